@@ -1,0 +1,111 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tenon/core/graph.hpp>
+#include <tenon/core/operator.hpp>
+#include <tenon/core/tensor.hpp>
+#include <variant>
+#include <vector>
+
+namespace tenon {
+
+namespace detail {
+class FunctionState;
+}
+
+/// How a graph is run. All three infer it whole first, and agree on results and errors.
+enum class Mode : uint8_t {
+  eager,     ///< Each node is an eager call.
+  graph,     ///< The nodes are prepared once per set of input shapes, but not changed.
+  compiled,  ///< They are also folded, merged, rewritten and fused.
+};
+
+std::string_view name_of(Mode mode);
+
+/// How a graph becomes a function.
+struct CompileOptions {
+  Mode mode = Mode::compiled;
+
+  /// A device or its name. By default it is the host's.
+  std::variant<std::monostate, std::string, Device> device = {};
+
+  /// How many sets of input shapes keep their plan.
+  size_t plan_cache_size = 64;
+
+  /// Parts of the compiled mode.
+  bool rewrite = true;
+  bool fuse = true;
+};
+
+/// One step of a plan.
+struct StepInfo {
+  std::string node;
+
+  /// One operator, or those that were fused. A copy that makes an input dense has none.
+  std::vector<std::string> ops;
+
+  /// The plugin whose kernel runs, or nothing if that is chosen in each run.
+  std::string plugin;
+
+  /// Of its first output.
+  DType dtype = DType::unknown;
+  PartialShape shape = PartialShape::unknown();
+};
+
+/// What a function does for one set of input shapes.
+struct PlanInfo {
+  std::vector<StepInfo> steps;
+
+  /// The one block of memory in which inner values and workspaces take turns.
+  int64_t arena_bytes = 0;
+};
+
+/// How one run goes.
+struct RunOptions {
+  /// Dense tensors to write outputs into, each with its output's name, dtype and shape.
+  NamedTensors outputs = {};
+
+  Cancellation cancellation = {};
+
+  /// If set, gets the time of each step of the plan. The device is synchronized after each.
+  std::vector<std::chrono::nanoseconds>* step_times = nullptr;
+};
+
+/// A graph that is ready to run, on any number of threads at once. Copies share their plans.
+class Function {
+ public:
+  /// Runs it on inputs from any device. The outputs share no memory with them.
+  NamedTensors operator()(const NamedTensors& inputs, const RunOptions& options = {}) const;
+
+  /// The same, with inputs and outputs in the graph's order.
+  [[nodiscard]] std::vector<Tensor> run(std::span<const Tensor> inputs,
+                                        const RunOptions& options = {}) const;
+
+  /// Makes the plan for these input shapes now, and describes it. An input that is left out, or
+  /// lacks a dtype or shape, takes what the graph declares.
+  PlanInfo warm(const std::vector<ValueType>& inputs = {}) const;
+
+  [[nodiscard]] size_t cached_plan_count() const;
+
+  /// Drops the cached plans.
+  void trim() const;
+
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] Device device() const;
+
+ private:
+  friend struct detail::Access;
+
+  Function(Graph graph, std::shared_ptr<detail::FunctionState> state);
+
+  Graph graph_;
+  std::shared_ptr<detail::FunctionState> state_;
+};
+
+}  // namespace tenon

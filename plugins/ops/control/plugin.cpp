@@ -1,0 +1,3 @@
+#include <tenon/plugin.hpp>
+
+TENON_PLUGIN(control, "1.0.0", plugin) {}
