@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+namespace tenon::cpu {
+
+/// Aligned host memory that is kept for reuse, since faulting in fresh pages costs more than most
+/// kernels do. Sizes are rounded up to classes at most an eighth apart.
+///
+/// A small block goes to a list of the thread that frees it. Those lists take no lock, hold at most
+/// 1 MiB per thread, and serve every allocator of the process. Larger blocks wait in this object.
+class CachingAllocator {
+ public:
+  /// Keeps at most `cache_bytes` of larger blocks.
+  explicit CachingAllocator(uint64_t cache_bytes);
+
+  CachingAllocator(const CachingAllocator&) = delete;
+  CachingAllocator& operator=(const CachingAllocator&) = delete;
+  ~CachingAllocator() { trim(); }
+
+  /// Fails with TENON_OUT_OF_MEMORY if there is none even after trimming.
+  void* allocate(uint64_t bytes);
+
+  /// Takes the size that was asked for, on any thread.
+  void deallocate(void* memory, uint64_t bytes) noexcept;
+
+  /// Releases the larger blocks, and the calling thread's small ones.
+  void trim() noexcept;
+
+ private:
+  struct Block {
+    void* memory;
+    uint64_t bytes;
+  };
+
+  void* allocate_fresh(uint64_t bytes);
+  void* take_cached(uint64_t bytes);
+  void cache(Block block) noexcept;
+
+  /// Releases the oldest block, outside the lock.
+  void evict(std::unique_lock<std::mutex>& lock) noexcept;
+
+  uint64_t capacity_;
+  std::mutex mutex_;
+  std::vector<Block> blocks_;  ///< The oldest first.
+  uint64_t cached_bytes_ = 0;
+};
+
+}  // namespace tenon::cpu

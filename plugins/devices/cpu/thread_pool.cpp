@@ -1,0 +1,233 @@
+#include "thread_pool.hpp"
+
+#include <hwy/cache_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <thread>
+
+namespace tenon::cpu {
+namespace {
+
+/// How long an idle thread stays awake. Waking one takes up to a third of this.
+constexpr std::chrono::microseconds kLinger(250);
+
+/// Polls `is_done` for about `kLinger`, and tells whether it came true.
+template <typename Condition>
+bool spin_until(const Condition& is_done) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int kPollsPerYield = 128;
+
+  for (Clock::time_point deadline;; std::this_thread::yield()) {
+    for (int poll = 0; poll < kPollsPerYield; ++poll) {
+      if (is_done()) {
+        return true;
+      }
+      hwy::Pause();
+    }
+
+    const Clock::time_point now = Clock::now();
+    if (deadline == Clock::time_point()) {
+      deadline = now + kLinger;
+    } else if (now > deadline) {
+      return false;
+    }
+  }
+}
+
+}  // namespace
+
+/// What a loop does, and how it is cut.
+struct LoopWork {
+  TenonTask task;
+  void* closure;
+  int64_t total;
+  int64_t least_piece;
+  int64_t shares;  ///< A piece is what is left, divided by this.
+};
+
+/// A place on the board, which holds one loop at a time.
+class alignas(TENON_ALIGNMENT) LoopSlot {
+ public:
+  /// Fails if the slot is taken. The caller owns the loop, and must `finish` it.
+  bool try_post(const LoopWork& work) {
+    uint32_t vacant = 0;
+    if (!state_.compare_exchange_strong(vacant, kTaken, std::memory_order_acquire)) {
+      return false;
+    }
+
+    work_ = work;
+    next_.store(0, std::memory_order_relaxed);
+    state_.store(kTaken | kOpen);
+    return true;
+  }
+
+  /// Takes part in the loop as its owner, waits for the helpers' last pieces, and vacates the slot.
+  void finish() {
+    take_pieces(0);
+
+    if (!spin_until([this] { return state_.load(std::memory_order_acquire) == kTaken; })) {
+      for (uint32_t state = state_.load(); state != kTaken; state = state_.load()) {
+        state_.wait(state);
+      }
+    }
+    state_.store(0, std::memory_order_release);
+  }
+
+  [[nodiscard]] bool is_open() const { return (state_.load() & kOpen) != 0; }
+
+  /// Takes part in the loop as a helper, if it is still open.
+  void help() {
+    uint32_t state = state_.load(std::memory_order_relaxed);
+    do {
+      if ((state & kOpen) == 0) {
+        return;
+      }
+    } while (!state_.compare_exchange_weak(state, state + 1, std::memory_order_acquire));
+
+    // No helper leaves while the loop is open, so those ahead of this one number it uniquely.
+    take_pieces(static_cast<int32_t>(state & kHelpers) + 1);
+    state_.fetch_sub(1);
+    state_.notify_all();
+  }
+
+ private:
+  static constexpr uint32_t kTaken = 1U << 31U;
+  static constexpr uint32_t kOpen = 1U << 30U;
+  static constexpr uint32_t kHelpers = kOpen - 1;
+
+  /// Runs pieces until none is left, and closes the loop. They shrink, so that threads end
+  /// together.
+  void take_pieces(int32_t worker) {
+    const LoopWork work = work_;
+    int64_t begin = next_.load(std::memory_order_relaxed);
+    while (begin < work.total) {
+      const int64_t left = work.total - begin;
+      const int64_t piece = std::max(work.least_piece, left / work.shares);
+      const int64_t end = left - piece < work.least_piece ? work.total : begin + piece;
+      if (next_.compare_exchange_weak(begin, end, std::memory_order_relaxed)) {
+        work.task(work.closure, begin, end, worker);
+        begin = end;
+      }
+    }
+    state_.fetch_and(~kOpen);
+  }
+
+  std::atomic<uint32_t> state_ = 0;  ///< The two flags, and the number of helpers in the loop.
+  std::atomic<int64_t> next_ = 0;
+  LoopWork work_{};
+};
+
+/// The loops in progress, and the count of helpers that watch them.
+class ThreadPool::Board {
+ public:
+  explicit Board(int max_helpers) : max_helpers_(max_helpers) {}
+
+  /// Null if the board is full, which means that the cores are busy anyway.
+  LoopSlot* post(const LoopWork& work) {
+    for (LoopSlot& slot : slots_) {
+      if (slot.try_post(work)) {
+        return &slot;
+      }
+    }
+    return nullptr;
+  }
+
+  /// Counts one more helper, unless there are `wanted` already, or as many as may be.
+  bool try_enlist(int64_t wanted) {
+    int helpers = helpers_.load();
+    while (helpers < std::min<int64_t>(wanted, max_helpers_)) {
+      if (helpers_.compare_exchange_weak(helpers, helpers + 1)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void discharge() { helpers_.fetch_sub(1); }
+
+  /// The life of an enlisted helper.
+  void serve() {
+    do {
+      LoopSlot* slot = nullptr;
+      while (spin_until([&] { return (slot = find_open()) != nullptr; })) {
+        slot->help();
+      }
+      discharge();
+      // A loop that was posted just now may have counted on this helper.
+    } while (find_open() != nullptr && try_enlist(max_helpers_));
+  }
+
+ private:
+  static constexpr size_t kSlots = 16;
+
+  LoopSlot* find_open() {
+    const auto found = std::ranges::find_if(slots_, &LoopSlot::is_open);
+    return found == slots_.end() ? nullptr : &*found;
+  }
+
+  std::array<LoopSlot, kSlots> slots_;
+  std::atomic<int> helpers_ = 0;
+  int max_helpers_;
+};
+
+struct ThreadPool::Arena : tbb::task_arena {
+  using task_arena::task_arena;
+};
+
+ThreadPool::ThreadPool(int count)
+    : threads_{.struct_size = sizeof(TenonThreads),
+               .count = count > 0 ? count : tbb::info::default_concurrency(),
+               .pool = this,
+               .parallel_for = [](void* pool, int64_t total, int64_t grain, TenonTask task,
+                                  void* closure) {
+                 static_cast<ThreadPool*>(pool)->parallel_for(total, grain, task, closure);
+               }} {
+  // oneTBB has one thread per core, and would print a warning if asked for more.
+  const int concurrency =
+      count == 1 ? 1 : std::min(threads_.count, tbb::info::default_concurrency());
+  if (concurrency > 1) {
+    board_ = std::make_shared<Board>(concurrency - 1);
+    arena_ = std::make_unique<Arena>(concurrency);
+  }
+}
+
+ThreadPool::~ThreadPool() = default;
+
+void ThreadPool::parallel_for(int64_t total, int64_t grain, TenonTask task,
+                              void* closure) noexcept {
+  constexpr int64_t kFinestCut = 16;  // Pieces per thread.
+  const int64_t count = threads_.count;
+  const LoopWork work{.task = task,
+                      .closure = closure,
+                      .total = total,
+                      .least_piece = std::max({grain, total / (count * kFinestCut), int64_t{1}}),
+                      .shares = 2 * count};
+
+  const int64_t pieces = total / work.least_piece;
+  if (LoopSlot* slot = pieces > 1 && board_ != nullptr ? board_->post(work) : nullptr) {
+    recruit(pieces - 1);
+    slot->finish();
+  } else if (total > 0) {
+    task(closure, 0, total, 0);
+  }
+}
+
+void ThreadPool::recruit(int64_t wanted) noexcept {
+  while (board_->try_enlist(wanted)) {
+    try {
+      arena_->enqueue([board = board_] { board->serve(); });
+    } catch (const std::exception&) {
+      // The caller can do the whole loop itself.
+      board_->discharge();
+      return;
+    }
+  }
+}
+
+}  // namespace tenon::cpu
