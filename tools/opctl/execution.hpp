@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <tenon/tenon.hpp>
+#include <vector>
+
+#include "opctl/model.hpp"
+
+namespace tenon::opctl {
+
+/// A compiled model, and inputs for it in host memory.
+struct Execution {
+  Function function;
+  NamedTensors inputs;
+  Mode mode;
+};
+
+/// The options that `run` and `bench` share.
+class ExecutionOptions {
+ public:
+  Options options();
+
+  [[nodiscard]] Execution prepare(const Settings& settings) const;
+
+ private:
+  ModelOptions model_;
+  std::vector<std::string> inputs_;
+  std::string mode_ = "compiled";
+  std::string device_;
+  int threads_ = 0;
+  bool strict_ = false;
+};
+
+}  // namespace tenon::opctl

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tenon/tenon.hpp>
+#include <vector>
+
+#include "opctl/command.hpp"
+
+namespace tenon::opctl {
+
+/// A model that was read, cut down to the outputs that were selected.
+struct Model {
+  Graph graph;
+
+  /// Of the whole model, whether or not `graph` still needs them.
+  std::vector<std::string> input_names;
+
+  /// An argument NAME=VALUE, or a bare VALUE.
+  struct Assignment {
+    std::optional<std::string> name;
+    std::string value;
+  };
+
+  /// Splits an argument, whose name and value may each hold a '='.
+  [[nodiscard]] Assignment split(const std::string& argument) const;
+
+  /// The name of the input that a bare VALUE is for. Throws unless there is exactly one.
+  [[nodiscard]] std::string only_input(const std::string& value) const;
+
+  /// Whether the model has this input, but the selected outputs do not need it.
+  [[nodiscard]] bool ignores(const std::string& name) const;
+};
+
+/// The options that name a model.
+class ModelOptions {
+ public:
+  Options options();
+
+  [[nodiscard]] Model read(const Runtime& runtime) const;
+
+ private:
+  std::string file_;
+  std::string parameters_;
+  std::vector<std::string> selected_;
+};
+
+}  // namespace tenon::opctl
