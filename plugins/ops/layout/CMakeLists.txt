@@ -3,3 +3,6 @@ project(tenon_layout LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 tenon_add_plugin(tenon_layout)
+
+add_subdirectory(../../support/selection support_selection)
+target_link_libraries(tenon_layout PRIVATE Tenon::selection)
