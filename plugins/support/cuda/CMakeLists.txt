@@ -12,7 +12,7 @@ endif()
 
 include(TenonCuda.cmake)
 
-add_library(tenon_cuda_support STATIC cuda/gpu.cpp cuda/walk.cpp)
+add_library(tenon_cuda_support STATIC cuda/copy.cpp cuda/gpu.cpp cuda/walk.cpp)
 add_library(Tenon::cuda ALIAS tenon_cuda_support)
 target_include_directories(tenon_cuda_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_cuda_support PUBLIC Tenon::sdk CUDA::cudart)
@@ -22,4 +22,4 @@ set_target_properties(tenon_cuda_support PROPERTIES
   CXX_SCAN_FOR_MODULES OFF
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
-tenon_embed_kernels(tenon_cuda_support prelude.cuh)
+tenon_embed_kernels(tenon_cuda_support)

@@ -120,6 +120,19 @@ To convert(From value) {
   }
 }
 
+/// A string attribute of an elementwise operator, to compare with a literal.
+struct Text {
+  const char* characters;
+
+  constexpr bool operator==(const char* other) const {
+    int index = 0;
+    while (characters[index] != 0 && characters[index] == other[index]) {
+      ++index;
+    }
+    return characters[index] == other[index];
+  }
+};
+
 template <typename T, int kCount>
 struct Array {
   T items[kCount];

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "cuda/gpu.hpp"
+
 namespace tenon::cuda {
 namespace {
 
@@ -71,6 +73,20 @@ void append_text(std::string& text, const Walk& walk) {
   text += ',';
   sdk::append_text(text, walk.capacity_);
   text += '>';
+}
+
+bool is_packable(const sdk::StridedLoop& loop, int operand, const void* data, int64_t element_bytes,
+                 int64_t width) {
+  int64_t multiples = loop.shape().back();
+  if (loop.row_stride(operand) == 0) {
+    return multiples % width == 0;
+  }
+
+  for (int64_t axis = 0; axis < loop.shape().size() - 1; ++axis) {
+    multiples |= loop.stride(operand, axis);
+  }
+  return loop.row_stride(operand) == 1 && multiples % width == 0 &&
+         is_aligned(data, element_bytes * width);
 }
 
 }  // namespace tenon::cuda

@@ -44,4 +44,12 @@ class Walk {
   std::array<int64_t, kHeadWords + (sdk::kMaxRank * kAxisWords)> words_;
 };
 
+/// Below this many elements a launch takes longer than the work, and the plainest kernel serves.
+inline constexpr int64_t kLeastPackedCount = 16384;
+
+/// Whether an operand's rows can be taken `width` elements at a time: as aligned packs, or as one
+/// element that repeats. `width` is a power of two.
+bool is_packable(const sdk::StridedLoop& loop, int operand, const void* data, int64_t element_bytes,
+                 int64_t width);
+
 }  // namespace tenon::cuda

@@ -1,0 +1,184 @@
+#include "cuda_device.hpp"
+
+#include <string>
+#include <string_view>
+
+#include "cuda/copy.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+using sdk::DeviceContext;
+
+cudaStream_t stream_of(const DeviceContext& ctx) { return static_cast<cudaStream_t>(ctx.stream()); }
+
+TenonCudaDevice properties_of(int index) {
+  const auto property = [index](cudaDeviceAttr attribute) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, attribute, index), "opening the device");
+    return value;
+  };
+
+  TenonCudaDevice table{};
+  table.struct_size = sizeof(TenonCudaDevice);
+  table.index = index;
+  table.architecture = (10 * property(cudaDevAttrComputeCapabilityMajor)) +
+                       property(cudaDevAttrComputeCapabilityMinor);
+  table.multiprocessors = property(cudaDevAttrMultiProcessorCount);
+  table.shared_bytes = property(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  return table;
+}
+
+}  // namespace
+
+int CudaDevice::count(sdk::Context& /*ctx*/) {
+  // Without this, the runtime would call a missing driver too old.
+  int driver_version = 0;
+  if (cudaDriverGetVersion(&driver_version) == cudaSuccess && driver_version == 0) {
+    throw sdk::Failure(TENON_DEVICE_ERROR, "no NVIDIA driver is installed");
+  }
+
+  int count = 0;
+  check(cudaGetDeviceCount(&count), "looking for GPUs");
+  return count;
+}
+
+CudaDevice::CudaDevice(DeviceContext& ctx, const CurrentDevice& /*current*/)
+    : table_(properties_of(ctx.index())),
+      own_stream_(ctx.stream() == nullptr ? make_stream() : nullptr),
+      stream_(own_stream_ != nullptr ? own_stream_.get() : stream_of(ctx)),
+      memory_(ctx.index(), stream_),
+      faults_(stream_),
+      kernels_(ctx, table_.architecture),
+      uploads_(stream_),
+      downloads_(stream_) {
+  int stream_index = 0;
+  check(cudaStreamGetDevice(stream_, &stream_index), "opening the device");
+  sdk::require(stream_index == ctx.index(), "the stream belongs to GPU ", stream_index,
+               ", not to GPU ", ctx.index());
+
+  table_.faults = faults_.faults();
+  table_.self = this;
+  table_.find_kernel = &find_kernel;
+  ctx.set_stream(stream_);
+}
+
+CudaDevice::~CudaDevice() {
+  const CurrentDevice current(table_.index);
+  cudaStreamSynchronize(stream_);
+}
+
+void* CudaDevice::allocate(DeviceContext& /*ctx*/, uint64_t bytes) {
+  return memory_.allocate(bytes);
+}
+
+void CudaDevice::deallocate(DeviceContext& /*ctx*/, void* memory, uint64_t bytes) noexcept {
+  memory_.deallocate(memory, bytes);
+}
+
+void CudaDevice::trim(DeviceContext& /*ctx*/) noexcept { memory_.trim(); }
+
+void CudaDevice::copy(DeviceContext& ctx, sdk::CopyKind kind, void* to, const void* from,
+                      uint64_t bytes) {
+  const CurrentDevice current(table_.index);
+  if (kind == sdk::CopyKind::on_device) {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_of(ctx)), "enqueuing a copy");
+    return;
+  }
+
+  if (stream_of(ctx) != stream_) {
+    sdk::unsupported("a copy between the host and the GPU cannot be recorded");
+  }
+  if (kind == sdk::CopyKind::to_device) {
+    uploads_.upload(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+  } else {
+    downloads_.download(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+    faults_.throw_if_reported();
+  }
+}
+
+void CudaDevice::make_dense(DeviceContext& ctx, const sdk::TensorView& from,
+                            const sdk::TensorView& to) {
+  copy_tensor(Gpu(table_, ctx, ctx.stream()), from, to);
+}
+
+void CudaDevice::synchronize(DeviceContext& ctx) {
+  const CurrentDevice current(table_.index);
+  check(cudaStreamSynchronize(stream_of(ctx)), "waiting for the GPU");
+  faults_.throw_if_reported();
+}
+
+void* CudaDevice::record_event(DeviceContext& ctx) {
+  const CurrentDevice current(table_.index);
+  OwnedEvent event = make_event();
+  check(cudaEventRecord(event.get(), stream_of(ctx)), "recording an event");
+  return event.release();
+}
+
+void CudaDevice::wait_event(DeviceContext& ctx, void* event) {
+  const CurrentDevice current(table_.index);
+  check(cudaStreamWaitEvent(stream_of(ctx), static_cast<cudaEvent_t>(event)),
+        "waiting for an event");
+}
+
+void CudaDevice::release_event(DeviceContext& /*ctx*/, void* event) noexcept {
+  cudaEventDestroy(static_cast<cudaEvent_t>(event));
+}
+
+void* CudaDevice::begin_recording(DeviceContext& /*ctx*/) {
+  const CurrentDevice current(table_.index);
+  OwnedStream stream = make_stream();
+
+  // The relaxed mode lets this thread and others allocate, compile and copy meanwhile.
+  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeRelaxed), "starting a recording");
+  return stream.release();
+}
+
+void* CudaDevice::end_recording(DeviceContext& ctx, void* stream) {
+  const CurrentDevice current(table_.index);
+  const OwnedStream captured(static_cast<cudaStream_t>(stream));
+
+  cudaGraph_t graph = nullptr;
+  cudaError_t error = cudaStreamEndCapture(captured.get(), &graph);
+  const Owned<cudaGraph_t, cudaGraphDestroy> owned_graph(graph);
+
+  cudaGraphExec_t recording = nullptr;
+  if (error == cudaSuccess) {
+    error = cudaGraphInstantiate(&recording, graph);
+  }
+  if (error != cudaSuccess) {
+    cudaGetLastError();
+    ctx.log(sdk::LogLevel::info,
+            sdk::to_text("a plan cannot be a CUDA graph: ", cudaGetErrorString(error)));
+    sdk::decline();
+  }
+  return recording;
+}
+
+void CudaDevice::replay(DeviceContext& ctx, void* recording) {
+  const CurrentDevice current(table_.index);
+  check(cudaGraphLaunch(static_cast<cudaGraphExec_t>(recording), stream_of(ctx)),
+        "replaying a recording");
+}
+
+void CudaDevice::release_recording(DeviceContext& /*ctx*/, void* recording) noexcept {
+  cudaGraphExecDestroy(static_cast<cudaGraphExec_t>(recording));
+}
+
+const void* CudaDevice::find_interface(const char* name) noexcept {
+  return std::string_view(name) == TENON_CUDA_INTERFACE ? &table_ : nullptr;
+}
+
+TenonStatus CudaDevice::find_kernel(void* self, TenonContext* context, const char* source,
+                                    const char* name, void** kernel) {
+  return sdk::detail::guarded(context, [&] {
+    std::string key = name;
+    key += '@';
+    sdk::append_text(key, reinterpret_cast<uintptr_t>(source));
+
+    *kernel = static_cast<CudaDevice*>(self)->kernels_.find(
+        sdk::Context(context), key, [&] { return KernelSource{.text = source, .names = {name}}; });
+  });
+}
+
+}  // namespace tenon::cuda

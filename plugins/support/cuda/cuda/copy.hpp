@@ -1,0 +1,13 @@
+#pragma once
+
+#include <tenon/sdk/tensor_view.hpp>
+
+#include "cuda/gpu.hpp"
+
+namespace tenon::cuda {
+
+/// Copies a tensor to another of its dtype, whose shape it broadcasts to. Both may have any
+/// strides.
+void copy_tensor(const Gpu& gpu, const sdk::TensorView& from, const sdk::TensorView& to);
+
+}  // namespace tenon::cuda
