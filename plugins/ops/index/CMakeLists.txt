@@ -3,3 +3,6 @@ project(tenon_index LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 tenon_add_plugin(tenon_index)
+
+add_subdirectory(../../support/selection support_selection)
+target_link_libraries(tenon_index PRIVATE Tenon::selection)

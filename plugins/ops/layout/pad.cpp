@@ -25,8 +25,8 @@ Border pad_border(const Attributes& attributes) {
 void pad_shape(ShapeContext& ctx) {
   constexpr const char* kRule = "'widths' must be a vector of two numbers for each axis of 'x'";
 
-  if (ctx.has_input(2)) {
-    ctx.unify_input(2, {}, "'value' must have rank 0");
+  if (ctx.has_input(2) && ctx.has_rank(2)) {
+    require(ctx.input(2).empty(), "'value' must have rank 0");
   }
   Shape padded = ctx.has_rank(0) ? ctx.input(0)
                                  : input_of_rank(ctx, 0, ctx.input(1).count().value() / 2, kRule);

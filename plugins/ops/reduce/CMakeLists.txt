@@ -3,3 +3,7 @@ project(tenon_reduce LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 tenon_add_plugin(tenon_reduce)
+
+add_subdirectory(../../support/simd support_simd)
+target_link_libraries(tenon_reduce PRIVATE Tenon::simd)
+target_include_directories(tenon_reduce PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <tenon/plugin.hpp>
+#include <type_traits>
+
+#include "hooks.hpp"
+#include "lanes.hpp"
+#include "total.hpp"
+
+namespace tenon::reduce {
+namespace {
+
+using namespace sdk;
+
+void cumsum_shape(ShapeContext& ctx) {
+  const Shape x = ctx.input(0);
+  normalize_axis(ctx.attr<int64_t>("axis"), x.rank());
+  ctx.set_output(0, x);
+}
+
+/// An element counts toward its own total and every later one.
+void cumsum_gradient(GradientContext& ctx) {
+  const Arguments backward = {{"starts", {-1}},
+                              {"stops", {INT64_MIN}},
+                              {"axes", {ctx.attr<int64_t>("axis")}},
+                              {"steps", {-1}}};
+  const Value reversed = ctx.call("slice", {ctx.upstream()}, backward);
+  ctx.set_gradient(0,
+                   ctx.call("slice", {ctx.call("cumsum", {reversed}, ctx.arguments())}, backward));
+}
+
+template <typename T>
+void accumulate_bundle(const T* from, T* to, const Lanes& lanes, int64_t width) {
+  // A running total cannot be summed as a tree, so it gets more digits instead.
+  using Total = std::conditional_t<std::is_same_v<T, float>, double, T>;
+
+  if (width == 1) {
+    Total total = 0;
+    for (int64_t index = 0; index < lanes.length; ++index) {
+      total += from[index * lanes.inner];
+      to[index * lanes.inner] = static_cast<T>(total);
+    }
+    return;
+  }
+
+  std::array<Total, Lanes::kBundleWidth> totals;
+  std::fill_n(totals.begin(), width, 0);
+  for (int64_t row = 0; row < lanes.length * lanes.inner; row += lanes.inner) {
+    for (int64_t column = 0; column < width; ++column) {
+      totals[column] += from[row + column];
+      to[row + column] = static_cast<T>(totals[column]);
+    }
+  }
+}
+
+void cumsum_cpu(KernelContext& ctx) {
+  const TensorView x = ctx.input(0);
+  const TensorView totals = ctx.output(0);
+  const Lanes lanes = Lanes::along(x, ctx.attr<int64_t>("axis"));
+
+  visit_total(x.dtype(), [&]<typename T>() {
+    lanes.for_each_bundle(ctx.threads(), [&](int64_t outer, int64_t column, int64_t width) {
+      const int64_t first = (outer * lanes.length * lanes.inner) + column;
+      accumulate_bundle(x.data<T>() + first, totals.data<T>() + first, lanes, width);
+    });
+  });
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  plugin.op("cumsum", cumsum_shape, widen_integers)
+      .doc("Gives the running totals along an axis.")
+      .example("[1., 2., 3.]", "[1., 3., 6.]")
+      .input("x")
+      .output("totals")
+      .attr("axis", 0)
+      .gradient(cumsum_gradient)
+      .decompose(compute_in_float32)
+      .kernel("cpu", cumsum_cpu, {.dtypes = kTotals});
+}
+
+}  // namespace tenon::reduce
