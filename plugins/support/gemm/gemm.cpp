@@ -1,0 +1,122 @@
+#include "gemm/gemm.hpp"
+
+#include <algorithm>
+#include <tenon/sdk/dim.hpp>
+
+#include "gemm/panel.hpp"
+
+namespace tenon::gemm {
+namespace {
+
+/// About as many multiply-adds as take the time of one cheap element operation.
+constexpr int64_t kMultiplyAddsPerOperation = 4;
+
+int64_t ceil_divide(int64_t dividend, int64_t divisor) {
+  return (dividend + divisor - 1) / divisor;
+}
+
+/// The size of the fewest, nearly equal blocks of at most `limit` that cover `total`.
+int64_t block_size(int64_t total, int64_t limit, int64_t multiple) {
+  const int64_t blocks = ceil_divide(total, limit);
+  return blocks <= 1 ? limit : ceil_divide(total, blocks * multiple) * multiple;
+}
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+/// The share of a product that lies in these rows, this panel and this part of the depth.
+Product part_of(const Product& whole, Range rows, Range columns, Range depth, int64_t width) {
+  Product part{.rows = rows.end - rows.begin,
+               .columns = columns.end - columns.begin,
+               .depth = depth.end - depth.begin,
+               .left = whole.left + (rows.begin * whole.left_stride) + depth.begin,
+               .left_stride = whole.left_stride,
+               .packed = whole.packed + (columns.begin * whole.depth) + (depth.begin * width),
+               .output = whole.output + (rows.begin * whole.output_stride) + columns.begin,
+               .output_stride = whole.output_stride};
+
+  const Epilogue& epilogue = whole.epilogue;
+  if (depth.end == whole.depth) {
+    part.epilogue = epilogue;
+    if (epilogue.residual != nullptr) {
+      part.epilogue.residual += (rows.begin * epilogue.residual_stride) + columns.begin;
+    }
+  }
+  part.epilogue.bias = epilogue.bias == nullptr ? nullptr : epilogue.bias + columns.begin;
+  return part;
+}
+
+void multiply_block(const Product& product, Range rows, Range panels, int64_t width) {
+  const int64_t block_depth = block_size(product.depth, kBlockDepth, 1);
+  const int64_t panel_count = product.depth * width;
+
+  Range depth{.begin = 0, .end = 0};
+  do {
+    depth = {.begin = depth.end, .end = std::min(depth.end + block_depth, product.depth)};
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      const Range columns{.begin = panel * width,
+                          .end = std::min((panel + 1) * width, product.columns)};
+      const Product part = part_of(product, rows, columns, depth, width);
+
+      const bool starts_over = panel + 1 == panels.end && depth.end < product.depth;
+      const float* upcoming =
+          starts_over ? product.packed + (panels.begin * panel_count) + (depth.end * width)
+                      : part.packed + (columns.end < product.columns ? panel_count : 0);
+      multiply_panel({.product = part, .continues = depth.begin > 0, .upcoming = upcoming});
+    }
+  } while (depth.end < product.depth);
+}
+
+}  // namespace
+
+int64_t packed_count(int64_t depth, int64_t columns) {
+  const int64_t width = panel_width();
+  return (sdk::ceil_divide(columns, width) * width * depth).value();
+}
+
+void pack(const Matrix& right, float* packed, sdk::Threads threads) {
+  const int64_t width = panel_width();
+  const auto pack_panels = [&](int64_t begin, int64_t end) {
+    for (int64_t column = begin * width; column < end * width; column += width) {
+      Matrix part = right;
+      part.data += column * right.column_stride;
+      part.columns = std::min(width, right.columns - column);
+      pack_panel(part, packed + (column * right.rows));
+    }
+  };
+  threads.parallel_for(ceil_divide(right.columns, width), sdk::grain_for(right.rows * width),
+                       pack_panels);
+}
+
+int64_t grain_for(int64_t rows, int64_t columns, int64_t depth) {
+  // Even a single row has to fetch the whole right operand.
+  const auto bounded = [](int64_t size, int64_t least) {
+    return std::clamp(size, least, sdk::kParallelGrain);
+  };
+  return sdk::grain_for(bounded(rows, kTileRows) * bounded(columns, 1) * bounded(depth, 1) /
+                        kMultiplyAddsPerOperation);
+}
+
+void multiply(const Product& product, sdk::Threads threads) {
+  const int64_t width = panel_width();
+  const int64_t panels = ceil_divide(product.columns, width);
+  const int64_t block_rows = block_size(product.rows, kBlockRows, kTileRows);
+
+  // An item is one panel for one block of rows.
+  const auto multiply_items = [&](int64_t begin, int64_t end) {
+    for (int64_t block = begin / panels; block * panels < end; ++block) {
+      const int64_t first = block * panels;
+      multiply_block(
+          product,
+          {.begin = block * block_rows, .end = std::min((block + 1) * block_rows, product.rows)},
+          {.begin = std::max(begin, first) - first, .end = std::min(end - first, panels)}, width);
+    }
+  };
+  threads.parallel_for(ceil_divide(product.rows, block_rows) * panels,
+                       grain_for(std::min(product.rows, block_rows), width, product.depth),
+                       multiply_items);
+}
+
+}  // namespace tenon::gemm

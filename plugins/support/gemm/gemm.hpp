@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <tenon/sdk/threads.hpp>
+
+/// A float32 matrix product whose right operand is packed. One packed form serves every row count,
+/// and nothing is compiled per shape. Results do not depend on the number of threads.
+namespace tenon::gemm {
+
+/// A matrix of any strides, which count elements.
+struct Matrix {
+  const float* data;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+/// The packed form is a row of panels, each a row-major matrix of this many columns. The last is
+/// filled up with zeros.
+int64_t panel_width();
+
+/// The number of floats in the packed form of a matrix.
+int64_t packed_count(int64_t depth, int64_t columns);
+
+/// Writes the packed form of a right operand.
+void pack(const Matrix& right, float* packed, sdk::Threads threads = sdk::Threads());
+
+enum class Activation { none, relu, gelu, gelu_tanh };
+
+/// Makes a product `clip(activation(product + bias) + residual, low, high)` while it is in cache.
+struct Epilogue {
+  const float* bias = nullptr;  ///< One per column.
+  Activation activation = Activation::none;
+  const float* residual = nullptr;  ///< It must not overlap the output.
+  int64_t residual_stride = 0;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+/// `left` (rows, depth) times a packed matrix (depth, columns). The elements of a row are adjacent,
+/// and strides lead from one row to the next.
+struct Product {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  const float* left;
+  int64_t left_stride;
+  const float* packed;
+  float* output;
+  int64_t output_stride;
+  Epilogue epilogue = {};
+};
+
+/// The grain of a loop whose items are products of these sizes.
+int64_t grain_for(int64_t rows, int64_t columns, int64_t depth);
+
+void multiply(const Product& product, sdk::Threads threads = sdk::Threads());
+
+}  // namespace tenon::gemm

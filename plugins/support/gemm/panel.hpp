@@ -1,0 +1,31 @@
+#pragma once
+
+#include "gemm/gemm.hpp"
+
+/// The work on single panels, in the widest vectors that the processor has.
+namespace tenon::gemm {
+
+/// The most rows whose sums stay in registers together.
+inline constexpr int64_t kTileRows = 6;
+
+/// A block of the left operand stays in the second-level cache while the panels stream past it.
+inline constexpr int64_t kBlockRows = 24 * kTileRows;
+inline constexpr int64_t kBlockDepth = 512;
+
+/// One block, of at least one row, times one panel.
+struct PanelProduct {
+  Product product;
+
+  /// Whether it adds to the output, which holds the bias and the sums of earlier parts.
+  bool continues;
+
+  /// As much packed memory as it reads itself, to be fetched meanwhile for the next one.
+  const float* upcoming;
+};
+
+void multiply_panel(const PanelProduct& panel);
+
+/// Packs a matrix of at most `panel_width()` columns.
+void pack_panel(const Matrix& right, float* panel);
+
+}  // namespace tenon::gemm

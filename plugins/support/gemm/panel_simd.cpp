@@ -1,0 +1,289 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "gemm/panel.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "gemm/panel_simd.cpp"
+#include <hwy/foreach_target.h>  // IWYU pragma: keep
+#include <hwy/highway.h>
+
+#include "simd/math-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::gemm::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+namespace math = simd::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+
+constexpr Tag kTag;
+constexpr int64_t kLanes = hn::MaxLanes(kTag);
+constexpr int64_t kWidth = 2 * kLanes;
+constexpr std::array<float, kWidth> kZeros = {};
+
+/// Up to kTileRows full rows of a panel's product: sums = start + left @ panel.
+struct Tile {
+  const float* left;
+  int64_t left_stride;
+  const float* panel;
+  int64_t depth;
+  const float* start;
+  int64_t start_stride;
+  float* sums;
+  int64_t sums_stride;
+
+  /// It fetches memory from here on, moving this many floats for each step of the depth.
+  const float* upcoming;
+  int64_t upcoming_step;
+};
+
+// NOLINTBEGIN(modernize-loop-convert): these loops are unrolled to keep the sums in registers.
+template <int kRows>
+HWY_NOINLINE void multiply_tile(const Tile& tile) {
+  Vector low[kRows];
+  Vector high[kRows];
+  HWY_UNROLL(kTileRows)
+  for (int row = 0; row < kRows; ++row) {
+    low[row] = hn::LoadU(kTag, tile.start + (row * tile.start_stride));
+    high[row] = hn::LoadU(kTag, tile.start + (row * tile.start_stride) + kLanes);
+  }
+
+  const float* panel = tile.panel;
+  const float* upcoming = tile.upcoming;
+  HWY_UNROLL(2)
+  for (int64_t step = 0; step < tile.depth; ++step) {
+    const Vector right_low = hn::LoadU(kTag, panel);
+    const Vector right_high = hn::LoadU(kTag, panel + kLanes);
+    __builtin_prefetch(upcoming, 0, 2);
+    panel += kWidth;
+    upcoming += tile.upcoming_step;
+
+    HWY_UNROLL(kTileRows)
+    for (int row = 0; row < kRows; ++row) {
+      const Vector factor = hn::Set(kTag, tile.left[(row * tile.left_stride) + step]);
+      low[row] = hn::MulAdd(factor, right_low, low[row]);
+      high[row] = hn::MulAdd(factor, right_high, high[row]);
+    }
+  }
+
+  float* const sums = tile.sums;
+  const int64_t sums_stride = tile.sums_stride;
+  HWY_UNROLL(kTileRows)
+  for (int row = 0; row < kRows; ++row) {
+    hn::StoreU(low[row], kTag, sums + (row * sums_stride));
+    hn::StoreU(high[row], kTag, sums + (row * sums_stride) + kLanes);
+  }
+}
+// NOLINTEND(modernize-loop-convert)
+
+constexpr std::array kTileFunctions = {multiply_tile<1>, multiply_tile<2>, multiply_tile<3>,
+                                       multiply_tile<4>, multiply_tile<5>, multiply_tile<6>};
+static_assert(kTileFunctions.size() == kTileRows);
+
+/// Full rows of a panel, which an epilogue changes in place.
+struct Rows {
+  float* data;
+  int64_t stride;
+  int64_t count;
+
+  /// Replaces each vector by `function(vector, row, column)`.
+  template <typename Function>
+  HWY_INLINE void transform(const Function& function) const {
+    float* place = data;
+    for (int64_t row = 0; row < count; ++row, place += stride) {
+      const Vector low = function(hn::LoadU(kTag, place), row, 0);
+      const Vector high = function(hn::LoadU(kTag, place + kLanes), row, kLanes);
+      hn::StoreU(low, kTag, place);
+      hn::StoreU(high, kTag, place + kLanes);
+    }
+  }
+};
+
+HWY_INLINE void finish(const Rows rows, const Epilogue& epilogue, const float* residual,
+                       int64_t residual_stride) {
+  if (epilogue.activation == Activation::relu) {
+    rows.transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::relu(kTag, x); });
+  } else if (epilogue.activation == Activation::gelu) {
+    rows.transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::gelu(kTag, x); });
+  } else if (epilogue.activation == Activation::gelu_tanh) {
+    rows.transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::gelu_tanh(kTag, x); });
+  }
+
+  if (residual != nullptr) {
+    rows.transform([=](Vector x, int64_t row, int64_t column) HWY_ATTR {
+      return hn::Add(x, hn::LoadU(kTag, residual + (row * residual_stride) + column));
+    });
+  }
+
+  const float low = epilogue.low;
+  const float high = epilogue.high;
+  if (low > -INFINITY || high < INFINITY) {
+    rows.transform([=](Vector x, int64_t, int64_t) HWY_ATTR {
+      return math::at_most(kTag, math::at_least(kTag, x, low), high);
+    });
+  }
+}
+
+/// Reads and writes whole rows of the panel's width, whatever the product's columns.
+void multiply_full_panel(const PanelProduct& panel) {
+  const Product& product = panel.product;
+  const Epilogue& epilogue = product.epilogue;
+
+  // The tiles are nearly equal, as one of few rows cannot keep the processor busy.
+  const auto rows = static_cast<int32_t>(product.rows);
+  const int32_t tiles = (rows + int32_t{kTileRows} - 1) / int32_t{kTileRows};
+  const int32_t taller_tiles = rows % tiles;
+  const int32_t least_height = rows / tiles;
+
+  Tile tile{.left = product.left,
+            .left_stride = product.left_stride,
+            .panel = product.packed,
+            .depth = product.depth,
+            .start = epilogue.bias != nullptr ? epilogue.bias : kZeros.data(),
+            .start_stride = panel.continues ? product.output_stride : 0,
+            .sums = product.output,
+            .sums_stride = product.output_stride,
+            .upcoming = panel.upcoming,
+            .upcoming_step = (int32_t{kWidth} + tiles - 1) / tiles};
+  const float* residual = epilogue.residual;
+  for (int32_t index = 0; index < tiles; ++index) {
+    const int64_t height = least_height + (index < taller_tiles ? 1 : 0);
+    tile.start = panel.continues ? tile.sums : tile.start;
+    kTileFunctions[height - 1](tile);
+    finish({.data = tile.sums, .stride = tile.sums_stride, .count = height}, epilogue, residual,
+           epilogue.residual_stride);
+
+    tile.left += height * tile.left_stride;
+    tile.sums += height * tile.sums_stride;
+    tile.upcoming += tile.upcoming_step * tile.depth;
+    residual = residual == nullptr ? nullptr : residual + (height * epilogue.residual_stride);
+  }
+}
+
+/// Copies the first `columns` of each row to rows of the panel's width, filled up with zeros.
+HWY_INLINE float* widen(const float* from, int64_t stride, int64_t rows, int64_t columns,
+                        float* to) {
+  const auto high_count = static_cast<size_t>(std::max<int64_t>(columns - kLanes, 0));
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* source = from + (row * stride);
+    hn::StoreU(hn::LoadN(kTag, source, columns), kTag, to + (row * kWidth));
+    hn::StoreU(hn::LoadN(kTag, source + kLanes, high_count), kTag, to + (row * kWidth) + kLanes);
+  }
+  return to;
+}
+
+/// Works on widened copies, so that nothing beyond the last column is touched.
+void multiply_narrow_panel(const PanelProduct& narrow) {
+  const Product& product = narrow.product;
+  const Epilogue& epilogue = product.epilogue;
+  HWY_ALIGN float bias[kWidth];
+  HWY_ALIGN float residual[kBlockRows * kWidth];
+  HWY_ALIGN float sums[kBlockRows * kWidth];
+
+  PanelProduct wide = narrow;
+  wide.product.output = sums;
+  wide.product.output_stride = kWidth;
+  if (narrow.continues) {
+    widen(product.output, product.output_stride, product.rows, product.columns, sums);
+  }
+  if (epilogue.bias != nullptr) {
+    wide.product.epilogue.bias = widen(epilogue.bias, 0, 1, product.columns, bias);
+  }
+  if (epilogue.residual != nullptr) {
+    wide.product.epilogue.residual =
+        widen(epilogue.residual, epilogue.residual_stride, product.rows, product.columns, residual);
+    wide.product.epilogue.residual_stride = kWidth;
+  }
+  multiply_full_panel(wide);
+
+  for (int64_t row = 0; row < product.rows; ++row) {
+    float* output = product.output + (row * product.output_stride);
+    for (int64_t column = 0; column < product.columns; column += kLanes) {
+      hn::StoreN(hn::Load(kTag, sums + (row * kWidth) + column), kTag, output + column,
+                 product.columns - column);
+    }
+  }
+}
+
+constexpr int64_t kSquare = 4;
+
+/// Packs a square of kSquare rows and columns, whose columns have adjacent elements.
+HWY_INLINE void transpose_square(const float* from, int64_t column_stride, float* to) {
+  const hn::FixedTag<float, kSquare> tag;
+  const auto first = hn::LoadU(tag, from);
+  const auto second = hn::LoadU(tag, from + column_stride);
+  const auto third = hn::LoadU(tag, from + (2 * column_stride));
+  const auto fourth = hn::LoadU(tag, from + (3 * column_stride));
+
+  const auto upper_even = hn::InterleaveLower(tag, first, third);
+  const auto upper_odd = hn::InterleaveLower(tag, second, fourth);
+  const auto lower_even = hn::InterleaveUpper(tag, first, third);
+  const auto lower_odd = hn::InterleaveUpper(tag, second, fourth);
+  hn::StoreU(hn::InterleaveLower(tag, upper_even, upper_odd), tag, to);
+  hn::StoreU(hn::InterleaveUpper(tag, upper_even, upper_odd), tag, to + kWidth);
+  hn::StoreU(hn::InterleaveLower(tag, lower_even, lower_odd), tag, to + (2 * kWidth));
+  hn::StoreU(hn::InterleaveUpper(tag, lower_even, lower_odd), tag, to + (3 * kWidth));
+}
+
+void pack_panel(const Matrix& matrix, float* panel) {
+  const Matrix right = matrix;
+  if (right.column_stride == 1) {
+    widen(right.data, right.row_stride, right.rows, right.columns, panel);
+    return;
+  }
+
+  const int64_t square_rows = right.row_stride == 1 ? right.rows / kSquare * kSquare : 0;
+  const int64_t square_columns = right.columns / kSquare * kSquare;
+  for (int64_t row = 0; row < square_rows; row += kSquare) {
+    for (int64_t column = 0; column < square_columns; column += kSquare) {
+      transpose_square(right.data + row + (column * right.column_stride), right.column_stride,
+                       panel + (row * kWidth) + column);
+    }
+  }
+
+  for (int64_t row = square_columns == kWidth ? square_rows : 0; row < right.rows; ++row) {
+    for (int64_t column = row < square_rows ? square_columns : 0; column < kWidth; ++column) {
+      panel[(row * kWidth) + column] =
+          column < right.columns
+              ? right.data[(row * right.row_stride) + (column * right.column_stride)]
+              : 0;
+    }
+  }
+}
+
+void multiply_panel(const PanelProduct& panel) {
+  if (panel.product.columns == kWidth) {
+    multiply_full_panel(panel);
+  } else {
+    multiply_narrow_panel(panel);
+  }
+}
+
+int64_t panel_width() { return kWidth; }
+
+}  // namespace
+}  // namespace tenon::gemm::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::gemm {
+
+HWY_EXPORT(multiply_panel);
+HWY_EXPORT(pack_panel);
+HWY_EXPORT(panel_width);
+
+void multiply_panel(const PanelProduct& panel) { HWY_DYNAMIC_DISPATCH(multiply_panel)(panel); }
+
+void pack_panel(const Matrix& right, float* panel) {
+  HWY_DYNAMIC_DISPATCH(pack_panel)(right, panel);
+}
+
+int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(panel_width)(); }
+
+}  // namespace tenon::gemm
+#endif
