@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <numeric>
+#include <tenon/plugin.hpp>
+#include <type_traits>
+
+#include "matrix_batch.hpp"
+#include "packed_product.hpp"
+
+namespace tenon::linalg {
+
+using namespace sdk;
+
+namespace {
+
+void matmul_shape(ShapeContext& ctx) {
+  for (const int input : {0, 1}) {
+    require(!ctx.has_rank(input) || ctx.input(input).rank() > 0, "'", input == 0 ? "a" : "b",
+            "' must have at least one axis, but is a scalar");
+  }
+
+  const Shape a = ctx.input(0);
+  const Shape b = ctx.input(1);
+  ctx.unify(a.at(-1), b.at(b.rank() > 1 ? -2 : -1),
+            "'a' must have as many columns as 'b' has rows");
+
+  const auto batch_of = [](const Shape& shape) {
+    return shape.slice(0, std::max<int64_t>(shape.rank() - 2, 0));
+  };
+  Shape product = ctx.broadcast(batch_of(a), batch_of(b));
+  if (a.rank() > 1) {
+    product.push_back(a.at(-2));
+  }
+  if (b.rank() > 1) {
+    product.push_back(b.at(-1));
+  }
+  ctx.set_output(0, product);
+}
+
+Value matrix_transpose(Value matrices) {
+  Extents axes;
+  axes.resize(matrices.rank(), 0);
+  std::iota(axes.begin(), axes.end(), 0);
+  std::swap(axes[axes.size() - 2], axes.back());
+  return matrices.owner().call("transpose", {matrices}, {{"axes", Ints(axes)}});
+}
+
+void matmul_gradient(GradientContext& ctx) {
+  // A vector takes part as a matrix of one row on the left, or of one column on the right.
+  const bool a_is_vector = ctx.input(0).rank() == 1;
+  const bool b_is_vector = ctx.input(1).rank() == 1;
+  const auto call_if = [&](bool wanted, const char* op, Value value, int64_t axis) {
+    return wanted ? ctx.call(op, {value}, {{"axes", {axis}}}) : value;
+  };
+
+  Value upstream = call_if(b_is_vector, "expand_dims", ctx.upstream(), -1);
+  upstream = call_if(a_is_vector, "expand_dims", upstream, -2);
+
+  if (ctx.wants(0)) {
+    const Value b = call_if(b_is_vector, "expand_dims", ctx.input(1), -1);
+    const Value each = ctx.call("matmul", {upstream, matrix_transpose(b)});
+    ctx.set_gradient(
+        0, ctx.call("sum_like", {call_if(a_is_vector, "squeeze", each, -2), ctx.input(0)}));
+  }
+  if (ctx.wants(1)) {
+    const Value a = call_if(a_is_vector, "expand_dims", ctx.input(0), -2);
+    const Value each = ctx.call("matmul", {matrix_transpose(a), upstream});
+    ctx.set_gradient(
+        1, ctx.call("sum_like", {call_if(b_is_vector, "squeeze", each, -1), ctx.input(1)}));
+  }
+}
+
+/// Multiplies dense operands a row of the output at a time. Unsigned arithmetic wraps.
+template <typename T>
+void multiply_by_rows(KernelContext& ctx) {
+  using Wide = std::common_type_t<T, unsigned>;
+  const MatrixBatch batch(ctx.input(0), ctx.input(1));
+  const int64_t columns = batch.columns;
+
+  const auto multiply_rows = [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t pair = row / batch.rows;
+      const T* left = ctx.input(0).data<T>() + batch.offset(batch.left, pair) +
+                      ((row % batch.rows) * batch.left.row);
+      const T* right = ctx.input(1).data<T>() + batch.offset(batch.right, pair);
+      T* sums = ctx.output(0).data<T>() + (row * columns);
+
+      std::fill_n(sums, columns, T{0});
+      for (int64_t step = 0; step < batch.depth; ++step) {
+        const Wide factor = left[step];
+        for (int64_t column = 0; column < columns; ++column) {
+          sums[column] += static_cast<T>(factor * right[(step * columns) + column]);
+        }
+      }
+    }
+  };
+  ctx.threads().parallel_for(batch.count() * batch.rows, grain_for(batch.depth * columns),
+                             multiply_rows);
+}
+
+void matmul_by_rows(KernelContext& ctx) {
+  const DType dtype = ctx.input_dtype(0);
+  visit_dtype<kUnsigned | DType::float64>(dtype == DType::float64 ? dtype : storage_dtype(dtype),
+                                          [&]<typename T>() { multiply_by_rows<T>(ctx); });
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  plugin.op("matmul", matmul_shape, promote_inputs)
+      .doc("Multiplies matrices or vectors, and broadcasts any axes before the last two.")
+      .example("[[1., 2.], [3., 4.]], [[5.], [6.]]", "[[17.], [39.]]")
+      .input("a", kNumbers)
+      .input("b", kNumbers)
+      .output("product")
+      .gradient(matmul_gradient, {"a", "b"})
+      .decompose(compute_in_float32)
+      .kernel<PackedProduct>("cpu", {.dtypes = DType::float32, .strided = true})
+      .kernel("cpu", matmul_by_rows, {.dtypes = kIntegers | DType::float64});
+}
+
+}  // namespace tenon::linalg

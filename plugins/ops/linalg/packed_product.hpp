@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <tenon/sdk/kernel.hpp>
+
+#include "gemm/gemm.hpp"
+#include "matrix_batch.hpp"
+
+namespace tenon::linalg {
+
+/// Sets floats aside in a kernel's workspace, and returns the index of the first.
+int64_t reserve_floats(sdk::PrepareContext& ctx, sdk::Dim count);
+
+/// A float32 input that a kernel copies to its workspace, if it cannot read it where it is.
+class StagedInput {
+ public:
+  /// Copies the input unless it is dense or absent.
+  StagedInput(sdk::PrepareContext& ctx, int input);
+
+  StagedInput(sdk::PrepareContext& ctx, int input, bool copies);
+
+  /// Its elements for one run; null if it is absent.
+  [[nodiscard]] const float* data(sdk::KernelContext& ctx) const;
+
+ private:
+  int input_;
+  std::optional<int64_t> copy_start_;
+};
+
+/// Multiplies a kernel's float32 inputs 0 and 1, of any strides. A constant right matrix is packed
+/// once, and any other in each run.
+class PackedProduct {
+ public:
+  explicit PackedProduct(sdk::PrepareContext& ctx);
+
+  /// The epilogue's residual is dense, and has the output's shape.
+  void run(sdk::KernelContext& ctx, const gemm::Epilogue& epilogue = {}) const;
+
+ private:
+  PackedProduct(sdk::PrepareContext& ctx, const MatrixBatch& given);
+
+  [[nodiscard]] gemm::Matrix right_matrix(const float* right, int64_t pair) const;
+
+  StagedInput left_;
+  MatrixBatch batch_;
+  int64_t packed_count_;
+  bool shares_out_pairs_;
+  const float* packed_constant_ = nullptr;
+  int64_t packed_start_ = 0;
+};
+
+}  // namespace tenon::linalg
