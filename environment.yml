@@ -25,6 +25,10 @@ dependencies:
   - onednn-cpu-threadpool=3.13
   - dlpack=1.3
   - libonnx=1.22
+  - mpich=4
+  # The Python package
+  - nanobind=2
+  - scikit-build-core
   # Tests and lint
   - gtest
   - gmock
@@ -37,3 +41,5 @@ dependencies:
   - onnx=1.22
   - ruff
   - mypy
+  - pytest
+  - hypothesis

@@ -38,7 +38,7 @@ def parts_of(path: Path) -> list[Path]:
     """The files that a unity source joins, or else the file itself."""
     if path.parent.name != "Unity":
         return [path]
-    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', path.read_text())]
+    return [(ROOT / name).resolve() for name in re.findall(r'#include "(.+)"', path.read_text())]
 
 
 def compiled_units(files: list[Path]) -> list[Unit]:
