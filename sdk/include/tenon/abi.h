@@ -532,6 +532,30 @@ typedef struct TenonWriteCall {
   const TenonTensor* const* tensors;
 } TenonWriteCall;
 
+/* The call of a writer of a graph, which it looks into with `show_graph`. */
+typedef struct TenonWriteGraphCall {
+  uint32_t struct_size;
+  uint32_t reserved;
+  TenonContext* context;
+  TenonStream* sink;
+  const TenonGraph* graph;
+} TenonWriteGraphCall;
+
+/* A graph as a writer sees it. Each node follows those that make its inputs, and has inputs that
+ * need no conversion. A value that no node makes is an input or a constant. */
+typedef struct TenonGraphView {
+  uint32_t struct_size;
+  int32_t input_count;
+  int32_t output_count;
+  int32_t node_count;
+  TenonBuilder* builder; /* Describes and reads the values, and adds none. */
+  const TenonPort* const* inputs;
+  const TenonValue* input_values;
+  const TenonPort* const* outputs;
+  const TenonValue* output_values;
+  const TenonNode* const* nodes;
+} TenonGraphView;
+
 /* A file format. Each function is optional. */
 typedef struct TenonFormatDef {
   uint32_t struct_size;
@@ -544,6 +568,9 @@ typedef struct TenonFormatDef {
   TenonStatus (*read_graph)(TenonReadCall* call);
   TenonStatus (*read_tensors)(TenonReadCall* call);
   TenonStatus (*write_tensors)(TenonWriteCall* call);
+  TenonStatus (*write_graph)(TenonWriteGraphCall* call);
+  /* Declines an operator that `write_graph` would rather be shown the decomposition of. */
+  TenonStatus (*writes_operator)(TenonContext* context, const char* op, int32_t version);
 } TenonFormatDef;
 
 /* A table of functions that this ABI does not describe. A host that does not know the name ignores
@@ -687,6 +714,12 @@ typedef struct TenonHost {
                               const void* buffer, uint64_t bytes);
   /* Opens a file in or below the folder of the call's source. Any other path fails. */
   TenonStatus (*open_sibling)(TenonReadCall* call, const char* relative_path, TenonStream** stream);
+
+  /* In writers of graphs. */
+
+  /* Shows the call's graph, or that of an attribute of a node shown before. */
+  TenonStatus (*show_graph)(TenonWriteGraphCall* call, const TenonGraph* graph,
+                            const TenonGraphView** view);
 } TenonHost;
 
 /* The call of the entry point, made once for each runtime that loads the plugin. */

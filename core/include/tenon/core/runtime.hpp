@@ -131,6 +131,9 @@ class Runtime {
   /// Writes tensors in the format of the file's extension. A failure leaves an old file whole.
   void write_tensors(const std::filesystem::path& file, const NamedTensors& tensors) const;
 
+  /// The same for a model. An operator that the format lacks is written as its decomposition.
+  void write_graph(const std::filesystem::path& file, const Graph& graph) const;
+
   /// Makes a graph ready to run. Plans are made when the input shapes are known.
   [[nodiscard]] Function compile(const Graph& graph, const CompileOptions& options = {}) const;
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <initializer_list>
 #include <iosfwd>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -123,6 +124,17 @@ class Tensor {
 
   /// The elements in row-major order, converted from any dtype.
   [[nodiscard]] std::vector<double> to_doubles() const;
+
+  /// Another tensor over the same elements, with no attachment.
+  [[nodiscard]] Tensor alias() const;
+
+  /// Rises whenever the memory is handed out for writing, through this tensor or a view of it.
+  [[nodiscard]] uint64_t version() const;
+
+  /// An object that a library keeps with a tensor, such as how its gradient is found. Setting it is
+  /// not safe while another thread uses the tensor.
+  [[nodiscard]] std::shared_ptr<void> attachment() const;
+  void set_attachment(std::shared_ptr<void> object) const;
 
   /// Whether both are handles to the very same tensor.
   [[nodiscard]] bool is(const Tensor& other) const { return state_ == other.state_; }

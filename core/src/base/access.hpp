@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <tenon/core/runtime.hpp>
+#include <utility>
+
+namespace tenon::detail {
+
+/// The way between the public handles and the states behind them.
+struct Access {
+  static TensorState* state(const Tensor& tensor) { return tensor.state_; }
+  static DeviceState& state(const Device& device) { return *device.state_; }
+  static RuntimeState& state(const Runtime& runtime) { return *runtime.state_; }
+  static const OperatorState& state(const Operator& op) { return *op.state_; }
+  static const TenonGraph& state(const Graph& graph) { return *graph.state_; }
+
+  /// Takes over one reference.
+  static Tensor adopt(TensorState* state) {
+    Tensor tensor;
+    tensor.state_ = state;
+    return tensor;
+  }
+
+  static Device handle(DeviceState& state) { return Device(state); }
+  static Runtime handle(RuntimeState& state) { return Runtime(state); }
+  static Operator handle(const Device& host, const OperatorState& state) { return {host, state}; }
+
+  static Graph handle(const Device& host, std::shared_ptr<const TenonGraph> state) {
+    return {host, std::move(state)};
+  }
+
+  static Function handle(Graph graph, std::shared_ptr<FunctionState> state) {
+    return {std::move(graph), std::move(state)};
+  }
+
+  /// For names that are known to be distinct.
+  static std::vector<NamedTensors::Entry>& entries(NamedTensors& tensors) {
+    return tensors.entries_;
+  }
+};
+
+}  // namespace tenon::detail

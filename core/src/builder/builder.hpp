@@ -1,0 +1,79 @@
+#pragma once
+
+#include <tenon/abi.h>
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <tenon/core/tensor.hpp>
+
+#include "dispatch/attribute_set.hpp"
+#include "plugin/context.hpp"
+#include "plugin/operator_state.hpp"
+
+namespace tenon::detail {
+
+using Handles = std::span<const TenonValue>;
+
+/// A call to add, whose attributes and counts of inputs and outputs have been checked.
+struct NodeRequest {
+  const OperatorState& op;
+  AttributeSlots attributes;
+  Handles inputs;
+  std::string_view name = {};
+  const char* const* output_names = nullptr;
+
+  /// The set that `attributes` belong to, if there is one.
+  std::shared_ptr<const AttributeSet> owner = nullptr;
+
+  [[nodiscard]] std::shared_ptr<const AttributeSet> keep_attributes() const {
+    return owner != nullptr ? owner : AttributeSet::copy_of(op, attributes);
+  }
+};
+
+/// A call as a builder shows it to a plugin. It borrows everything.
+TenonNode show_node(const OperatorState& op, AttributeSlots attributes, Handles inputs,
+                    std::span<TenonValue> outputs);
+
+}  // namespace tenon::detail
+
+/// What importers, decompositions, gradients and rewrites build with. Its functions throw, and the
+/// host's table records that in the context.
+struct TenonBuilder {
+ public:
+  explicit TenonBuilder(tenon::detail::Context& context) : context(context) {}
+
+  TenonBuilder(const TenonBuilder&) = delete;
+  TenonBuilder& operator=(const TenonBuilder&) = delete;
+  virtual ~TenonBuilder() = default;
+
+  virtual void add_node(const tenon::detail::NodeRequest& node, std::span<TenonValue> outputs) = 0;
+
+  /// A dense tensor in host memory: a constant of a graph, or one that nobody else holds.
+  virtual TenonValue add_constant(tenon::Tensor tensor) = 0;
+
+  /// Null for what is no value of this builder.
+  virtual const TenonTensor* describe(TenonValue value) = 0;
+
+  /// Dense and in host memory, or null if the elements are not known.
+  virtual const TenonTensor* read(TenonValue value) = 0;
+
+  /// Adds each node of the graph that its outputs need.
+  virtual void call_graph(const TenonGraph& graph, tenon::detail::Handles inputs,
+                          std::span<TenonValue> outputs);
+
+  virtual void release(TenonValue /*value*/) {}
+
+  // Only a rewrite can look around.
+  virtual const TenonNode* producer(TenonValue /*value*/) { return nullptr; }
+  virtual int use_count(TenonValue /*value*/) { return 0; }
+  virtual const TenonNode* consumer(TenonValue /*value*/, int /*use*/) { return nullptr; }
+
+  /// Like `describe`, but blames the plugin for what is no value.
+  const TenonTensor& require(TenonValue value);
+
+  /// A call of a decomposition, gradient or rewrite with this builder.
+  TenonBuildCall make_call(const TenonNode& node, std::span<TenonValue> results, bool executes);
+
+  tenon::detail::Context& context;
+};

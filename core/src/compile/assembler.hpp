@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "compile/folder.hpp"
+#include "compile/program.hpp"
+#include "dispatch/abstract_call.hpp"
+
+namespace tenon::detail {
+
+/// Adds calls to a program. It infers each, converts its inputs, and then folds it, merges it with
+/// an equal one, or decomposes it for want of a kernel.
+class Assembler {
+ public:
+  using Id = Program::Id;
+
+  /// When a call without a kernel is decomposed. Rewrites must see the calls that they make or
+  /// match, or they would undo each other for ever.
+  enum class Decomposing : uint8_t { unless_rewritten, never, always };
+
+  Assembler(Program& program, Folder& folder, const Setting& setting,
+            std::span<const Rewrite* const> rewrites);
+
+  [[nodiscard]] Program& program() const { return program_; }
+  [[nodiscard]] Folder& folder() const { return folder_; }
+  [[nodiscard]] const Setting& setting() const { return setting_; }
+
+  /// Gives the values that stand for the call's outputs.
+  std::vector<Id> add(Program::Node node, size_t output_count);
+
+  void set_decomposing(Decomposing when) { decomposing_ = when; }
+
+  /// Decomposes the calls that are still there without a kernel.
+  void decompose_the_rest();
+
+ private:
+  void prepare_inputs(Program::Node& node, AbstractCall& call, std::vector<Tensor>& readable);
+  Id convert(Id value, TenonDType dtype, int32_t source);
+  [[nodiscard]] Id find_twin(const Digest& key) const;
+  [[nodiscard]] bool needs_decomposing(const Program::Node& node) const;
+  std::optional<std::vector<Id>> decompose(Id node);
+
+  Program& program_;
+  Folder& folder_;
+  Setting setting_;
+  Decomposing decomposing_ = Decomposing::unless_rewritten;
+  std::unordered_set<std::string_view> rewritten_operators_;
+  std::unordered_map<Digest, Id, Digest::Hash> calls_;
+};
+
+}  // namespace tenon::detail

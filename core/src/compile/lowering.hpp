@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "compile/folder.hpp"
+#include "compile/fusion.hpp"
+#include "compile/plan.hpp"
+
+namespace tenon::detail {
+
+/// Fills in a plan's operands and steps: resolves views, and chooses and prepares kernels.
+void lower(Program& program, Folder& folder, std::span<const Program::Id> inputs,
+           std::span<const Unit> units, const Cancellation* cancellation, Plan& plan);
+
+}  // namespace tenon::detail

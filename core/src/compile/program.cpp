@@ -1,0 +1,177 @@
+#include "compile/program.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/limits.hpp"
+#include "dispatch/kernel.hpp"
+#include "tensor/tensor_state.hpp"
+
+namespace tenon::detail {
+
+TensorState& Program::type(Id value) const { return *Access::state(values_[value].type); }
+
+SmallVector<const TenonTensor*> Program::types(std::span<const Id> values) const {
+  SmallVector<const TenonTensor*> headers;
+  for (const Id value : values) {
+    headers.push_back(value == kNone ? nullptr : &type(value));
+  }
+  return headers;
+}
+
+bool Program::is_concrete(const Node& node) const {
+  const auto is_settled = [this](Id id) { return id == kNone || detail::is_concrete(type(id)); };
+  return std::ranges::all_of(node.inputs, is_settled) &&
+         std::ranges::all_of(node.outputs, is_settled);
+}
+
+const Implementation* Program::first_choice(const Node& node, const DeviceState& device) const {
+  const SmallVector<const TenonTensor*> inputs = types(node.inputs);
+  SmallVector<TenonTensor*> outputs;
+  for (const Id output : node.outputs) {
+    outputs.push_back(&type(output));
+  }
+  return detail::first_choice(
+      *node.op, make_operands(node.attributes->slots(), span_of(inputs), span_of(outputs)), device);
+}
+
+Program::Id Program::add_value(Value value) {
+  values_.push_back(std::move(value));
+  return value_count() - 1;
+}
+
+Program::Id Program::add_node(Node node, std::vector<Tensor> output_types) {
+  if (nodes_.size() > 2 * kMaxNodes) {
+    reject("compiling the graph exceeds the limit of {} nodes", kMaxNodes);
+  }
+
+  const Id id = node_count();
+  for (Tensor& output : output_types) {
+    node.outputs.push_back(add_value({.type = std::move(output), .producer = id}));
+  }
+  node.use_places.resize(node.inputs.size());
+
+  const Node& added = nodes_.emplace_back(std::move(node));
+  for (int32_t slot = 0; added.state == State::live && slot < std::ssize(added.inputs); ++slot) {
+    link(id, slot);
+  }
+  return id;
+}
+
+void Program::set_outputs(std::vector<Id> outputs) {
+  Node& sink = nodes_[kSink];
+  sink.inputs = std::move(outputs);
+  sink.use_places.resize(sink.inputs.size());
+  for (int32_t slot = 0; slot < std::ssize(sink.inputs); ++slot) {
+    link(kSink, slot);
+  }
+}
+
+void Program::link(Id node, int32_t slot) {
+  if (const Id input = nodes_[node].inputs[slot]; input != kNone) {
+    nodes_[node].use_places[slot] = static_cast<int32_t>(values_[input].uses.size());
+    values_[input].uses.push_back({.node = node, .slot = slot});
+  }
+}
+
+void Program::unlink(Id node, int32_t slot) {
+  std::vector<Use>& uses = values_[nodes_[node].inputs[slot]].uses;
+  const int32_t place = nodes_[node].use_places[slot];
+  const Use moved = uses[place] = uses.back();
+  nodes_[moved.node].use_places[moved.slot] = place;
+  uses.pop_back();
+}
+
+void Program::replace(Id old, Id replacement) {
+  for (const auto [node, slot] : std::exchange(values_[old].uses, {})) {
+    nodes_[node].inputs[slot] = replacement;
+    link(node, slot);
+  }
+}
+
+void Program::drop_if_unused(Id node) {
+  const auto is_used = [this](Id output) { return !values_[output].uses.empty(); };
+  for (std::vector<Id> pending = {node}; !pending.empty();) {
+    const Id id = pending.back();
+    pending.pop_back();
+    Node& candidate = nodes_[id];
+    if (id == kSink || candidate.state != State::live || candidate.op->schema.side_effects ||
+        std::ranges::any_of(candidate.outputs, is_used)) {
+      continue;
+    }
+
+    candidate.state = State::dropped;
+    for (int32_t slot = 0; slot < std::ssize(candidate.inputs); ++slot) {
+      if (const Id input = candidate.inputs[slot]; input != kNone) {
+        unlink(id, slot);
+        pending.push_back(std::max(values_[input].producer, kSink));
+      }
+    }
+  }
+}
+
+void Program::drop_unused_from(Id first) {
+  for (Id node = node_count() - 1; node >= first; --node) {
+    drop_if_unused(node);
+  }
+}
+
+std::vector<Program::Id> Program::schedule() const {
+  std::vector<Id> roots;
+  for (Id node = kSink + 1; node < node_count(); ++node) {
+    if (nodes_[node].state == State::live) {
+      roots.push_back(node);
+    }
+  }
+  std::ranges::stable_sort(roots, {}, [this](Id node) { return nodes_[node].source; });
+
+  enum class Mark : uint8_t { fresh, open, done };
+  std::vector<Mark> marks(nodes_.size(), Mark::fresh);
+  std::vector<Id> order;
+  std::vector<Use> path;
+  const auto enter = [&](Id node) {
+    if (node == kNone || nodes_[node].state != State::live || marks[node] == Mark::done) {
+      return;
+    }
+    if (std::exchange(marks[node], Mark::open) == Mark::open) {
+      blame_plugin("a rewrite has made {} depend on itself", nodes_[node].op->schema.name);
+    }
+    path.push_back({.node = node, .slot = 0});
+  };
+
+  for (const Id root : roots) {
+    for (enter(root); !path.empty();) {
+      const Id node = path.back().node;
+      if (const int32_t slot = path.back().slot++; slot < std::ssize(nodes_[node].inputs)) {
+        const Id input = nodes_[node].inputs[slot];
+        enter(input == kNone ? kNone : values_[input].producer);
+        continue;
+      }
+      marks[node] = Mark::done;
+      order.push_back(node);
+      path.pop_back();
+    }
+  }
+  return order;
+}
+
+CallSite Program::site_of(const Node& node) const {
+  const SmallVector<const TenonTensor*> inputs = types(node.inputs);
+  return site_in_graph(graph_, node.source, *node.op, span_of(inputs));
+}
+
+CallSite site_in_graph(const GraphBody& graph, int32_t source, const OperatorState& op,
+                       Inputs inputs) {
+  const GraphNode& node = graph.nodes[source];
+  CallSite site = site_of(op, inputs);
+  site.node = node.name;
+  for (size_t input = 0; node.op == &op && input < std::min(inputs.size(), node.inputs.size());
+       ++input) {
+    if (node.inputs[input] != Graph::kAbsent) {
+      site.inputs[input].origin = graph.origin_of(node.inputs[input]);
+    }
+  }
+  return site;
+}
+
+}  // namespace tenon::detail

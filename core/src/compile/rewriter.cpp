@@ -1,0 +1,82 @@
+#include "compile/rewriter.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "compile/program_builder.hpp"
+#include "runtime_state.hpp"
+
+namespace tenon::detail {
+namespace {
+
+/// One pass follows a chain of any length, so only rules that undo each other need this many.
+constexpr int kMostRewritePasses = 16;
+
+using RulesByOperator = std::unordered_map<std::string_view, std::vector<const Rewrite*>>;
+
+bool try_rule(Assembler& assembler, const Rewrite& rule, Program::Id id) {
+  Program& program = assembler.program();
+  const Program::Id first_new = program.node_count();
+
+  std::optional<std::vector<Program::Id>> results;
+  try {
+    Context context(*rule.plugin, rule.data, assembler.setting().cancellation);
+    results = ProgramBuilder(context, assembler, id).replacements(rule.apply, "the rewrite");
+  } catch (...) {
+    CallSite site = program.site_of(program.node(id));
+    site.notes.push_back(
+        format("in the rewrite '{}' of plugin {}", rule.name, rule.plugin->info.name));
+    rethrow_at(site);
+  }
+
+  for (size_t output = 0; results && output < results->size(); ++output) {
+    program.replace(program.node(id).outputs[output], (*results)[output]);
+  }
+  program.drop_unused_from(first_new);
+  program.drop_if_unused(id);
+  return results.has_value();
+}
+
+/// Gives the last rule that applied, or null.
+const Rewrite* run_pass(Assembler& assembler, const RulesByOperator& rules) {
+  const Program& program = assembler.program();
+  const Rewrite* applied = nullptr;
+  for (const Program::Id id : program.schedule()) {
+    const Program::Node& node = program.node(id);
+    const auto candidates = rules.find(node.op->schema.name);
+    if (candidates == rules.end() || node.state != Program::State::live ||
+        node.op->schema.side_effects || !program.is_concrete(node)) {
+      continue;
+    }
+
+    const auto rule = std::ranges::find_if(
+        candidates->second, [&](const Rewrite* one) { return try_rule(assembler, *one, id); });
+    applied = rule == candidates->second.end() ? applied : *rule;
+  }
+  return applied;
+}
+
+}  // namespace
+
+void apply_rewrites(Assembler& assembler, std::span<const Rewrite* const> rewrites) {
+  assembler.set_decomposing(Assembler::Decomposing::never);
+  for (auto next = rewrites.begin(); next != rewrites.end();) {
+    RulesByOperator rules;
+    for (const int stage = (*next)->stage; next != rewrites.end() && (*next)->stage == stage;
+         ++next) {
+      rules[(*next)->op].push_back(*next);
+    }
+
+    const Rewrite* applied = run_pass(assembler, rules);
+    for (int pass = 1; applied != nullptr && pass < kMostRewritePasses; ++pass) {
+      applied = run_pass(assembler, rules);
+    }
+    if (applied != nullptr) {
+      applied->plugin->runtime->warn_once(
+          format("the rewrite '{}' of plugin {} still applies after {} passes", applied->name,
+                 applied->plugin->info.name, kMostRewritePasses));
+    }
+  }
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <tenon/core/function.hpp>
+
+#include "dispatch/hooks.hpp"
+#include "tensor/tensor_state.hpp"
+
+namespace tenon::detail {
+
+/// What a call hands down to the calls that carry it out.
+struct Setting {
+  /// Null follows the inputs. Views stay with their inputs, and arithmetic on shapes on the host.
+  DeviceState* device = nullptr;
+
+  const Cancellation* cancellation = nullptr;
+
+  /// How subgraphs are run.
+  Mode mode = Mode::eager;
+};
+
+/// A call whose attributes and count of inputs have been checked.
+struct Call {
+  const OperatorState& op;
+  AttributeSlots attributes;
+
+  /// The states of tensors, or null for absent ones.
+  Inputs inputs;
+
+  const Setting& setting;
+};
+
+/// Infers a call on real tensors, and runs it as a view, a kernel, its decomposition or on the
+/// host. Each output is a new tensor. The caller says where an error happened.
+void dispatch(const Call& call, std::span<Tensor> outputs);
+
+/// `dispatch`, or one of the functions that wrap it.
+using Caller = void (*)(const Call&, std::span<Tensor>);
+
+/// The state of a tensor in another dtype.
+Tensor convert(const TenonTensor& input, TenonDType dtype, const Setting& setting, Caller caller);
+
+/// Where a call runs.
+DeviceState& device_for(const Call& call);
+
+}  // namespace tenon::detail

@@ -1,0 +1,110 @@
+#include "dispatch/invoke.hpp"
+
+#include <algorithm>
+
+#include "dispatch/arity.hpp"
+#include "dispatch/diagnosis.hpp"
+#include "dispatch/observation.hpp"
+#include "graph/trace.hpp"
+#include "runtime_state.hpp"
+#include "tensor/transfer.hpp"
+
+namespace tenon::detail {
+namespace {
+
+void check_runtime(const Call& call, const DeviceState& device) {
+  if (&device.runtime() != call.op.plugin.runtime) [[unlikely]] {
+    reject("a tensor or device belongs to another runtime: move it with Tensor::to");
+  }
+}
+
+void run_for_host(const Call& call, std::span<Tensor> outputs) {
+  for (const TenonTensor* input : call.inputs) {
+    if (input != nullptr) {
+      check_runtime(call, *state_of(*input).device);
+    }
+  }
+  if (call.setting.device != nullptr) {
+    check_runtime(call, *call.setting.device);
+  }
+  if (call.setting.cancellation != nullptr) {
+    check_cancelled(*call.setting.cancellation);
+  }
+  dispatch(call, outputs);
+}
+
+}  // namespace
+
+Trace* trace_of(Inputs inputs) {
+  for (const TenonTensor* input : inputs) {
+    if (input != nullptr && state_of(*input).is_symbolic()) [[unlikely]] {
+      return state_of(*input).extras->trace.get();
+    }
+  }
+  return nullptr;
+}
+
+void invoke(const Call& call, std::span<Tensor> outputs) {
+  if (Trace* trace = trace_of(call.inputs)) [[unlikely]] {
+    trace->add(call, outputs, "");
+    return;
+  }
+
+  try {
+    run_for_host(call, outputs);
+  } catch (...) {
+    rethrow_at(site_of(call.op, call.inputs));
+  }
+  if (current_observer != nullptr) [[unlikely]] {
+    report_call(call, outputs);
+  }
+}
+
+void dispatch_inner(const Call& call, std::span<Tensor> outputs) {
+  try {
+    dispatch(call, outputs);
+  } catch (...) {
+    rethrow_at(site_of(call.op, call.inputs));
+  }
+}
+
+HostArguments::HostArguments(const OperatorState& op, std::span<const Tensor> inputs,
+                             const Attributes& attributes, const CallOptions& options)
+    : op_(op), inputs_(inputs.begin(), inputs.end()), bound_(op) {
+  try {
+    bind(attributes);
+    complete_inputs(op, inputs_);
+    output_count_ = count_outputs(op, slots_, options.output_count);
+  } catch (...) {
+    rethrow_at({.op = &op});
+  }
+
+  for (const Tensor& input : inputs_) {
+    states_.push_back(Access::state(input));
+  }
+  setting_.device = options.device ? &Access::state(*options.device) : nullptr;
+  setting_.cancellation = &options.cancellation;
+}
+
+void HostArguments::bind(const Attributes& attributes) {
+  Attributes values;
+  for (const Attribute& attribute : attributes) {
+    const auto slot = std::ranges::find(op_.schema.inputs, attribute.name(), &Slot::name);
+    const auto* tensor = std::get_if<Tensor>(&attribute.value());
+    if (tensor != nullptr && slot != op_.schema.inputs.end() && !slot->variadic) {
+      set_named_input(op_, inputs_, slot - op_.schema.inputs.begin(), *tensor);
+    } else {
+      values.push_back(attribute);
+    }
+  }
+
+  for (const TenonAttribute* attribute : given_.emplace(std::move(values)).slots()) {
+    bound_.bind(*attribute);
+  }
+  slots_ = bound_.finish();
+  for (const BoundAttributes::NamedInput& input : bound_.named_inputs()) {
+    set_named_input(op_, inputs_, input.slot, tensor_for(op_, input));
+  }
+}
+
+}  // namespace tenon::detail

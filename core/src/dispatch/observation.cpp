@@ -1,0 +1,55 @@
+#include "dispatch/observation.hpp"
+
+#include <utility>
+
+#include "dispatch/dispatcher.hpp"
+#include "runtime_state.hpp"
+
+namespace tenon {
+namespace detail {
+namespace {
+
+/// Takes the observer off its thread, so that it does not see its own work.
+class Blindfold {
+ public:
+  Blindfold() : observer_(std::exchange(current_observer, nullptr)) {}
+  Blindfold(const Blindfold&) = delete;
+  Blindfold& operator=(const Blindfold&) = delete;
+  ~Blindfold() { current_observer = observer_; }
+
+  CallObserver* operator->() const { return observer_; }
+
+ private:
+  CallObserver* observer_;
+};
+
+}  // namespace
+
+constinit thread_local CallObserver* current_observer = nullptr;
+
+void report_call(const Call& call, std::span<const Tensor> outputs) {
+  Operator::Record record{.inputs = {},
+                          .attributes = AttributeSet::copy_of(call.op, call.attributes)->values(),
+                          .outputs = {outputs.begin(), outputs.end()}};
+  for (const TenonTensor* input : call.inputs) {
+    record.inputs.push_back(input == nullptr ? Tensor() : share_handle(state_of(*input)));
+  }
+
+  const Device host = Access::handle(call.op.plugin.runtime->host());
+  Blindfold()->observe_call(Access::handle(host, call.op), record);
+}
+
+Tensor report_copy(const Tensor& from, Tensor to) {
+  if (current_observer != nullptr && !to.is(from)) {
+    Blindfold()->observe_copy(from, to);
+  }
+  return to;
+}
+
+}  // namespace detail
+
+CallObserver* observe_calls(CallObserver* observer) {
+  return std::exchange(detail::current_observer, observer);
+}
+
+}  // namespace tenon

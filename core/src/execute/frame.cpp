@@ -1,0 +1,311 @@
+#include "execute/frame.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/strings.hpp"
+#include "compile/program.hpp"
+#include "tensor/transfer.hpp"
+
+namespace tenon::detail {
+namespace {
+
+/// Whether nothing else can reach a tensor's memory, so that it can be handed to the host as it is.
+bool stands_alone(TensorState& tensor) {
+  const TensorState& root = tensor.root();
+  return tensor.references == 1 && root.references == 1 && tensor.is_dense() &&
+         !tensor.is_constant() && (root.owned_bytes > 0 || root.data == root.inline_data.data());
+}
+
+void check_target(const ValueType& output, const TenonTensor& type, const Tensor& target) {
+  if (!fits(state_of(target), type)) {
+    reject("output {} is {}, but the tensor for it is {}", quote(output.name), type_text(type),
+           type_text(state_of(target)));
+  }
+}
+
+}  // namespace
+
+Frame::Frame(const Plan& plan)
+    : plan_(plan), held_(plan.buffers.size()), may_record_(plan.replays) {
+  for (const Plan::Operand& operand : plan.operands) {
+    headers_.push_back(state_of(operand.tensor));
+  }
+  for (Plan::Id buffer = 0; buffer < std::ssize(plan.buffers); ++buffer) {
+    if (plan.buffers[buffer].kind != Plan::Buffer::Kind::arena) {
+      holders_.push_back(buffer);
+    }
+  }
+  for (const Plan::Step& step : plan.steps) {
+    for (const std::vector<Plan::Id>* side : {&step.inputs, &step.outputs}) {
+      for (const Plan::Id operand : *side) {
+        header_pointers_.push_back(operand == Plan::kNone ? nullptr : &headers_[operand]);
+      }
+    }
+  }
+
+  operands_.reserve(plan.steps.size());
+  TenonTensor* const* next = header_pointers_.data();
+  for (const Plan::Step& step : plan.steps) {
+    const TenonOperands& operands = operands_.emplace_back(make_operands(
+        step.attributes == nullptr ? AttributeSlots() : step.attributes->slots(),
+        Inputs(next, step.inputs.size()), Outputs(next + step.inputs.size(), step.outputs.size())));
+    next += step.inputs.size() + step.outputs.size();
+
+    KernelCall* call = nullptr;
+    if (step.kernel != nullptr) {
+      call =
+          &calls_.emplace_back(*step.kernel, operands, KernelCall::Phase::running, &cancellation_);
+      call->flags = TENON_CALL_PLANNED;
+    }
+    calls_by_step_.push_back(call);
+    plain_calls_.push_back(step.releases.empty() ? call : nullptr);
+  }
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): `release_recording` returns nothing.
+Frame::~Frame() { forget_recording(); }
+
+std::vector<Tensor> Frame::run(std::span<const Tensor> inputs, std::span<const Tensor> targets,
+                               std::byte* arena, const RunOptions& options) {
+  const bool is_cancellable =
+      options.cancellation.deadline.has_value() || options.cancellation.stop.stop_possible();
+  cancellation_ = options.cancellation;
+  if (arena != arena_) {
+    use_arena(arena);
+  }
+  take_inputs(inputs);
+  make_results(inputs, targets);
+
+  if (options.step_times != nullptr || !try_replay()) {
+    if (is_cancellable || options.step_times != nullptr) {
+      run_steps_watched(options.step_times);
+    } else {
+      run_steps();
+    }
+  }
+  has_run_ = true;
+  return collect_outputs(targets);
+}
+
+void Frame::use_arena(std::byte* arena) {
+  forget_recording();
+  arena_ = arena;
+  for (Plan::Id buffer = 0; buffer < std::ssize(plan_.buffers); ++buffer) {
+    if (plan_.buffers[buffer].kind == Plan::Buffer::Kind::arena) {
+      point(buffer, arena + plan_.buffers[buffer].offset);
+    }
+  }
+  for (size_t step = 0; step < plan_.steps.size(); ++step) {
+    if (const Plan::Id workspace = plan_.steps[step].workspace; workspace != Plan::kNone) {
+      calls_by_step_[step]->workspace = arena + plan_.buffers[workspace].offset;
+    }
+  }
+}
+
+void Frame::point(Plan::Id buffer, void* memory) {
+  for (const Plan::Id operand : plan_.buffers[buffer].operands) {
+    headers_[operand].data = static_cast<std::byte*>(memory) + plan_.operands[operand].byte_offset;
+  }
+}
+
+void Frame::hold(Plan::Id buffer, Tensor tensor) {
+  if (plan_.buffers[buffer].is_placed) {
+    tensor = placed(state_of(tensor), plan_.device, true);
+  }
+  point(buffer, state_of(tensor).data);
+  held_[buffer] = std::move(tensor);
+}
+
+void Frame::take_inputs(std::span<const Tensor> inputs) {
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Plan::Id operand = plan_.inputs[index];
+    const Plan::Id buffer = plan_.operands[operand].buffer;
+    if (plan_.buffers[buffer].kind == Plan::Buffer::Kind::arena) {
+      copy_elements(state_of(inputs[index]), state_of(tensor_of(operand)));
+    } else {
+      hold(buffer, inputs[index]);
+    }
+  }
+}
+
+void Frame::make_results(std::span<const Tensor> inputs, std::span<const Tensor> targets) {
+  for (int32_t output = 0; output < std::ssize(plan_.outputs); ++output) {
+    const Plan::Operand& operand = plan_.operands[plan_.outputs[output]];
+    const TensorState& type = state_of(operand.tensor);
+    const TensorState* target = targets.empty() ? nullptr : Access::state(targets[output]);
+    if (target != nullptr) {
+      check_target(plan_.graph.outputs[output], type, targets[output]);
+    }
+    if (operand.buffer == Plan::kNone || plan_.buffers[operand.buffer].output != output) {
+      continue;
+    }
+
+    const auto overlaps = [target](const Tensor& input) {
+      return may_overlap(*target, state_of(input));
+    };
+    const bool is_direct = target != nullptr && target->device == &plan_.device &&
+                           target->is_dense() && std::ranges::none_of(inputs, overlaps);
+    hold(operand.buffer,
+         is_direct ? targets[output] : make_tensor(plan_.device, dtype_of(type), sizes_of(type)));
+  }
+}
+
+std::vector<Tensor> Frame::collect_outputs(std::span<const Tensor> targets) {
+  std::vector<Tensor> outputs;
+  outputs.reserve(plan_.outputs.size());
+  for (const Plan::Id operand : plan_.outputs) {
+    outputs.push_back(tensor_of(operand));
+  }
+  for (const Plan::Id buffer : holders_) {
+    held_[buffer] = {};
+  }
+
+  // All are made their own first, as a target may be the input that another output is a view of.
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    TensorState& output = state_of(outputs[index]);
+    const bool is_written = !targets.empty() && outputs[index].is(targets[index]);
+    if (!is_written && (output.device != &plan_.device || !stands_alone(output))) {
+      outputs[index] = copy_on(output, plan_.device);
+    }
+  }
+  for (size_t index = 0; index < targets.size(); ++index) {
+    if (targets[index] && !outputs[index].is(targets[index])) {
+      check_target(plan_.graph.outputs[index], state_of(outputs[index]), targets[index]);
+      targets[index].assign(outputs[index]);
+      outputs[index] = targets[index];
+    }
+  }
+  return outputs;
+}
+
+Tensor Frame::tensor_of(Plan::Id id) const {
+  const Plan::Operand& operand = plan_.operands[id];
+  if (operand.buffer == Plan::kNone) {
+    return operand.tensor;
+  }
+  if (const Tensor& whole = held_[operand.buffer]) {
+    return plan_.buffers[operand.buffer].whole == id
+               ? whole
+               : make_view(state_of(whole), headers_[id], operand.byte_offset);
+  }
+
+  Tensor borrowed = make_shell(plan_.device, headers_[id]);
+  state_of(borrowed).set_strides(strides_of(headers_[id]));
+  state_of(borrowed).data = headers_[id].data;
+  return borrowed;
+}
+
+void Frame::run_steps() {
+  size_t index = 0;
+  try {
+    for (KernelCall* call : plain_calls_) {
+      if (call != nullptr) [[likely]] {
+        call->run();
+      } else {
+        run_step(index);
+      }
+      ++index;
+    }
+  } catch (...) {
+    rethrow_in_step(index);
+  }
+}
+
+void Frame::run_steps_watched(std::vector<std::chrono::nanoseconds>* times) {
+  using Clock = std::chrono::steady_clock;
+  if (times != nullptr) {
+    times->clear();
+    plan_.device.synchronize();
+  }
+
+  for (size_t index = 0; index < plan_.steps.size(); ++index) {
+    check_cancelled(cancellation_);
+    const Clock::time_point start = times != nullptr ? Clock::now() : Clock::time_point();
+    try {
+      run_step(index);
+      if (times != nullptr) {
+        plan_.device.synchronize();
+        times->push_back(Clock::now() - start);
+      }
+    } catch (...) {
+      rethrow_in_step(index);
+    }
+  }
+}
+
+void Frame::run_step(size_t index) {
+  const Plan::Step& step = plan_.steps[index];
+  if (step.kind == Plan::Step::Kind::kernel) {
+    calls_by_step_[index]->run();
+  } else if (step.kind == Plan::Step::Kind::call) {
+    run_call(step);
+  } else if (recording_stream_ == nullptr) {
+    copy_to_dense(plan_.device, headers_[step.inputs[0]], headers_[step.outputs[0]]);
+  } else if (!plan_.device.make_dense(headers_[step.inputs[0]], headers_[step.outputs[0]],
+                                      recording_stream_)) {
+    may_record_ = false;
+  }
+
+  for (const Plan::Id buffer : step.releases) {
+    if (recording_stream_ == nullptr) {
+      held_[buffer] = {};
+    }
+  }
+}
+
+void Frame::run_call(const Plan::Step& step) {
+  SmallVector<Tensor> tensors;
+  SmallVector<const TenonTensor*> inputs;
+  SmallVector<const TensorState*> borrowed;
+  for (const Plan::Id operand : step.inputs) {
+    const TensorState* state =
+        Access::state(tensors.emplace_back(operand == Plan::kNone ? Tensor() : tensor_of(operand)));
+    inputs.push_back(state);
+    const Plan::Id buffer = state == nullptr ? Plan::kNone : plan_.operands[operand].buffer;
+    if (buffer != Plan::kNone && !held_[buffer]) {
+      borrowed.push_back(state);
+    }
+  }
+
+  const Setting setting{
+      .device = &plan_.device, .cancellation = &cancellation_, .mode = plan_.mode};
+  SmallVector<Tensor, 2> results(step.outputs.size());
+  dispatch({.op = *step.ops[0],
+            .attributes = step.attributes->slots(),
+            .inputs = span_of(inputs),
+            .setting = setting},
+           span_of(results));
+
+  for (size_t index = 0; index < results.size(); ++index) {
+    TensorState& result = state_of(results[index]);
+    const Plan::Operand& operand = plan_.operands[step.outputs[index]];
+    if (!fits(result, state_of(operand.tensor))) {
+      blame_plugin("it gives {}, but its hooks gave {} when less was known", type_text(result),
+                   type_text(state_of(operand.tensor)));
+    }
+
+    // A view into the arena would outlive the memory's turn.
+    const bool is_borrowed = std::ranges::count(borrowed, &result.root()) > 0;
+    hold(operand.buffer, is_borrowed ? copy_on(result, *result.device) : std::move(results[index]));
+  }
+}
+
+void Frame::rethrow_in_step(size_t index) const {
+  const Plan::Step& step = plan_.steps[index];
+  const OperatorState& op =
+      step.ops.empty() ? *plan_.graph.nodes[step.source].op : *step.ops.back();
+
+  SmallVector<const TenonTensor*> inputs;
+  for (size_t input = 0; step.group == nullptr && !step.ops.empty() && input < step.inputs.size();
+       ++input) {
+    const Plan::Id id = step.inputs[input];
+    const Plan::Id buffer = id == Plan::kNone ? Plan::kNone : plan_.operands[id].buffer;
+    const bool is_held =
+        buffer != Plan::kNone && held_[buffer] && plan_.buffers[buffer].whole == id;
+    inputs.push_back(is_held ? &state_of(held_[buffer]) : operands_[index].inputs[input]);
+  }
+  rethrow_at(site_in_graph(plan_.graph, step.source, op, span_of(inputs)));
+}
+
+}  // namespace tenon::detail

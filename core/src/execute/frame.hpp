@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "compile/plan.hpp"
+#include "dispatch/dispatcher.hpp"
+
+namespace tenon::detail {
+
+/// What one run of a plan needs for itself. Every kernel's call is laid out in advance, so a step
+/// costs one indirect call, and a later run only points the frame at its own tensors.
+class Frame {
+ public:
+  explicit Frame(const Plan& plan);
+
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame();
+
+  /// `targets` is empty, or has per output a tensor to write it into or an absent one. After a
+  /// failure the frame must not run again.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const Tensor> targets,
+                          std::byte* arena, const RunOptions& options);
+
+ private:
+  void use_arena(std::byte* arena);
+  void point(Plan::Id buffer, void* memory);
+  void hold(Plan::Id buffer, Tensor tensor);
+  void take_inputs(std::span<const Tensor> inputs);
+  void make_results(std::span<const Tensor> inputs, std::span<const Tensor> targets);
+  std::vector<Tensor> collect_outputs(std::span<const Tensor> targets);
+
+  /// An operand in the arena gives a tensor that only borrows its memory.
+  [[nodiscard]] Tensor tensor_of(Plan::Id operand) const;
+
+  void run_steps();
+  void run_steps_watched(std::vector<std::chrono::nanoseconds>* times);
+  void run_step(size_t index);
+  void run_call(const Plan::Step& step);
+  [[noreturn]] void rethrow_in_step(size_t index) const;
+
+  /// Tells whether the steps ran as a recording.
+  bool try_replay();
+  void record();
+  void use_stream(void* stream);
+  void forget_recording();
+
+  const Plan& plan_;
+  Cancellation cancellation_;
+  std::byte* arena_ = nullptr;
+
+  std::vector<TenonTensor> headers_;
+  std::vector<TenonTensor*> header_pointers_;
+  std::vector<TenonOperands> operands_;
+  std::deque<KernelCall> calls_;
+
+  /// Per step, its call if that is all there is to do, and otherwise null.
+  std::vector<KernelCall*> plain_calls_;
+  std::vector<KernelCall*> calls_by_step_;
+
+  /// Per buffer, and the buffers that are not in the arena.
+  std::vector<Tensor> held_;
+  std::vector<Plan::Id> holders_;
+
+  void* recording_ = nullptr;
+  void* recording_stream_ = nullptr;
+  bool has_run_ = false;
+  bool may_record_;
+};
+
+}  // namespace tenon::detail

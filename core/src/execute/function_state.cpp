@@ -1,0 +1,198 @@
+#include "execute/function_state.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/strings.hpp"
+#include "compile/compiler.hpp"
+#include "execute/frame.hpp"
+#include "infer/ports.hpp"
+#include "runtime_state.hpp"
+#include "tensor/transfer.hpp"
+
+namespace tenon::detail {
+namespace {
+
+template <typename Item>
+Item take_last(std::vector<Item>& items) {
+  Item last{};
+  if (!items.empty()) {
+    last = std::move(items.back());
+    items.pop_back();
+  }
+  return last;
+}
+
+StepInfo describe_step(const Plan& plan, const Plan::Step& step) {
+  const TenonTensor& output = state_of(plan.operands[step.outputs[0]].tensor);
+  StepInfo info{.node = plan.graph.nodes[step.source].name,
+                .ops = {},
+                .plugin = step.kernel == nullptr ? "" : step.kernel->plugin().info.name,
+                .dtype = dtype_of(output),
+                .shape = partial_shape_of(output)};
+  for (const OperatorState* op : step.ops) {
+    info.ops.push_back(op->schema.name);
+  }
+  return info;
+}
+
+}  // namespace
+
+struct FunctionState::Entry {
+  Digest signature;
+  Plan plan;
+  std::vector<std::unique_ptr<Frame>> idle_frames;
+};
+
+FunctionState::FunctionState(const TenonGraph& graph, DeviceState& device,
+                             const CompileOptions& options, Role role)
+    : graph_(graph), device_(device), options_(options), role_(role) {}
+
+FunctionState::~FunctionState() = default;
+
+std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const RunOptions& options) {
+  if (inputs.size() != graph_.inputs.size()) {
+    reject("the graph takes {}, but is given {}", count_of(graph_.inputs.size(), "input"),
+           inputs.size());
+  }
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (!inputs[index] || &real_state_of(inputs[index]).device->runtime() != &graph_.runtime()) {
+      reject("input {} is absent, or belongs to another runtime", quote(graph_.inputs[index].name));
+    }
+  }
+  check_cancelled(options.cancellation);
+
+  const std::vector<Tensor> targets = targets_in_order(options.outputs);
+  const std::shared_ptr<Entry> entry = entry_for(inputs, options.cancellation);
+
+  std::unique_lock lock(mutex_);
+  std::unique_ptr<Frame> frame = take_last(entry->idle_frames);
+  Tensor arena = take_last(idle_arenas_);
+  lock.unlock();
+
+  if (frame == nullptr) {
+    frame = std::make_unique<Frame>(entry->plan);
+  }
+  if (!arena || state_of(arena).shape[0] < entry->plan.arena_bytes) {
+    arena = {};
+    arena = make_aligned_bytes(device_, entry->plan.arena_bytes);
+  }
+  std::vector<Tensor> outputs =
+      frame->run(inputs, targets, static_cast<std::byte*>(state_of(arena).data), options);
+
+  lock.lock();
+  entry->idle_frames.push_back(std::move(frame));
+  idle_arenas_.push_back(std::move(arena));
+  return outputs;
+}
+
+std::vector<Tensor> FunctionState::targets_in_order(const NamedTensors& targets) const {
+  std::vector<Tensor> ordered(targets.empty() ? 0 : graph_.outputs.size());
+  for (const auto& [name, tensor] : targets) {
+    const auto output = std::ranges::find(graph_.outputs, name, &ValueType::name);
+    if (output == graph_.outputs.end()) {
+      reject("the graph has no output {}{}", quote(name),
+             suggest(name, names_of(graph_.outputs), "outputs"));
+    }
+
+    static_cast<void>(tensor.mutable_data());
+    for (const Tensor& other : ordered) {
+      if (other && may_overlap(state_of(other), state_of(tensor))) {
+        reject("the tensor for output {} shares memory with that for another", quote(name));
+      }
+    }
+    ordered[output - graph_.outputs.begin()] = tensor;
+  }
+  return ordered;
+}
+
+std::shared_ptr<FunctionState::Entry> FunctionState::entry_for(std::span<const Tensor> inputs,
+                                                               const Cancellation& cancellation) {
+  // A plugin that is loaded later may bring better kernels.
+  Digest signature = Digest().add(graph_.runtime().registry().generation());
+  for (const Tensor& input : inputs) {
+    signature.add(digest_of_type(state_of(input)));
+  }
+
+  std::unique_lock lock(mutex_);
+  if (const auto found = by_signature_.find(signature); found != by_signature_.end()) {
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return entries_.front();
+  }
+  lock.unlock();
+
+  std::shared_ptr<Entry> entry = make_entry(inputs, signature, cancellation);
+  std::shared_ptr<Entry> evicted;
+  lock.lock();
+  if (!by_signature_.contains(signature)) {
+    by_signature_[signature] = entries_.insert(entries_.begin(), entry);
+  }
+  if (entries_.size() > options_.plan_cache_size) {
+    evicted = std::move(entries_.back());
+    entries_.pop_back();
+    by_signature_.erase(evicted->signature);
+  }
+  lock.unlock();
+  return entry;
+}
+
+std::shared_ptr<FunctionState::Entry> FunctionState::make_entry(std::span<const Tensor> inputs,
+                                                                const Digest& signature,
+                                                                const Cancellation& cancellation) {
+  std::vector<ValueType> types;
+  types.reserve(inputs.size());
+  for (const Tensor& input : inputs) {
+    types.push_back({.name = "", .dtype = input.dtype(), .shape = input.shape()});
+  }
+
+  std::vector<std::string> warnings;
+  if (role_ == Role::model) {
+    check_input_types(graph_, types, warnings);
+  }
+  Plan plan = make_plan({.graph = graph_,
+                         .device = device_,
+                         .options = options_,
+                         .cache = constants_,
+                         .cancellation = cancellation},
+                        types, warnings);
+
+  if (role_ == Role::model && !warnings.empty() && !has_warned_.exchange(true)) {
+    for (const std::string& warning : warnings) {
+      graph_.runtime().log(LogLevel::warning, warning);
+    }
+  }
+  return std::make_shared<Entry>(
+      Entry{.signature = signature, .plan = std::move(plan), .idle_frames = {}});
+}
+
+PlanInfo FunctionState::warm(const std::vector<ValueType>& inputs) {
+  std::vector<Tensor> shells;
+  for (const ValueType& type : complete_input_types(graph_, inputs)) {
+    if (type.dtype == DType::unknown || !type.shape.is_known()) {
+      reject("a plan needs the whole type of input {}, which is {}", quote(type.name),
+             type_text(type.dtype, type.shape));
+    }
+    shells.push_back(make_shell(device_, type.dtype, type.shape.known()));
+  }
+
+  const std::shared_ptr<Entry> entry = entry_for(shells, {});
+  PlanInfo info{.steps = {}, .arena_bytes = entry->plan.arena_bytes};
+  for (const Plan::Step& step : entry->plan.steps) {
+    info.steps.push_back(describe_step(entry->plan, step));
+  }
+  return info;
+}
+
+size_t FunctionState::plan_count() {
+  const std::scoped_lock lock(mutex_);
+  return entries_.size();
+}
+
+void FunctionState::trim() {
+  const std::scoped_lock lock(mutex_);
+  by_signature_.clear();
+  entries_.clear();
+  idle_arenas_.clear();
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <tenon/abi.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <tenon/core/function.hpp>
+#include <tenon/core/graph.hpp>
+#include <vector>
+
+#include "dispatch/attribute_set.hpp"
+#include "plugin/operator_state.hpp"
+
+namespace tenon::detail {
+
+/// An input of a graph, a constant, or an output of a node.
+struct GraphValue {
+  std::string name;
+  int32_t producer = -1;
+
+  /// Dense, in host memory, and marked as a constant.
+  Tensor constant = {};
+};
+
+/// A call. Its outputs are consecutive values.
+struct GraphNode {
+  std::string name;
+  const OperatorState* op;
+  std::shared_ptr<const AttributeSet> attributes;
+  std::vector<int32_t> inputs;
+  int32_t first_output;
+  int32_t output_count;
+};
+
+/// The nodes and values of a graph, with each node after those that make its inputs.
+struct GraphBody {
+  std::vector<GraphValue> values;
+  std::vector<GraphNode> nodes;
+  std::vector<ValueType> inputs;
+  std::vector<ValueType> outputs;
+  std::vector<int32_t> input_values;
+  std::vector<int32_t> output_values;
+
+  /// Whether it came from a file, whose size names are only hints.
+  bool is_imported = false;
+
+  /// How many levels of subgraphs it holds.
+  int nesting = 0;
+
+  /// Marks the values that those marked need, and lists the nodes that make them, in order.
+  [[nodiscard]] std::vector<int32_t> nodes_for(std::vector<bool>& needed, bool side_effects) const;
+
+  /// The nodes that an output needs or that have side effects, in order.
+  [[nodiscard]] std::vector<int32_t> nodes_to_run() const;
+
+  /// Such as "graph input 'x'" or "output 0 of dense1".
+  [[nodiscard]] std::string origin_of(int32_t value) const;
+
+  /// For a name that is no input's, or that is given twice.
+  [[noreturn]] void reject_input_name(std::string_view name) const;
+};
+
+}  // namespace tenon::detail
+
+/// What is behind a Graph, and behind a graph attribute.
+struct TenonGraph : tenon::detail::GraphBody, std::enable_shared_from_this<TenonGraph> {
+ public:
+  TenonGraph(tenon::detail::RuntimeState& runtime, GraphBody body);
+
+  [[nodiscard]] tenon::detail::RuntimeState& runtime() const { return runtime_; }
+  [[nodiscard]] tenon::Graph handle() const;
+
+  /// The function with which an operator runs it. Its plans last as long as the graph.
+  tenon::detail::FunctionState& as_subgraph(tenon::detail::DeviceState& device,
+                                            tenon::Mode mode) const;
+
+ private:
+  using FunctionKey = std::pair<const tenon::detail::DeviceState*, tenon::Mode>;
+
+  tenon::detail::RuntimeState& runtime_;
+  mutable std::mutex mutex_;
+  mutable std::map<FunctionKey, std::shared_ptr<tenon::detail::FunctionState>> functions_;
+};

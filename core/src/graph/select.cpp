@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <tenon/core/graph.hpp>
+
+#include "base/strings.hpp"
+#include "graph/draft.hpp"
+
+namespace tenon {
+namespace {
+
+using detail::GraphBody;
+
+/// An output, or else an inner value.
+std::pair<ValueType, int32_t> find_named(const GraphBody& graph, const std::string& name) {
+  const auto output = std::ranges::find(graph.outputs, name, &ValueType::name);
+  if (output != graph.outputs.end()) {
+    return {*output, graph.output_values[output - graph.outputs.begin()]};
+  }
+  const auto value = std::ranges::find(graph.values, name, &detail::GraphValue::name);
+  if (value != graph.values.end() && !name.empty()) {
+    return {{.name = name}, static_cast<int32_t>(value - graph.values.begin())};
+  }
+
+  const std::string similar = did_you_mean(name, detail::names_of(graph.values));
+  detail::reject("the graph has no output or value {}{}", detail::quote(name),
+                 similar.empty() ? detail::suggest(name, detail::names_of(graph.outputs), "outputs")
+                                 : similar);
+}
+
+}  // namespace
+
+Graph Graph::select(const std::vector<std::string>& names) const {
+  const TenonGraph& graph = *state_;
+  std::vector<std::pair<ValueType, int32_t>> outputs;
+  std::vector<bool> needed(graph.values.size());
+  for (const std::string& name : names) {
+    needed[outputs.emplace_back(find_named(graph, name)).second] = true;
+  }
+  const std::vector<int32_t> nodes = graph.nodes_for(needed, false);
+
+  detail::Draft draft;
+  std::vector<int32_t> renumbered(graph.values.size(), kAbsent);
+  for (size_t input = 0; input < graph.inputs.size(); ++input) {
+    if (needed[graph.input_values[input]]) {
+      renumbered[graph.input_values[input]] = draft.add_input(graph.inputs[input]);
+    }
+  }
+  for (size_t value = 0; value < graph.values.size(); ++value) {
+    if (needed[value] && graph.values[value].constant) {
+      renumbered[value] =
+          draft.add_constant(graph.values[value].constant, graph.values[value].name);
+    }
+  }
+
+  for (const int32_t index : nodes) {
+    const detail::GraphNode& node = graph.nodes[index];
+    std::vector<int32_t> inputs = node.inputs;
+    for (int32_t& input : inputs) {
+      input = input == kAbsent ? kAbsent : renumbered[input];
+    }
+
+    std::vector<const char*> output_names(node.output_count);
+    for (int output = 0; output < node.output_count; ++output) {
+      output_names[output] = graph.values[node.first_output + output].name.c_str();
+      renumbered[node.first_output + output] =
+          static_cast<int32_t>(draft.body().values.size()) + output;
+    }
+    draft.add_node(*node.op, node.attributes, std::move(inputs), node.output_count, node.name,
+                   output_names.data());
+  }
+  for (const auto& [type, value] : outputs) {
+    draft.add_output(type, renumbered[value]);
+  }
+
+  GraphBody body = draft.take();
+  body.is_imported = graph.is_imported;
+  return std::make_shared<TenonGraph>(graph.runtime(), std::move(body))->handle();
+}
+
+}  // namespace tenon

@@ -1,0 +1,128 @@
+#include "graph/trace.hpp"
+
+#include <tenon/sdk/tensor_view.hpp>
+
+#include "dispatch/invoke.hpp"
+#include "runtime_state.hpp"
+#include "tensor/transfer.hpp"
+
+namespace tenon {
+namespace detail {
+
+int32_t Trace::value_of(TensorState& tensor) {
+  DeviceState& host = Access::state(host_);
+  if (tensor.is_symbolic()) {
+    if (tensor.extras->trace.get() != this) {
+      reject("a symbolic tensor belongs to another GraphBuilder");
+    }
+    return tensor.extras->trace_value;
+  }
+  if (tensor.is_shell()) {
+    blame_plugin("a value has a shape but no elements: a gradient must declare what it saves");
+  }
+
+  const bool is_shared = tensor.is_constant() && tensor.device == &host && tensor.is_dense();
+  return draft_.add_constant(is_shared ? share_handle(tensor) : as_constant(copy_on(tensor, host)),
+                             "");
+}
+
+Tensor Trace::symbol_for(int32_t value) {
+  const TenonTensor type = type_header(inferrer_.fact(value).dtype, TENON_RANK_UNKNOWN, nullptr);
+  Tensor symbol = make_shell(Access::state(host_), type);
+  TensorState::Extras& extras = state_of(symbol).ensure_extras();
+  extras.trace = shared_from_this();
+  extras.trace_value = value;
+  return symbol;
+}
+
+Tensor Trace::add_input(ValueType type) {
+  const int32_t value = draft_.add_input(std::move(type));
+  const std::vector<ValueType>& inputs = draft_.body().inputs;
+  inferrer_.set_input(inputs.size() - 1, inputs.back().dtype, inputs.back().shape);
+  return symbol_for(value);
+}
+
+Tensor Trace::add_constant(const Tensor& tensor) { return symbol_for(value_of(state_of(tensor))); }
+
+void Trace::add(const Call& call, std::span<Tensor> outputs, std::string_view name) {
+  if (call.op.plugin.runtime != &Access::state(host_).runtime()) {
+    reject("the operator {} belongs to another runtime", call.op.schema.name);
+  }
+
+  std::vector<int32_t> inputs;
+  for (const TenonTensor* input : call.inputs) {
+    inputs.push_back(input == nullptr ? Graph::kAbsent : value_of(state_of(*input)));
+  }
+  const GraphNode& node = draft_.add_node(call.op, AttributeSet::copy_of(call.op, call.attributes),
+                                          std::move(inputs), outputs.size(), name, nullptr);
+  try {
+    inferrer_.visit(draft_.body().nodes.size() - 1);
+  } catch (...) {
+    draft_.remove_last_node();
+    inferrer_.shrink();
+    throw;
+  }
+
+  for (int output = 0; output < node.output_count; ++output) {
+    outputs[output] = symbol_for(node.first_output + output);
+  }
+}
+
+void Trace::add_output(const std::string& name, const Tensor& tensor) {
+  const int32_t value = value_of(state_of(tensor));
+  draft_.add_output({.name = name, .dtype = tensor.dtype(), .shape = shape_of(value)}, value);
+}
+
+Graph Trace::finish() const {
+  return std::make_shared<TenonGraph>(Access::state(host_).runtime(), draft_.body())->handle();
+}
+
+Tensor Trace::type_of(const Tensor& symbolic) {
+  const int32_t value = value_of(state_of(symbolic));
+  const Tensor& constant = draft_.body().values[value].constant;
+  return constant ? constant : make_shell(Access::state(host_), inferrer_.fact(value).header());
+}
+
+Tensor Trace::elements_of(const Tensor& symbolic) {
+  const int32_t value = value_of(state_of(symbolic));
+  const Fact fact = inferrer_.fact(value);
+  const Tensor& constant = draft_.body().values[value].constant;
+  if (constant || !fact.contents || !std::ranges::all_of(*fact.contents, is_known)) {
+    return constant;
+  }
+
+  Tensor elements = make_tensor(Access::state(host_), symbolic.dtype(), span_of(fact.dims));
+  sdk::visit_dtype<sdk::kIntegers | DType::boolean>(symbolic.dtype(), [&]<typename T>() {
+    std::ranges::transform(*fact.contents, static_cast<T*>(state_of(elements).data),
+                           [](TenonDim element) { return static_cast<T>(element); });
+  });
+  return elements;
+}
+
+}  // namespace detail
+
+GraphBuilder::GraphBuilder(const Runtime& runtime)
+    : trace_(std::make_shared<detail::Trace>(runtime)) {}
+
+Tensor GraphBuilder::input(const std::string& name, DType dtype, const PartialShape& shape) {
+  return trace_->add_input({.name = name, .dtype = dtype, .shape = shape});
+}
+
+Tensor GraphBuilder::constant(const Tensor& tensor) { return trace_->add_constant(tensor); }
+
+std::vector<Tensor> GraphBuilder::add(const Operator& op, std::span<const Tensor> inputs,
+                                      const Attributes& attributes, const CallOptions& options,
+                                      const std::string& name) {
+  const detail::HostArguments arguments(detail::Access::state(op), inputs, attributes, options);
+  std::vector<Tensor> outputs(arguments.output_count());
+  trace_->add(arguments.call(), outputs, name);
+  return outputs;
+}
+
+void GraphBuilder::output(const std::string& name, const Tensor& value) {
+  trace_->add_output(name, value);
+}
+
+Graph GraphBuilder::finish() const { return trace_->finish(); }
+
+}  // namespace tenon

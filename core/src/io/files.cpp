@@ -1,0 +1,204 @@
+// The streams that are files.
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "base/raise.hpp"
+#include "base/strings.hpp"
+#include "io/stream.hpp"
+
+namespace tenon::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_on(const fs::path& file, std::string_view action, int number = errno) {
+  raise(ErrorCode::io, "cannot {} {}: {}", action, quote(file.string()),
+        std::generic_category().message(number));
+}
+
+/// An open file. Its errors cite `path`.
+class Descriptor {
+ public:
+  Descriptor(int number, fs::path path, std::string_view action)
+      : number_(number), path_(std::move(path)) {
+    if (number < 0) {
+      fail_on(path_, action);
+    }
+  }
+
+  Descriptor(Descriptor&& other) noexcept
+      : number_(std::exchange(other.number_, -1)), path_(std::move(other.path_)) {}
+
+  ~Descriptor() {
+    if (number_ >= 0) {
+      ::close(number_);
+    }
+  }
+
+  /// A file that lives in memory alone.
+  static Descriptor scratch(const fs::path& path) {
+    return {::memfd_create("tenon", MFD_CLOEXEC), path, "buffer"};
+  }
+
+  [[nodiscard]] int number() const { return number_; }
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+  [[nodiscard]] struct stat status() const {
+    struct stat result{};
+    if (::fstat(number_, &result) != 0) {
+      fail_on(path_, "read");
+    }
+    return result;
+  }
+
+  /// Calls `transfer(done)`, a read or write of what is left, until all `bytes` are through.
+  template <typename Transfer>
+  void repeat(std::string_view action, uint64_t bytes, const Transfer& transfer) const {
+    for (uint64_t done = 0; done < bytes;) {
+      const ssize_t count = transfer(done);
+      if (count == 0 || (count < 0 && errno != EINTR)) {
+        fail_on(path_, action, count == 0 ? ENODATA : errno);
+      }
+      done += std::max<ssize_t>(count, 0);
+    }
+  }
+
+  /// Copies from its position to its end.
+  void drain_into(const Descriptor& sink) const {
+    std::vector<char> buffer(size_t{1} << 16U);
+    for (ssize_t count = 0; (count = ::read(number_, buffer.data(), buffer.size())) != 0;) {
+      if (count < 0 && errno != EINTR) {
+        fail_on(path_, "read");
+      }
+      sink.repeat("write", std::max<ssize_t>(count, 0), [&](uint64_t done) {
+        return ::write(sink.number_, buffer.data() + done, count - done);
+      });
+    }
+  }
+
+ private:
+  int number_;
+  fs::path path_;
+};
+
+class FileStream : public Stream {
+ public:
+  explicit FileStream(Descriptor file)
+      : Stream(file.path().string(), file.status().st_size), file_(std::move(file)) {}
+
+  [[nodiscard]] std::unique_ptr<Stream> open_sibling(const std::string& relative) const override {
+    std::error_code error;
+    const fs::path folder = fs::canonical(fs::absolute(file_.path()).parent_path(), error);
+    const fs::path target = fs::weakly_canonical(folder / relative, error);
+    if (error) {
+      fail_on(relative, "read", error.value());
+    }
+    if (fs::path(relative).is_absolute() ||
+        std::ranges::mismatch(folder, target).in1 != folder.end()) {
+      reject("it refers to {}, which is outside its folder", quote(relative));
+    }
+    if (fs::exists(target, error) && !fs::is_regular_file(target, error)) {
+      reject("it refers to {}, which is not a plain file", quote(relative));
+    }
+    return open_file(target);
+  }
+
+ protected:
+  Descriptor file_;
+
+ private:
+  void read_checked(uint64_t offset, void* buffer, uint64_t bytes) override {
+    file_.repeat("read", bytes, [&](uint64_t done) {
+      return ::pread(file_.number(), static_cast<char*>(buffer) + done, bytes - done,
+                     static_cast<off_t>(offset + done));
+    });
+  }
+};
+
+/// Writes beside its target and then renames, or for a pipe or device writes to memory first.
+class FileSink final : public FileStream {
+ public:
+  FileSink(Descriptor file, fs::path draft, fs::path target)
+      : FileStream(std::move(file)), draft_(std::move(draft)), target_(std::move(target)) {}
+
+  ~FileSink() override {
+    if (!draft_.empty()) {
+      ::unlink(draft_.c_str());
+    }
+  }
+
+  void commit() override {
+    if (draft_.empty()) {
+      file_.drain_into({::open(target_.c_str(), O_WRONLY | O_CLOEXEC), file_.path(), "write"});
+    } else if (::fsync(file_.number()) != 0 || ::rename(draft_.c_str(), target_.c_str()) != 0) {
+      fail_on(file_.path(), "write");
+    }
+    draft_.clear();
+  }
+
+ private:
+  void write_checked(uint64_t offset, const void* buffer, uint64_t bytes) override {
+    file_.repeat("write", bytes, [&](uint64_t done) {
+      return ::pwrite(file_.number(), static_cast<const char*>(buffer) + done, bytes - done,
+                      static_cast<off_t>(offset + done));
+    });
+  }
+
+  fs::path draft_;
+  fs::path target_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> open_file(const fs::path& file) {
+  Descriptor source(::open(file.c_str(), O_RDONLY | O_CLOEXEC), file, "read");
+  const mode_t mode = source.status().st_mode;
+  if (S_ISREG(mode)) {
+    return std::make_unique<FileStream>(std::move(source));
+  }
+  if (!S_ISFIFO(mode)) {
+    raise(ErrorCode::io, "cannot read {}: it is {}", quote(file.string()),
+          S_ISDIR(mode) ? "a folder" : "neither a file nor a pipe");
+  }
+
+  Descriptor copy = Descriptor::scratch(file);
+  source.drain_into(copy);
+  return std::make_unique<FileStream>(std::move(copy));
+}
+
+std::unique_ptr<Stream> create_file(const fs::path& file) {
+  struct stat old{};
+  const bool exists = ::stat(file.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    return std::make_unique<FileSink>(Descriptor::scratch(file), "", file);
+  }
+  if (exists && ::access(file.c_str(), W_OK) != 0) {
+    fail_on(file, "write");
+  }
+
+  // A link keeps pointing at its file, which is the one replaced.
+  std::error_code ignored;
+  const fs::path target = exists ? fs::canonical(file, ignored) : file;
+  static std::atomic<int> serial = 0;
+  const fs::path draft = target.parent_path() / format(".tenon-{}-{}.part", ::getpid(), serial++);
+
+  constexpr mode_t kEveryone = 0666;
+  Descriptor sink(::open(draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kEveryone), file,
+                  "write");
+  if (exists) {
+    ::fchmod(sink.number(), old.st_mode & ALLPERMS);
+  }
+  return std::make_unique<FileSink>(std::move(sink), draft, target);
+}
+
+}  // namespace tenon::detail

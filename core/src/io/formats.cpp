@@ -1,0 +1,158 @@
+#include "io/formats.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/strings.hpp"
+#include "io/import_builder.hpp"
+#include "runtime_state.hpp"
+#include "tensor/transfer.hpp"
+
+namespace tenon::detail {
+namespace {
+
+constexpr uint64_t kProbeBytes = 4096;
+
+bool has_extension(std::string name, const std::vector<std::string>& extensions) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return std::ranges::any_of(extensions, [&](const auto& one) { return name.ends_with(one); });
+}
+
+/// Opens the plugin for a name's extension, and gives its format or null.
+const Format* format_by_extension(RuntimeState& runtime, const std::string& name) {
+  runtime.loader().open_deferred(
+      [&name](const Manifest& manifest) { return has_extension(name, manifest.extensions); });
+  for (const Format* format : runtime.registry().formats()) {
+    if (has_extension(name, format->extensions)) {
+      return format;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<const Format*> all_formats(RuntimeState& runtime) {
+  runtime.loader().open_deferred(
+      [](const Manifest& manifest) { return !manifest.formats.empty(); });
+  return runtime.registry().formats();
+}
+
+bool has_signature(const Format& format, const std::string& head) {
+  Context context(*format.plugin, format.functions.data);
+  return format.functions.probe != nullptr &&
+         context.succeeded(format.functions.probe(&context, head.data(), head.size()));
+}
+
+/// The extensions of the formats that have a function.
+template <typename Function>
+std::string extensions_with(RuntimeState& runtime, Function TenonFormatDef::* function) {
+  std::vector<std::string> extensions;
+  for (const Format* format : all_formats(runtime)) {
+    if (format->functions.*function != nullptr) {
+      extensions.insert(extensions.end(), format->extensions.begin(), format->extensions.end());
+    }
+  }
+  return extensions.empty() ? "no loaded plugin offers one" : "there are " + join(extensions, ", ");
+}
+
+using Reader = decltype(TenonFormatDef::read_graph) TenonFormatDef::*;
+
+/// The signature outranks the extension. Other formats are opened only where the two disagree.
+const Format& format_to_read(RuntimeState& runtime, Stream& source, Reader reader) {
+  const std::string_view content = reader == &TenonFormatDef::read_graph ? "a model" : "tensors";
+  std::string head(std::min(source.length, kProbeBytes), '\0');
+  source.read(0, head.data(), head.size());
+
+  const Format* chosen = format_by_extension(runtime, source.name);
+  if (chosen == nullptr || (chosen->functions.probe != nullptr && !has_signature(*chosen, head))) {
+    const std::vector<const Format*> formats = all_formats(runtime);
+    const auto signed_by = std::ranges::find_if(
+        formats, [&head](const Format* format) { return has_signature(*format, head); });
+    chosen = signed_by == formats.end() ? chosen : *signed_by;
+  }
+
+  if (head.empty()) {
+    reject("the file is empty");
+  }
+  if (chosen == nullptr) {
+    reject("it is in no known format for {}: {}", content, extensions_with(runtime, reader));
+  }
+  if (chosen->functions.*reader == nullptr) {
+    reject("it is in the format '{}', from which {} cannot be read", chosen->name, content);
+  }
+  return *chosen;
+}
+
+/// Throws the error being handled again, with the name of its file.
+[[noreturn]] void rethrow_in(const Stream& stream, const Error& error) {
+  if (error.cause().starts_with("unsupported") || error.code() == ErrorCode::io) {
+    throw error;
+  }
+  throw Error(error.code(), format("{}: {}", printable(stream.name), error.what()), error.op(),
+              error.cause());
+}
+
+template <typename Finish>
+auto read_with(RuntimeState& runtime, Stream& source, Stream* parameters, Reader reader,
+               const Finish& finish) {
+  try {
+    const Format& format = format_to_read(runtime, source, reader);
+    Context context(*format.plugin, format.functions.data);
+    ImportBuilder builder(context);
+    TenonReadCall call{.struct_size = sizeof(TenonReadCall),
+                       .reserved = 0,
+                       .context = &context,
+                       .builder = &builder,
+                       .source = &source,
+                       .parameters = parameters};
+    context.require_success((format.functions.*reader)(&call));
+    return finish(builder);
+  } catch (const Error& error) {
+    rethrow_in(source, error);
+  }
+}
+
+}  // namespace
+
+Graph read_graph(RuntimeState& runtime, Stream& source, Stream* parameters) {
+  return read_with(runtime, source, parameters, &TenonFormatDef::read_graph,
+                   [](ImportBuilder& builder) { return builder.finish().handle(); });
+}
+
+NamedTensors read_tensors(RuntimeState& runtime, Stream& source) {
+  return read_with(runtime, source, nullptr, &TenonFormatDef::read_tensors,
+                   [](ImportBuilder& builder) { return builder.take_tensors(); });
+}
+
+void write_tensors(RuntimeState& runtime, const std::filesystem::path& file,
+                   const NamedTensors& tensors) {
+  const Format* format = format_by_extension(runtime, file.string());
+  if (format == nullptr || format->functions.write_tensors == nullptr) {
+    reject("{} has the extension of no format that tensors can be written in: {}",
+           quote(file.string()), extensions_with(runtime, &TenonFormatDef::write_tensors));
+  }
+
+  std::vector<Tensor> readable;
+  std::vector<const char*> names;
+  std::vector<const TenonTensor*> states;
+  for (const auto& [name, tensor] : tensors) {
+    names.push_back(name.c_str());
+    states.push_back(&state_of(readable.emplace_back(on_host(real_state_of(tensor)))));
+  }
+
+  const std::unique_ptr<Stream> sink = create_file(file);
+  Context context(*format->plugin, format->functions.data);
+  TenonWriteCall call{.struct_size = sizeof(TenonWriteCall),
+                      .count = static_cast<int32_t>(names.size()),
+                      .context = &context,
+                      .sink = sink.get(),
+                      .names = names.data(),
+                      .tensors = states.data()};
+  try {
+    context.require_success(format->functions.write_tensors(&call));
+  } catch (const Error& error) {
+    rethrow_in(*sink, error);
+  }
+  sink->commit();
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <tenon/core/runtime.hpp>
+
+#include "io/stream.hpp"
+
+namespace tenon::detail {
+
+/// `parameters` may be null.
+Graph read_graph(RuntimeState& runtime, Stream& source, Stream* parameters);
+
+NamedTensors read_tensors(RuntimeState& runtime, Stream& source);
+
+void write_tensors(RuntimeState& runtime, const std::filesystem::path& file,
+                   const NamedTensors& tensors);
+
+}  // namespace tenon::detail

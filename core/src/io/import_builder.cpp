@@ -1,0 +1,204 @@
+#include "io/import_builder.hpp"
+
+#include "base/strings.hpp"
+#include "infer/ports.hpp"
+#include "plugin/host_table.hpp"
+#include "runtime_state.hpp"
+#include "tensor/tensor_state.hpp"
+
+namespace tenon::detail {
+namespace {
+
+ValueType declared_type(const TenonPort& port) {
+  ValueType type{.name = text_or_empty(port.name), .dtype = static_cast<DType>(port.dtype)};
+  if (port.kind != TENON_KIND_TENSOR ||
+      (port.dtype != TENON_DTYPE_UNKNOWN && !is_dtype(port.dtype))) {
+    raise(ErrorCode::unsupported, "unsupported type of value for {}", quote(type.name));
+  }
+  if (port.rank < 0) {
+    return type;
+  }
+
+  check_rank(port.rank);
+  std::vector<Size> sizes;
+  for (int axis = 0; axis < port.rank; ++axis) {
+    const TenonDim dim = port.shape[axis];
+    if (is_known(dim) && dim < 0) {
+      reject("{} is declared with the negative size {}", quote(type.name), dim);
+    }
+    const char* name = port.size_names == nullptr ? nullptr : port.size_names[axis];
+    sizes.push_back(is_known(dim) ? Size(dim) : Size(text_or_empty(name)));
+  }
+  type.shape = std::move(sizes);
+  return type;
+}
+
+}  // namespace
+
+ImportBuilder& ImportBuilder::of(TenonBuilder* builder) {
+  auto* importer = dynamic_cast<ImportBuilder*>(builder);
+  if (importer == nullptr) {
+    blame_plugin("it uses a function of the host that only readers may use");
+  }
+  return *importer;
+}
+
+Draft& ImportBuilder::draft() {
+  if (finished_ != nullptr) {
+    blame_plugin("it adds to a graph that has ended");
+  }
+  return draft_;
+}
+
+TenonValue ImportBuilder::handle_of(int32_t value) {
+  const std::vector<GraphValue>& values = draft_.body().values;
+  dtypes_.resize(values.size(), TENON_DTYPE_UNKNOWN);
+  while (descriptions_.size() < values.size()) {
+    const size_t next = descriptions_.size();
+    if (const TensorState* constant = Access::state(values[next].constant)) {
+      dtypes_[next] = constant->dtype;
+      descriptions_.push_back(*constant);
+      descriptions_.back().flags |= TENON_TENSOR_CONSTANT;
+    } else {
+      descriptions_.push_back(type_header(dtypes_[next], TENON_RANK_UNKNOWN, nullptr));
+    }
+  }
+  return value + 1;
+}
+
+void ImportBuilder::add_node(const NodeRequest& node, std::span<TenonValue> outputs) {
+  std::vector<int32_t> inputs;
+  for (const TenonValue input : node.inputs) {
+    inputs.push_back(static_cast<int32_t>(input) - 1);
+  }
+  const GraphNode& added = draft().add_node(node.op, node.keep_attributes(), std::move(inputs),
+                                            outputs.size(), node.name, node.output_names);
+
+  dtypes_.resize(draft_.body().values.size(), TENON_DTYPE_UNKNOWN);
+  infer_node_dtypes(draft_.body(), added, dtypes_);
+  for (int output = 0; output < added.output_count; ++output) {
+    outputs[output] = handle_of(added.first_output + output);
+  }
+}
+
+TenonValue ImportBuilder::add_constant(Tensor tensor) {
+  return handle_of(draft().add_constant(std::move(tensor), ""));
+}
+
+const TenonTensor* ImportBuilder::describe(TenonValue value) {
+  return value == 0 || value > descriptions_.size() ? nullptr : &descriptions_[value - 1];
+}
+
+const TenonTensor* ImportBuilder::read(TenonValue value) {
+  return (describe(value)->flags & TENON_TENSOR_CONSTANT) != 0 ? describe(value) : nullptr;
+}
+
+TenonValue ImportBuilder::add_input(const TenonPort& port) {
+  const int32_t value = draft().add_input(declared_type(port));
+  dtypes_.resize(value + 1, TENON_DTYPE_UNKNOWN);
+  dtypes_[value] = port.dtype;
+  return handle_of(value);
+}
+
+void ImportBuilder::add_output(const TenonPort& port, TenonValue value) {
+  const ValueType type = declared_type(port);
+  check_output_dtype(type, dtype_of(require(value)));
+  draft().add_output(type, static_cast<int32_t>(value) - 1);
+}
+
+TenonValue ImportBuilder::add_port_constant(const TenonPort& port, Stream* stream,
+                                            uint64_t offset) {
+  const ValueType type = declared_type(port);
+  Tensor tensor = make_shell(context.runtime().host(), type.dtype, type.shape.known());
+  TensorState& state = state_of(tensor);
+  const int64_t bytes = bytes_of(state);
+  if (stream != nullptr) {
+    stream->check_range(offset, bytes);
+  }
+
+  state.allocate();
+  if (stream != nullptr) {
+    stream->read(offset, state.data, bytes);
+  }
+  if (stream != nullptr && type.dtype == DType::boolean) {
+    for (uint8_t& element : std::span(static_cast<uint8_t*>(state.data), bytes)) {
+      element = element != 0 ? 1 : 0;
+    }
+  }
+  return handle_of(draft().add_constant(std::move(tensor), type.name));
+}
+
+ImportBuilder& ImportBuilder::begin_graph() {
+  if (depth_ >= kMaxGraphNesting) {
+    reject("subgraphs are nested beyond the limit of {}", kMaxGraphNesting);
+  }
+  return children_.emplace_back(context, depth_ + 1);
+}
+
+Stream& ImportBuilder::keep(std::unique_ptr<Stream> stream) {
+  return *streams_.emplace_back(std::move(stream));
+}
+
+const TenonGraph& ImportBuilder::finish() {
+  GraphBody body = draft().take();
+  body.is_imported = true;
+  for (const GraphValue& value : body.values) {
+    if (value.constant) {
+      as_constant(value.constant);
+    }
+  }
+  finished_ = std::make_shared<TenonGraph>(context.runtime(), std::move(body));
+  return *finished_;
+}
+
+NamedTensors ImportBuilder::take_tensors() {
+  const GraphBody& body = draft().body();
+  NamedTensors tensors;
+  for (size_t output = 0; output < body.outputs.size(); ++output) {
+    const Tensor& tensor = body.values[body.output_values[output]].constant;
+    if (!tensor) {
+      blame_plugin("its reader of tensors gives {} no elements", quote(body.outputs[output].name));
+    }
+    Access::entries(tensors).emplace_back(body.outputs[output].name, tensor);
+  }
+  return tensors;
+}
+
+void connect_reader_functions(TenonHost& host) {
+  host.add_input = [](TenonBuilder* builder, const TenonPort* port, TenonValue* value) {
+    return builder->context.serve(
+        [&] { *value = ImportBuilder::of(builder).add_input(read_struct(port)); });
+  };
+  host.add_output = [](TenonBuilder* builder, const TenonPort* port, TenonValue value) {
+    return builder->context.serve(
+        [&] { ImportBuilder::of(builder).add_output(read_struct(port), value); });
+  };
+  host.add_blank_constant = [](TenonBuilder* builder, const TenonPort* port, void** data,
+                               TenonValue* value) {
+    return builder->context.serve([&] {
+      *value = ImportBuilder::of(builder).add_port_constant(read_struct(port), nullptr, 0);
+      *data = builder->describe(*value)->data;
+    });
+  };
+  host.add_stored_constant = [](TenonBuilder* builder, const TenonPort* port, TenonStream* stream,
+                                uint64_t offset, TenonValue* value) {
+    return builder->context.serve([&] {
+      *value = ImportBuilder::of(builder).add_port_constant(read_struct(port), &Stream::of(stream),
+                                                            offset);
+    });
+  };
+  host.begin_graph = [](TenonBuilder* parent, TenonBuilder** builder) {
+    return parent->context.serve([&] { *builder = &ImportBuilder::of(parent).begin_graph(); });
+  };
+  host.end_graph = [](TenonBuilder* builder, const TenonGraph** graph) {
+    return builder->context.serve([&] { *graph = &ImportBuilder::of(builder).finish(); });
+  };
+  host.open_sibling = [](TenonReadCall* call, const char* relative_path, TenonStream** stream) {
+    return Context::of(call->context).serve([&] {
+      *stream = &ImportBuilder::of(call->builder)
+                     .keep(Stream::of(call->source).open_sibling(text_or_empty(relative_path)));
+    });
+  };
+}
+
+}  // namespace tenon::detail

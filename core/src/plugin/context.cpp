@@ -1,0 +1,87 @@
+#include "plugin/context.hpp"
+
+#include <memory>
+#include <new>
+
+#include "base/strings.hpp"
+#include "plugin/host_table.hpp"
+#include "runtime_state.hpp"
+
+namespace tenon::detail {
+
+void check_cancelled(const Cancellation& cancellation) {
+  if (cancellation.stop.stop_requested()) {
+    raise(ErrorCode::cancelled, "the call was cancelled");
+  }
+  if (cancellation.deadline && std::chrono::steady_clock::now() >= *cancellation.deadline) {
+    raise(ErrorCode::cancelled, "the call is past its deadline");
+  }
+}
+
+ErrorCode code_of(TenonStatus status) {
+  const bool is_error = status >= TENON_INVALID_INPUT && status <= TENON_DEVICE_ERROR;
+  return is_error ? static_cast<ErrorCode>(status) : ErrorCode::plugin_fault;
+}
+
+TenonStatus Context::record_exception() noexcept {
+  std::exception_ptr failure = std::current_exception();
+  ErrorCode code = ErrorCode::plugin_fault;
+  try {
+    throw;
+  } catch (const Error& error) {
+    code = error.code();
+  } catch (const std::bad_alloc&) {
+    code = ErrorCode::out_of_memory;
+    failure = std::make_exception_ptr(Error(code, "out of memory"));
+  } catch (const std::exception& exception) {
+    failure = std::make_exception_ptr(Error(code, exception.what()));
+  } catch (...) {
+    failure = std::make_exception_ptr(Error(code, "an exception of unknown type was thrown"));
+  }
+
+  auto* recorded = new (std::nothrow) std::exception_ptr(std::move(failure));
+  std::exception_ptr* none = nullptr;
+  if (!failure_.compare_exchange_strong(none, recorded)) {
+    delete recorded;
+  }
+  return static_cast<TenonStatus>(code);
+}
+
+void Context::throw_unless_declined(TenonStatus status) {
+  if (const std::unique_ptr<std::exception_ptr> failure{failure_.exchange(nullptr)}) {
+    std::rethrow_exception(*failure);
+  }
+  if (status != TENON_DECLINED) {
+    raise(code_of(status), "plugin '{}' failed with status {}, and gave no reason",
+          plugin_->info.name, status);
+  }
+}
+
+void connect_context_functions(TenonHost& host) {
+  host.fail = [](TenonContext* context, TenonStatus status, const char* message) {
+    return Context::of(context).serve(
+        [&] { throw Error(code_of(status), message == nullptr ? "no reason given" : message); });
+  };
+  host.log = [](TenonContext* context, TenonLogLevel level, const char* message) {
+    Context& self = Context::of(context);
+    self.serve([&] { self.runtime().log(static_cast<LogLevel>(level), text_or_empty(message)); });
+  };
+  host.check_cancelled = [](TenonContext* context) {
+    Context& self = Context::of(context);
+    return self.serve([&] {
+      if (self.cancellation != nullptr) {
+        check_cancelled(*self.cancellation);
+      }
+    });
+  };
+  host.option = [](TenonContext* context, const char* name) -> const char* {
+    const auto& options = Context::of(context).runtime().options().plugin_options;
+    const auto found = options.find(std::string_view(name));
+    return found == options.end() ? nullptr : found->second.c_str();
+  };
+  host.find_interface = [](TenonContext* context, const char* name) {
+    return Context::of(context).runtime().registry().find_interface(name);
+  };
+}
+
+}  // namespace tenon::detail

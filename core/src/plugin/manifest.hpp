@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenon::detail {
+
+/// What a plugin says of itself before any of its code runs.
+struct Manifest {
+  std::string name;
+  std::string version;
+  std::vector<std::string> devices;
+  std::vector<std::string> formats;
+  std::vector<std::string> extensions;
+  std::vector<std::string> uses;
+  std::string needs_device;
+  bool on_demand = false;
+};
+
+/// Reads the note of a library, after checking that the library is whole and safe to map. Throws
+/// the reason if it is not, has no manifest, or needs a newer ABI.
+Manifest read_manifest(const std::filesystem::path& library);
+
+}  // namespace tenon::detail
