@@ -1,0 +1,11 @@
+tenon_add_plugin(acceptance_careless plugins/careless.cpp)
+foreach(flaw IN ITEMS no_shape_hook no_dtype_hook newer_abi)
+  string(TOUPPER ${flaw} macro)
+  tenon_add_plugin(acceptance_${flaw} plugins/flawed.c)
+  target_compile_definitions(acceptance_${flaw} PRIVATE ${macro})
+  set_target_properties(acceptance_${flaw} PROPERTIES UNITY_BUILD OFF)
+  list(APPEND flawed acceptance_${flaw})
+endforeach()
+
+tenon_add_test(acceptance_tests plugins acceptance_careless ${flawed})
+target_link_libraries(acceptance_tests PRIVATE Tenon::ops)
