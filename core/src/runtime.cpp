@@ -112,6 +112,13 @@ void Runtime::write_tensors(const std::filesystem::path& file, const NamedTensor
   detail::write_tensors(*state_, file, tensors);
 }
 
+void Runtime::write_graph(const std::filesystem::path& file, const Graph& graph) const {
+  if (&Access::state(graph).runtime() != state_) {
+    detail::reject("the graph belongs to another runtime");
+  }
+  detail::write_graph(file, graph);
+}
+
 Function Runtime::compile(const Graph& graph, const CompileOptions& options) const {
   Device target = *this;
   if (const auto* name = std::get_if<std::string>(&options.device)) {

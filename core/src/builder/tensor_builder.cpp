@@ -175,16 +175,8 @@ bool decompose_for_host(const Call& call, std::span<Tensor> outputs) {
   Setting setting = call.setting;
   setting.device = &device_for(call);
 
-  AbstractCall typed(call.op, call.attributes, call.inputs, outputs.size());
-  typed.infer_dtypes();
-  std::vector<Tensor> converted;
   SmallVector<const TenonTensor*> inputs(call.inputs.begin(), call.inputs.end());
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    if (inputs[index] != nullptr && inputs[index]->dtype != typed.input(index).dtype) {
-      converted.push_back(convert(*inputs[index], typed.input(index).dtype, setting, invoke));
-      inputs[index] = &state_of(converted.back());
-    }
-  }
+  const std::vector<Tensor> converted = convert_for_host(call, outputs.size(), span_of(inputs));
 
   const Call ready{
       .op = call.op, .attributes = call.attributes, .inputs = span_of(inputs), .setting = setting};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dispatch/abstract_call.hpp"
 #include "dispatch/arity.hpp"
 #include "dispatch/diagnosis.hpp"
 #include "dispatch/observation.hpp"
@@ -66,6 +67,21 @@ void dispatch_inner(const Call& call, std::span<Tensor> outputs) {
   } catch (...) {
     rethrow_at(site_of(call.op, call.inputs));
   }
+}
+
+std::vector<Tensor> convert_for_host(const Call& call, size_t output_count,
+                                     std::span<const TenonTensor*> inputs) {
+  AbstractCall typed(call.op, call.attributes, call.inputs, output_count);
+  typed.infer_dtypes();
+
+  std::vector<Tensor> converted;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index] != nullptr && inputs[index]->dtype != typed.input(index).dtype) {
+      converted.push_back(convert(*inputs[index], typed.input(index).dtype, call.setting, invoke));
+      inputs[index] = &state_of(converted.back());
+    }
+  }
+  return converted;
 }
 
 HostArguments::HostArguments(const OperatorState& op, std::span<const Tensor> inputs,

@@ -18,6 +18,11 @@ void invoke(const Call& call, std::span<Tensor> outputs);
 /// Runs a call that carries out another, unobserved. An error names the call.
 void dispatch_inner(const Call& call, std::span<Tensor> outputs);
 
+/// Converts a call's inputs as its dtype hook asks, by calls of the host, and points `inputs` at
+/// the tensors that it returns.
+std::vector<Tensor> convert_for_host(const Call& call, size_t output_count,
+                                     std::span<const TenonTensor*> inputs);
+
 /// What a host passes to an operator by name, checked and put in the schema's order.
 class HostArguments {
  public:

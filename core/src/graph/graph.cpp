@@ -44,6 +44,14 @@ Tensor Graph::constant(int32_t value) const {
   return state_->values[value].constant;
 }
 
+Graph Graph::narrow(const std::vector<ValueType>& given) const {
+  detail::GraphBody body = *state_;
+  body.inputs = detail::complete_input_types(*state_, given);
+  std::vector<std::string> warnings;
+  detail::check_input_types(*state_, body.inputs, warnings);
+  return std::make_shared<TenonGraph>(state_->runtime(), std::move(body))->handle();
+}
+
 Inference Graph::infer(const std::vector<ValueType>& given) const {
   const TenonGraph& graph = *state_;
   const std::vector<ValueType> types = detail::complete_input_types(graph, given);

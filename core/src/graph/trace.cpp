@@ -9,7 +9,7 @@
 namespace tenon {
 namespace detail {
 
-int32_t Trace::value_of(TensorState& tensor) {
+int32_t Trace::value_of(TensorState& tensor, const std::string& name) {
   DeviceState& host = Access::state(host_);
   if (tensor.is_symbolic()) {
     if (tensor.extras->trace.get() != this) {
@@ -23,7 +23,7 @@ int32_t Trace::value_of(TensorState& tensor) {
 
   const bool is_shared = tensor.is_constant() && tensor.device == &host && tensor.is_dense();
   return draft_.add_constant(is_shared ? share_handle(tensor) : as_constant(copy_on(tensor, host)),
-                             "");
+                             name);
 }
 
 Tensor Trace::symbol_for(int32_t value) {
@@ -42,7 +42,9 @@ Tensor Trace::add_input(ValueType type) {
   return symbol_for(value);
 }
 
-Tensor Trace::add_constant(const Tensor& tensor) { return symbol_for(value_of(state_of(tensor))); }
+Tensor Trace::add_constant(const Tensor& tensor, const std::string& name) {
+  return symbol_for(value_of(state_of(tensor), name));
+}
 
 void Trace::add(const Call& call, std::span<Tensor> outputs, std::string_view name) {
   if (call.op.plugin.runtime != &Access::state(host_).runtime()) {

@@ -16,7 +16,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   explicit Trace(const Runtime& runtime) : host_(runtime), inferrer_(draft_.body()) {}
 
   Tensor add_input(ValueType type);
-  Tensor add_constant(const Tensor& tensor);
+  Tensor add_constant(const Tensor& tensor, const std::string& name = "");
 
   /// A call that fails is not added.
   void add(const Call& call, std::span<Tensor> outputs, std::string_view name);
@@ -36,7 +36,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
 
  private:
   /// A real tensor becomes a constant.
-  int32_t value_of(TensorState& tensor);
+  int32_t value_of(TensorState& tensor, const std::string& name = "");
   Tensor symbol_for(int32_t value);
 
   Device host_;

@@ -159,9 +159,34 @@ std::vector<TenonDim> Inferrer::sizes_in(size_t node, size_t attribute) {
   return sizes;
 }
 
+/// Hooks do not see what is known of their outputs, but what an elementwise operator does is known:
+/// if no other input has the output's rank then the last one does, and beside scalars its sizes
+/// too.
+void Inferrer::learn_from_output(const GraphNode& node) {
+  const Fact& output = facts_[node.first_output];
+  std::vector<int32_t> unranked;
+  int32_t highest_rank = TENON_RANK_UNKNOWN;
+  for (const int32_t input : node.inputs) {
+    highest_rank = std::max(highest_rank, facts_[input].rank);
+    if (facts_[input].rank == TENON_RANK_UNKNOWN) {
+      unranked.push_back(input);
+    }
+  }
+  if (unranked.size() != 1 || output.rank <= highest_rank) {
+    return;
+  }
+
+  SmallVector<TenonDim, 4> dims = output.dims;
+  std::fill(dims.end() - std::max(highest_rank, 0), dims.end(), TENON_DIM_UNKNOWN);
+  refine(unranked[0], span_of(dims));
+}
+
 bool Inferrer::visit(size_t index) {
   grow();
   const GraphNode& node = graph_.nodes[index];
+  if (node.op->schema.elementwise && facts_[node.first_output].rank != TENON_RANK_UNKNOWN) {
+    learn_from_output(node);
+  }
   Digest knowledge = Digest().add(index);
 
   std::vector<Fact> inputs(node.inputs.size());
@@ -247,10 +272,22 @@ void Inferrer::offer_contents(AbstractCall& call, size_t input, const Fact& fact
 }
 
 void Inferrer::refine_input(int input, Sizes shape) {
-  const int32_t value = graph_.nodes[node_].inputs[input];
+  refine(graph_.nodes[node_].inputs[input], shape);
+}
+
+void Inferrer::refine(int32_t value, Sizes shape) {
   const bool is_input = graph_.values[value].producer < 0;
   learn(value, type_header(TENON_DTYPE_UNKNOWN, static_cast<int32_t>(shape.size()), shape.data()),
         is_input ? DimStore::Origin::input : DimStore::Origin::inner);
+
+  // An input's sizes are given, even where an inner value's symbol was met first.
+  for (size_t axis = 0; is_input && axis < shape.size(); ++axis) {
+    TenonDim& size = facts_[value].dims[axis];
+    if (dims_.origin(size) == DimStore::Origin::inner) {
+      const std::string name = format("{}[{}]", graph_.values[value].name, axis);
+      size = dims_.unify(dims_.make_symbol(name, DimStore::Origin::input), size).value_or(size);
+    }
+  }
 }
 
 TenonDim Inferrer::data_dependent_size(int key, TenonDim upper_bound) {

@@ -62,8 +62,10 @@ class Inferrer final : private ShapeListener {
   void set_contents(int output, Sizes elements) override;
 
   void grow();
+  void learn_from_output(const GraphNode& node);
   void run_hooks(const GraphNode& node, const std::vector<Fact>& inputs, AttributeSlots attributes);
   void offer_contents(AbstractCall& call, size_t input, const Fact& fact) const;
+  void refine(int32_t value, Sizes shape);
   void learn(int32_t value, const TenonTensor& type, DimStore::Origin origin);
 
   /// The sizes of a node's attribute, with a symbol for each unknown one.

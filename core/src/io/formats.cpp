@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/strings.hpp"
+#include "io/export.hpp"
 #include "io/import_builder.hpp"
 #include "runtime_state.hpp"
 #include "tensor/transfer.hpp"
@@ -111,6 +112,29 @@ auto read_with(RuntimeState& runtime, Stream& source, Stream* parameters, Reader
   }
 }
 
+template <typename Writer>
+const Format& format_to_write(RuntimeState& runtime, const std::filesystem::path& file,
+                              Writer TenonFormatDef::* writer, std::string_view content) {
+  const Format* format = format_by_extension(runtime, file.string());
+  if (format == nullptr || format->functions.*writer == nullptr) {
+    reject("{} has the extension of no format that {} can be written in: {}", quote(file.string()),
+           content, extensions_with(runtime, writer));
+  }
+  return *format;
+}
+
+template <typename Write>
+void write_with(const Format& format, const std::filesystem::path& file, const Write& write) {
+  const std::unique_ptr<Stream> sink = create_file(file);
+  Context context(*format.plugin, format.functions.data);
+  try {
+    context.require_success(write(context, *sink));
+  } catch (const Error& error) {
+    rethrow_in(*sink, error);
+  }
+  sink->commit();
+}
+
 }  // namespace
 
 Graph read_graph(RuntimeState& runtime, Stream& source, Stream* parameters) {
@@ -125,12 +149,7 @@ NamedTensors read_tensors(RuntimeState& runtime, Stream& source) {
 
 void write_tensors(RuntimeState& runtime, const std::filesystem::path& file,
                    const NamedTensors& tensors) {
-  const Format* format = format_by_extension(runtime, file.string());
-  if (format == nullptr || format->functions.write_tensors == nullptr) {
-    reject("{} has the extension of no format that tensors can be written in: {}",
-           quote(file.string()), extensions_with(runtime, &TenonFormatDef::write_tensors));
-  }
-
+  const Format& format = format_to_write(runtime, file, &TenonFormatDef::write_tensors, "tensors");
   std::vector<Tensor> readable;
   std::vector<const char*> names;
   std::vector<const TenonTensor*> states;
@@ -139,20 +158,25 @@ void write_tensors(RuntimeState& runtime, const std::filesystem::path& file,
     states.push_back(&state_of(readable.emplace_back(on_host(real_state_of(tensor)))));
   }
 
-  const std::unique_ptr<Stream> sink = create_file(file);
-  Context context(*format->plugin, format->functions.data);
-  TenonWriteCall call{.struct_size = sizeof(TenonWriteCall),
-                      .count = static_cast<int32_t>(names.size()),
-                      .context = &context,
-                      .sink = sink.get(),
-                      .names = names.data(),
-                      .tensors = states.data()};
-  try {
-    context.require_success(format->functions.write_tensors(&call));
-  } catch (const Error& error) {
-    rethrow_in(*sink, error);
-  }
-  sink->commit();
+  write_with(format, file, [&](Context& context, Stream& sink) {
+    TenonWriteCall call{.struct_size = sizeof(TenonWriteCall),
+                        .count = static_cast<int32_t>(names.size()),
+                        .context = &context,
+                        .sink = &sink,
+                        .names = names.data(),
+                        .tensors = states.data()};
+    return format.functions.write_tensors(&call);
+  });
+}
+
+void write_graph(const std::filesystem::path& file, const Graph& graph) {
+  const TenonGraph& state = Access::state(graph);
+  const Format& format =
+      format_to_write(state.runtime(), file, &TenonFormatDef::write_graph, "a model");
+  write_with(format, file, [&](Context& context, Stream& sink) {
+    ExportCall call(format, context, sink, state);
+    return format.functions.write_graph(&call);
+  });
 }
 
 }  // namespace tenon::detail

@@ -15,4 +15,6 @@ NamedTensors read_tensors(RuntimeState& runtime, Stream& source);
 void write_tensors(RuntimeState& runtime, const std::filesystem::path& file,
                    const NamedTensors& tensors);
 
+void write_graph(const std::filesystem::path& file, const Graph& graph);
+
 }  // namespace tenon::detail

@@ -16,6 +16,7 @@ const TenonHost& host_table() {
     connect_kernel_functions(host);
     connect_builder_functions(host);
     connect_reader_functions(host);
+    connect_writer_functions(host);
     connect_stream_functions(host);
     return host;
   }();

@@ -15,6 +15,7 @@ void connect_hook_functions(TenonHost& host);
 void connect_kernel_functions(TenonHost& host);
 void connect_builder_functions(TenonHost& host);
 void connect_reader_functions(TenonHost& host);
+void connect_writer_functions(TenonHost& host);
 void connect_stream_functions(TenonHost& host);
 
 }  // namespace tenon::detail

@@ -181,6 +181,67 @@ class WriteContext : public Context {
   TenonWriteCall* call_;
 };
 
+/// A graph as a writer sees it. Each node follows those that make its inputs, and has inputs that
+/// need no conversion. A value that no node makes is an input or a constant.
+struct GraphView {
+  /// An input or output, with all that inference has found of it.
+  struct Terminal {
+    Port port;
+    Value value;
+  };
+
+  std::vector<Terminal> inputs;
+  std::vector<Terminal> outputs;
+  std::vector<Node> nodes;
+
+  /// Of each node.
+  std::vector<std::string> names;
+};
+
+/// What a writer of a graph works with.
+class WriteGraphContext : public Context {
+ public:
+  explicit WriteGraphContext(TenonWriteGraphCall& call) : Context(call.context), call_(&call) {}
+
+  [[nodiscard]] Stream sink() const { return {raw_context(), call_->sink}; }
+  [[nodiscard]] Subgraph graph() const { return Subgraph(call_->graph); }
+
+  /// Shows the call's graph, or that of an attribute. Its nodes last until the writer returns.
+  [[nodiscard]] GraphView show(Subgraph graph) const {
+    const TenonGraphView* raw = nullptr;
+    detail::check(detail::host->show_graph(call_, graph.raw(), &raw));
+
+    GraphView view;
+    for (int index = 0; index < raw->input_count; ++index) {
+      view.inputs.push_back(
+          {port_of(*raw->inputs[index]), {raw->builder, raw->input_values[index]}});
+    }
+    for (int index = 0; index < raw->output_count; ++index) {
+      view.outputs.push_back(
+          {port_of(*raw->outputs[index]), {raw->builder, raw->output_values[index]}});
+    }
+    for (int index = 0; index < raw->node_count; ++index) {
+      view.nodes.emplace_back(raw->builder, *raw->nodes[index]);
+      view.names.emplace_back(raw->nodes[index]->name);
+    }
+    return view;
+  }
+
+ private:
+  static Port port_of(const TenonPort& raw) {
+    Port port{.name = raw.name, .dtype = static_cast<DType>(raw.dtype)};
+    if (raw.rank != TENON_RANK_UNKNOWN) {
+      port.shape = Shape(std::span(raw.shape, static_cast<size_t>(raw.rank)));
+    }
+    for (int axis = 0; axis < raw.rank; ++axis) {
+      port.size_names.emplace_back(raw.size_names[axis] == nullptr ? "" : raw.size_names[axis]);
+    }
+    return port;
+  }
+
+  TenonWriteGraphCall* call_;
+};
+
 /// A file format. Each function is optional.
 struct Format {
   const char* name = nullptr;
@@ -189,7 +250,23 @@ struct Format {
   void (*read_graph)(ReadContext&) = nullptr;
   void (*read_tensors)(ReadContext&) = nullptr;
   void (*write_tensors)(WriteContext&) = nullptr;
+  void (*write_graph)(WriteGraphContext&) = nullptr;
+
+  /// Whether `write_graph` takes an operator as it is, rather than its decomposition.
+  bool (*writes_operator)(std::string_view op) = nullptr;
 };
+
+namespace detail {
+
+/// Runs a callback whose "no" is a decline.
+template <typename Question>
+TenonStatus ask(TenonContext* context, const Question& question) noexcept {
+  bool answer = false;
+  const TenonStatus status = guarded(context, [&] { answer = question(); });
+  return status == TENON_OK && !answer ? TenonStatus{TENON_DECLINED} : status;
+}
+
+}  // namespace detail
 
 /// Adds a file format.
 inline void add_format(Plugin& plugin, const Format& format) {
@@ -205,10 +282,8 @@ inline void add_format(Plugin& plugin, const Format& format) {
 
   if (format.probe != nullptr) {
     definition.probe = [](TenonContext* context, const void* head, uint64_t length) {
-      bool matches = false;
-      const TenonStatus status = detail::guarded(
-          context, [&] { matches = kOf(context).probe({static_cast<const char*>(head), length}); });
-      return status == TENON_OK && !matches ? TenonStatus{TENON_DECLINED} : status;
+      return detail::ask(
+          context, [&] { return kOf(context).probe({static_cast<const char*>(head), length}); });
     };
   }
   if (format.read_graph != nullptr) {
@@ -224,6 +299,16 @@ inline void add_format(Plugin& plugin, const Format& format) {
   if (format.write_tensors != nullptr) {
     definition.write_tensors = [](TenonWriteCall* call) {
       return detail::run_hook(call, kOf(call->context).write_tensors);
+    };
+  }
+  if (format.write_graph != nullptr) {
+    definition.write_graph = [](TenonWriteGraphCall* call) {
+      return detail::run_hook(call, kOf(call->context).write_graph);
+    };
+  }
+  if (format.writes_operator != nullptr) {
+    definition.writes_operator = [](TenonContext* context, const char* op, int32_t /*version*/) {
+      return detail::ask(context, [&] { return kOf(context).writes_operator(op); });
     };
   }
   detail::check(detail::host->add_format(plugin.context().raw_context(), &definition));

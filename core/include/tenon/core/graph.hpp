@@ -65,6 +65,9 @@ class Graph {
   /// The part that computes the named outputs or inner values, with only the inputs that it needs.
   [[nodiscard]] Graph select(const std::vector<std::string>& names) const;
 
+  /// The same graph, with its inputs declared as `given`, which follows the rules of `infer`.
+  [[nodiscard]] Graph narrow(const std::vector<ValueType>& given) const;
+
   /// Infers every dtype and shape, to a fixed point. What `given` says of an input replaces the
   /// size names that the graph declares, but must agree with its numbers, rank and dtype.
   [[nodiscard]] Inference infer(const std::vector<ValueType>& given = {}) const;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <tenon/abi.h>
+
+#include <memory>
+#include <vector>
+
+#include "builder/builder.hpp"
+#include "io/stream.hpp"
+#include "plugin/offer.hpp"
+
+namespace tenon::detail {
+
+/// The host's side of the call of a writer of a graph.
+class ExportCall : public TenonWriteGraphCall {
+ public:
+  ExportCall(const Format& format, Context& context, Stream& sink, const TenonGraph& graph);
+
+  /// The graph in the operators that the format writes. The view lasts as long as the call.
+  const TenonGraphView& show(const TenonGraph& shown);
+
+ private:
+  const Format& format_;
+  std::vector<std::unique_ptr<TenonBuilder>> views_;
+};
+
+}  // namespace tenon::detail
