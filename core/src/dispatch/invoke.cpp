@@ -48,14 +48,14 @@ Trace* trace_of(Inputs inputs) {
 void invoke(const Call& call, std::span<Tensor> outputs) {
   if (Trace* trace = trace_of(call.inputs)) [[unlikely]] {
     trace->add(call, outputs, "");
-    return;
+  } else {
+    try {
+      run_for_host(call, outputs);
+    } catch (...) {
+      rethrow_at(site_of(call.op, call.inputs));
+    }
   }
 
-  try {
-    run_for_host(call, outputs);
-  } catch (...) {
-    rethrow_at(site_of(call.op, call.inputs));
-  }
   if (current_observer != nullptr) [[unlikely]] {
     report_call(call, outputs);
   }

@@ -27,7 +27,12 @@ class Blindfold {
 
 constinit thread_local CallObserver* current_observer = nullptr;
 
-void report_call(const Call& call, std::span<const Tensor> outputs) {
+void report_call(const Call& call, std::span<Tensor> outputs) {
+  // An attachment that keeps an alias of its own tensor would otherwise keep itself alive.
+  for (Tensor& output : outputs) {
+    output = output.alias();
+  }
+
   Operator::Record record{.inputs = {},
                           .attributes = AttributeSet::copy_of(call.op, call.attributes)->values(),
                           .outputs = {outputs.begin(), outputs.end()}};

@@ -105,7 +105,10 @@ Tensor Tensor::clone() const {
   return detail::report_copy(*this, detail::copy_on(state, *state.device));
 }
 
-Tensor Tensor::alias() const { return detail::make_view(real_state_of(*this), *state_, 0); }
+Tensor Tensor::alias() const {
+  return is_symbolic() ? state_->extras->trace->add_constant(*this)
+                       : detail::make_view(*state_, *state_, 0);
+}
 
 uint64_t Tensor::version() const {
   return state_of(*this).root().version.load(std::memory_order_relaxed);
