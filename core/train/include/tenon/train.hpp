@@ -1,0 +1,6 @@
+/// Gradients and parameters.
+#pragma once
+
+#include <tenon/tenon.hpp>                // IWYU pragma: export
+#include <tenon/train/autograd.hpp>       // IWYU pragma: export
+#include <tenon/train/differentiate.hpp>  // IWYU pragma: export

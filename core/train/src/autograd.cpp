@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <tenon/train/autograd.hpp>
+#include <utility>
+
+#include "reject.hpp"
+#include "sweep.hpp"
+#include "tape.hpp"
+
+namespace tenon {
+namespace {
+
+using namespace train;
+
+std::shared_ptr<Step> variable_of(const Tensor& tensor) {
+  Origin origin = origin_of(tensor);
+  if (!origin || !origin.step->is_variable()) {
+    reject("the tensor has no gradient attached: call attach_grad on it first");
+  }
+  return std::move(origin.step);
+}
+
+Tensor head_for(const Tensor& result, const Tensor& head) {
+  if (!is_floating(result)) {
+    reject("a result of dtype {} has no gradient", name_of(result.dtype()));
+  }
+  if (!head) {
+    return call_on("ones_like", {result});
+  }
+
+  const PartialShape given = head.partial_shape();
+  const PartialShape wanted = result.partial_shape();
+  if (!given.is_known() || !wanted.is_known()) {
+    // This node is never run, but it makes inference hold the two to one shape.
+    call_on("stack", {result, head});
+  } else if (given != wanted) {
+    reject("the head gradient must have the result's shape {}, but has shape {}", to_string(wanted),
+           to_string(given));
+  }
+  return placed_like(head, result);
+}
+
+Sweep swept(const std::vector<Tensor>& results, const std::vector<Tensor>& given_heads,
+            const std::vector<Origin>& targets, const SweepOptions& options) {
+  if (!given_heads.empty() && given_heads.size() != results.size()) {
+    reject("the numbers of results and head gradients differ: {} is not {}", results.size(),
+           given_heads.size());
+  }
+
+  const Recording recording(options.record);
+  std::vector<Origin> origins;
+  std::vector<Tensor> heads;
+  for (size_t index = 0; index < results.size(); ++index) {
+    heads.push_back(head_for(results[index], given_heads.empty() ? Tensor() : given_heads[index]));
+    const Origin& origin = origins.emplace_back(origin_of(results[index]));
+    if (origin && !origin.step->is_variable() && origin.version != results[index].version()) {
+      reject("the result was changed in place after it was recorded");
+    }
+  }
+
+  Sweep sweep(std::move(origins), targets, options);
+  sweep.run(heads);
+  return sweep;
+}
+
+}  // namespace
+
+std::string_view name_of(GradRequest request) {
+  switch (request) {
+    case GradRequest::write:
+      return "write";
+    case GradRequest::add:
+      return "add";
+    case GradRequest::none:
+      break;
+  }
+  return "none";
+}
+
+void attach_grad(const Tensor& tensor, GradRequest request) {
+  if (request == GradRequest::none) {
+    tensor.set_attachment(nullptr);
+    return;
+  }
+  if (!sdk::kFloats.contains(tensor.dtype())) {
+    reject("a tensor of dtype {} cannot have a gradient", name_of(tensor.dtype()));
+  }
+  record_variable(tensor, request);
+}
+
+bool is_tracked(const Tensor& tensor) { return static_cast<bool>(origin_of(tensor)); }
+
+Tensor grad(const Tensor& variable) {
+  const Tensor gradient = variable_of(variable)->gradient;
+  return gradient ? gradient : call_on("zeros_like", {variable});
+}
+
+void zero_grad(const Tensor& variable) { variable_of(variable)->gradient = {}; }
+
+Tensor detach(const Tensor& tensor) { return tensor.alias(); }
+
+Recording::Recording(bool enabled) : outer_(observe_calls(enabled ? &recorder() : nullptr)) {}
+
+Recording::~Recording() { observe_calls(outer_); }
+
+bool is_recording() {
+  CallObserver* observer = observe_calls(nullptr);
+  observe_calls(observer);
+  return observer == &recorder();
+}
+
+void backward(const Tensor& result, const Tensor& head, const BackwardOptions& options) {
+  backward(std::vector{result}, std::vector{head}, options);
+}
+
+void backward(const std::vector<Tensor>& results, const std::vector<Tensor>& heads,
+              const BackwardOptions& options) {
+  if (std::ranges::none_of(results, is_tracked)) {
+    reject("the result was not recorded: compute it from a variable, within a Recording");
+  }
+
+  const Recording pause(false);
+  const Sweep sweep = swept(results, heads, {}, {.keep = options.keep});
+  const std::vector<Origin> variables = sweep.variables();
+
+  std::vector<Tensor> updated;
+  for (const Origin& variable : variables) {
+    const Tensor before =
+        variable.step->request == GradRequest::add ? variable.step->gradient : Tensor();
+    const Tensor arrived = sweep.gradient_at(variable);
+    if (before && arrived) {
+      updated.push_back(call_on("add", {before, arrived}));
+    } else if (arrived) {
+      // What arrives may be a broadcast view, the caller's head, or another variable's gradient.
+      updated.push_back(arrived.is_symbolic() ? arrived : arrived.clone());
+    } else {
+      updated.push_back(before);
+    }
+  }
+  for (size_t index = 0; index < variables.size(); ++index) {
+    variables[index].step->gradient = std::move(updated[index]);
+  }
+}
+
+std::vector<Tensor> gradients(const std::vector<Tensor>& results, const std::vector<Tensor>& inputs,
+                              const GradientOptions& options) {
+  std::vector<Origin> targets;
+  for (const Tensor& input : inputs) {
+    if (!targets.emplace_back(origin_of(input))) {
+      reject("input {} is not tracked: call attach_grad on it before recording",
+             targets.size() - 1);
+    }
+  }
+  if (targets.empty()) {
+    return {};
+  }
+
+  const Sweep sweep =
+      swept(results, options.heads, targets, {.keep = options.keep, .record = options.record});
+  std::vector<Tensor> found;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Tensor arrived = sweep.gradient_at(targets[index]);
+    found.push_back(arrived ? arrived : call_on("zeros_like", {inputs[index]}));
+  }
+  return found;
+}
+
+}  // namespace tenon

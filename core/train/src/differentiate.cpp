@@ -1,0 +1,131 @@
+#include <algorithm>
+#include <tenon/core/runtime.hpp>
+#include <tenon/core/text.hpp>
+#include <tenon/train/differentiate.hpp>
+
+#include "reject.hpp"
+#include "tape.hpp"
+
+namespace tenon {
+namespace {
+
+using namespace train;
+
+/// The places of the named ports, or else of all the floating-point ones.
+std::vector<size_t> chosen_ports(const std::vector<ValueType>& ports,
+                                 const std::vector<std::string>& names, const char* role) {
+  std::vector<std::string> all_names;
+  std::vector<size_t> floating;
+  for (size_t place = 0; place < ports.size(); ++place) {
+    all_names.push_back(ports[place].name);
+    if (sdk::kFloats.contains(ports[place].dtype)) {
+      floating.push_back(place);
+    }
+  }
+  if (names.empty() && floating.empty()) {
+    reject("the graph has no floating-point {}", role);
+  }
+
+  std::vector<size_t> named;
+  for (const std::string& name : names) {
+    const size_t place = std::ranges::find(all_names, name) - all_names.begin();
+    if (place == ports.size()) {
+      reject("the graph has no {} '{}'{}", role, printable(name), did_you_mean(name, all_names));
+    }
+    if (!sdk::kFloats.contains(ports[place].dtype)) {
+      reject("{} '{}' has dtype {}, and so no gradient", role, printable(name),
+             name_of(ports[place].dtype));
+    }
+    if (std::ranges::count(named, place) == 0) {
+      named.push_back(place);
+    }
+  }
+  return names.empty() ? floating : named;
+}
+
+std::string unused_name(std::string name, const char* ending, std::vector<ValueType>& ports) {
+  do {
+    name += ending;
+  } while (std::ranges::count(ports, name, &ValueType::name) > 0);
+  ports.push_back({.name = name});
+  return name;
+}
+
+/// Adds and records the nodes of `graph`, and gives its outputs.
+std::vector<Tensor> replay(const Graph& graph, const std::vector<Tensor>& inputs,
+                           GraphBuilder& builder) {
+  std::vector<Tensor> values(graph.value_count());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    values[graph.input_values()[index]] = inputs[index];
+  }
+  const auto tensor_for = [&](int32_t value) {
+    if (value != Graph::kAbsent && !values[value]) {
+      values[value] = builder.constant(graph.constant(value));
+    }
+    return value == Graph::kAbsent ? Tensor() : values[value];
+  };
+
+  for (size_t index = 0; index < graph.node_count(); ++index) {
+    const Graph::Node node = graph.node(index);
+    Operator::Record call{.inputs = std::vector<Tensor>(node.inputs.size()),
+                          .attributes = node.attributes,
+                          .outputs = {}};
+    std::ranges::transform(node.inputs, call.inputs.begin(), tensor_for);
+    call.outputs = builder.add(node.op, call.inputs, call.attributes,
+                               {.output_count = static_cast<int>(node.outputs.size())}, node.name);
+    record_call(node.op, call);
+    for (size_t output = 0; output < node.outputs.size(); ++output) {
+      values[node.outputs[output]] = call.outputs[output];
+    }
+  }
+
+  std::vector<Tensor> outputs(graph.output_values().size());
+  std::ranges::transform(graph.output_values(), outputs.begin(), tensor_for);
+  return outputs;
+}
+
+}  // namespace
+
+Graph differentiate(const Graph& graph, const DifferentiateOptions& options) {
+  const Recording pause(false);
+  Inference types = graph.infer();
+  GraphBuilder builder(graph.runtime());
+
+  std::vector<Tensor> inputs;
+  for (size_t index = 0; index < types.inputs.size(); ++index) {
+    const ValueType& declared = graph.inputs()[index];
+    inputs.push_back(builder.input(declared.name, types.inputs[index].dtype, declared.shape));
+  }
+
+  const std::vector<size_t> chosen_inputs = chosen_ports(types.inputs, options.inputs, "input");
+  std::vector<Tensor> variables;
+  for (const size_t place : chosen_inputs) {
+    attach_grad(variables.emplace_back(inputs[place]));
+  }
+
+  const std::vector<Tensor> outputs = replay(graph, inputs, builder);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    builder.output(types.outputs[index].name, outputs[index]);
+  }
+
+  std::vector<Tensor> results;
+  std::vector<Tensor> heads;
+  for (const size_t place : chosen_ports(types.outputs, options.outputs, "output")) {
+    const Tensor& result = results.emplace_back(outputs[place]);
+    if (options.heads) {
+      const PartialShape shape = result.partial_shape();
+      heads.push_back(builder.input(unused_name(types.outputs[place].name, ".head", types.inputs),
+                                    result.dtype(),
+                                    shape.is_known() ? shape : PartialShape::unknown()));
+    }
+  }
+
+  const std::vector<Tensor> found = gradients(results, variables, {.heads = heads});
+  for (size_t index = 0; index < found.size(); ++index) {
+    const std::string& name = types.inputs[chosen_inputs[index]].name;
+    builder.output(unused_name(name, ".grad", types.outputs), found[index]);
+  }
+  return builder.finish();
+}
+
+}  // namespace tenon

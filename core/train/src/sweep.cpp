@@ -1,0 +1,275 @@
+#include "sweep.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+#include <tenon/core/runtime.hpp>
+#include <utility>
+
+namespace tenon::train {
+namespace {
+
+constexpr int kMaxDecompositionDepth = 64;
+
+[[noreturn]] void fail_at(const Step& step, ErrorCode code, const std::string& cause) {
+  const Schema& schema = step.op->schema();
+  throw Error(code,
+              fmt::format("{} (plugin {} {}): {}", schema.name, schema.plugin,
+                          schema.plugin_version, cause),
+              schema.name, cause);
+}
+
+void check_unchanged(const Step& step, const char* role, const std::vector<Operand>& operands,
+                     const std::vector<Slot>& slots) {
+  for (size_t index = 0; index < operands.size(); ++index) {
+    const Operand& operand = operands[index];
+    const std::string& name = slot_at(slots, index).name;
+    if (operand.is_saved && operand.tensor.version() != operand.version) {
+      fail_at(step, ErrorCode::invalid_input,
+              fmt::format("its gradient needs {} '{}', which was changed in place after the call",
+                          role, name));
+    }
+
+    const Origin& origin = operand.origin;
+    if (origin && !origin.step->is_variable() && origin.version != operand.version) {
+      fail_at(step, ErrorCode::invalid_input,
+              fmt::format("input '{}' is a recorded result that was changed in place", name));
+    }
+  }
+}
+
+void check_differentiable(const Step& step) {
+  const Schema& schema = step.op->schema();
+  if (!schema.has_gradient && (!schema.has_decomposition || schema.side_effects)) {
+    fail_at(step, ErrorCode::unsupported, "it has no gradient");
+  }
+  if (step.is_released) {
+    fail_at(step, ErrorCode::invalid_input,
+            "an earlier backward pass released what its gradient needs: ask that one to keep it");
+  }
+  check_unchanged(step, "input", step.inputs, schema.inputs);
+  check_unchanged(step, "output", step.outputs, schema.outputs);
+}
+
+/// Undoes what an elementwise operator broadcast. Any other hook must give the input's shape.
+Tensor shaped_for_input(const Tensor& gradient, const Step& step, size_t index) {
+  const Tensor& input = step.inputs[index].tensor;
+  const PartialShape given = gradient.partial_shape();
+  const PartialShape wanted = input.partial_shape();
+  const bool are_known = given.is_known() && wanted.is_known();
+  if (are_known && given == wanted) {
+    return gradient;
+  }
+
+  const Schema& schema = step.op->schema();
+  if (schema.elementwise && step.inputs.size() > 1) {
+    return call_on("sum_like", {gradient, input});
+  }
+  if (are_known) {
+    fail_at(step, ErrorCode::plugin_fault,
+            fmt::format("its gradient for input '{}' has shape {}, not {}",
+                        slot_at(schema.inputs, index).name, to_string(given), to_string(wanted)));
+  }
+  return gradient;
+}
+
+}  // namespace
+
+Tensor call_on(const char* op, const std::vector<Tensor>& inputs, const Attributes& attributes) {
+  return inputs[0].device().runtime().call(op, inputs, attributes);
+}
+
+Tensor placed_like(Tensor gradient, const Tensor& like) {
+  if (gradient.dtype() != like.dtype()) {
+    gradient = call_on("cast", {gradient}, {{"dtype", like.dtype()}});
+  }
+  return gradient.is_symbolic() || like.is_symbolic() ? gradient : gradient.to(like.device());
+}
+
+Sweep::Sweep(std::vector<Origin> results, const std::vector<Origin>& targets, SweepOptions options)
+    : results_(std::move(results)), options_(options) {
+  const auto sequence_of = [](const Origin& origin) { return origin.step->sequence; };
+  collect(targets.empty() ? 0 : std::ranges::min(targets | std::views::transform(sequence_of)));
+
+  for (const Origin& target : targets) {
+    if (const auto place = places_.find(target.step.get()); place != places_.end()) {
+      visits_[place->second].is_target = true;
+    }
+  }
+  for (Visit& visit : visits_) {
+    const Step& step = *visit.step;
+    visit.is_target = visit.is_target || (targets.empty() && step.is_variable());
+    visit.leads_on = std::ranges::any_of(
+        step.inputs, [this](const Operand& input) { return is_wanted(input.origin); });
+    visit.gradients.resize(step.outputs.size());
+    if (visit.leads_on && step.op) {
+      check_differentiable(step);
+    }
+  }
+}
+
+/// A step from before the earliest target cannot lead to one.
+void Sweep::collect(uint64_t earliest) {
+  const auto reach = [&](const Origin& origin) {
+    if (origin && origin.step->sequence >= earliest &&
+        places_.emplace(origin.step.get(), 0).second) {
+      visits_.push_back({.step = origin.step});
+    }
+  };
+  std::ranges::for_each(results_, reach);
+  for (size_t next = 0; next < visits_.size();) {
+    for (const Operand& input : visits_[next++].step->inputs) {
+      reach(input.origin);
+    }
+  }
+
+  std::ranges::sort(visits_, {}, [](const Visit& visit) { return visit.step->sequence; });
+  for (size_t place = 0; place < visits_.size(); ++place) {
+    places_[visits_[place].step.get()] = place;
+  }
+}
+
+bool Sweep::is_wanted(const Origin& origin) const {
+  const auto place = places_.find(origin.step.get());
+  return place != places_.end() &&
+         (visits_[place->second].is_target || visits_[place->second].leads_on);
+}
+
+void Sweep::accumulate(const Origin& origin, const Tensor& gradient) {
+  if (gradient && is_wanted(origin)) {
+    Tensor& total = visits_[places_.at(origin.step.get())].gradients[origin.output];
+    total = total ? call_on("add", {total, gradient}) : gradient;
+  }
+}
+
+void Sweep::run(const std::vector<Tensor>& heads) {
+  const Recording recording(options_.record);
+  for (size_t index = 0; index < results_.size(); ++index) {
+    accumulate(results_[index], heads[index]);
+  }
+
+  for (Visit& visit : visits_ | std::views::reverse) {
+    const auto is_present = [](const Tensor& tensor) { return static_cast<bool>(tensor); };
+    if (visit.leads_on && std::ranges::any_of(visit.gradients, is_present)) {
+      pass_back(visit);
+    }
+
+    if (!visit.is_target) {
+      visit.gradients.clear();
+    }
+    if (visit.leads_on && !options_.keep && !options_.record) {
+      visit.step->release();
+    }
+  }
+}
+
+void Sweep::pass_back(const Visit& visit) {
+  const Step& step = *visit.step;
+  std::vector<bool> wanted;
+  wanted.reserve(step.inputs.size());
+  for (const Operand& input : step.inputs) {
+    wanted.push_back(is_wanted(input.origin));
+  }
+
+  std::vector<Tensor> gradients = visit.gradients;
+  if (step.op) {
+    gradients = step.op->schema().has_gradient ? through_hook(visit, wanted)
+                                               : through_decomposition(visit, wanted);
+  }
+  for (size_t index = 0; index < gradients.size(); ++index) {
+    if (gradients[index]) {
+      const Operand& input = step.inputs[index];
+      accumulate(input.origin, placed_like(std::move(gradients[index]), input.tensor));
+    }
+  }
+}
+
+std::vector<Tensor> Sweep::through_hook(const Visit& visit, const std::vector<bool>& wanted) const {
+  const Step& step = *visit.step;
+  const auto shown = [this](const Operand& operand, const Origin& origin) {
+    const bool is_tracked = options_.record && operand.is_saved && is_floating(operand.tensor);
+    return is_tracked ? tracked_alias(operand, origin) : operand.tensor;
+  };
+
+  Operator::Record call{.inputs = {}, .attributes = step.attributes, .outputs = {}};
+  for (const Operand& input : step.inputs) {
+    call.inputs.push_back(shown(input, input.origin));
+  }
+
+  std::vector<Tensor> upstream = visit.gradients;
+  for (size_t index = 0; index < upstream.size(); ++index) {
+    const Operand& output = step.outputs[index];
+    call.outputs.push_back(shown(output, {visit.step, index}));
+    if (!upstream[index] && is_floating(output.tensor)) {
+      upstream[index] = call_on("zeros_like", {output.tensor});
+    }
+  }
+
+  std::vector<Tensor> gradients = step.op->gradient(call, upstream, wanted);
+  for (size_t index = 0; index < gradients.size(); ++index) {
+    if (gradients[index]) {
+      gradients[index] = shaped_for_input(gradients[index], step, index);
+    }
+  }
+  return gradients;
+}
+
+std::vector<Tensor> Sweep::through_decomposition(const Visit& visit,
+                                                 const std::vector<bool>& wanted) const {
+  const Step& step = *visit.step;
+  if (options_.depth == kMaxDecompositionDepth) {
+    fail_at(step, ErrorCode::plugin_fault,
+            fmt::format("decompositions are nested beyond the limit of {}", options_.depth));
+  }
+
+  // Each input passes through a copy of its own, where the inner sweep stops. So two inputs that
+  // are the same tensor, or depend on each other, still get only their own shares.
+  std::vector<Tensor> inputs;
+  std::vector<Origin> targets;
+  for (size_t index = 0; index < wanted.size(); ++index) {
+    const Operand& input = step.inputs[index];
+    inputs.push_back(tracked_alias(input, input.origin));
+    if (wanted[index]) {
+      record_copy(inputs.back(), inputs.back());
+      targets.push_back(origin_of(inputs.back()));
+    }
+  }
+
+  const Recording recording;
+  const auto outputs = step.op->decompose(inputs, step.attributes,
+                                          {.output_count = static_cast<int>(step.outputs.size())});
+  if (!outputs) {
+    fail_at(step, ErrorCode::unsupported,
+            "it has no gradient, and its decomposition declines this call");
+  }
+
+  std::vector<Origin> results(outputs->size());
+  std::ranges::transform(*outputs, results.begin(), origin_of);
+  Sweep inner(std::move(results), targets,
+              {.record = options_.record, .depth = options_.depth + 1});
+  inner.run(visit.gradients);
+
+  std::vector<Tensor> gradients(wanted.size());
+  for (size_t index = 0; index < wanted.size(); ++index) {
+    gradients[index] = wanted[index] ? inner.gradient_at(origin_of(inputs[index])) : Tensor();
+  }
+  return gradients;
+}
+
+Tensor Sweep::gradient_at(const Origin& target) const {
+  const auto place = places_.find(target.step.get());
+  return place == places_.end() ? Tensor() : visits_[place->second].gradients[target.output];
+}
+
+std::vector<Origin> Sweep::variables() const {
+  std::vector<Origin> found;
+  for (const Visit& visit : visits_) {
+    if (visit.step->is_variable()) {
+      found.push_back({.step = visit.step});
+    }
+  }
+  return found;
+}
+
+}  // namespace tenon::train

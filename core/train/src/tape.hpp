@@ -1,0 +1,82 @@
+/// What recording leaves behind: each tracked tensor points to the step that made it, and each step
+/// to those that made its inputs. A step lives as long as a tensor depends on it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <tenon/train/autograd.hpp>
+#include <vector>
+
+namespace tenon::train {
+
+struct Step;
+
+/// Where a tracked tensor came from. It has no step if the tensor is not tracked.
+struct Origin {
+  std::shared_ptr<Step> step;
+  size_t output = 0;
+
+  /// The tensor's version when it was made.
+  uint64_t version = 0;
+
+  explicit operator bool() const { return step != nullptr; }
+};
+
+/// An input or output of a step.
+struct Operand {
+  /// An untracked alias if it is saved, and otherwise a stand-in that has only its type and device.
+  Tensor tensor;
+  bool is_saved = false;
+  uint64_t version = 0;
+
+  /// Of an input.
+  Origin origin = {};
+};
+
+/// A call if it has an operator, a copy if it has only an input, and otherwise a variable.
+struct Step {
+  Step();
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  ~Step();
+
+  [[nodiscard]] bool is_variable() const { return inputs.empty(); }
+
+  /// Lets go of the saved tensors.
+  void release();
+
+  /// Greater than that of every step that it depends on.
+  uint64_t sequence;
+
+  std::optional<Operator> op;
+  Attributes attributes;
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+  bool is_released = false;
+
+  /// Of a variable. An absent gradient is zero.
+  GradRequest request = GradRequest::none;
+  Tensor gradient;
+};
+
+[[nodiscard]] bool is_floating(const Tensor& tensor);
+
+/// The slot of an operand, which for the last few may be a variadic one.
+[[nodiscard]] const Slot& slot_at(const std::vector<Slot>& slots, size_t index);
+
+[[nodiscard]] Origin origin_of(const Tensor& tensor);
+
+/// An alias of an operand that is tracked as coming from `origin`, if that has a step.
+[[nodiscard]] Tensor tracked_alias(const Operand& operand, const Origin& origin);
+
+void record_variable(const Tensor& tensor, GradRequest request);
+
+/// Does nothing unless an input is tracked.
+void record_call(const Operator& op, const Operator::Record& call);
+void record_copy(const Tensor& from, const Tensor& to);
+
+/// The observer that makes those two calls.
+CallObserver& recorder();
+
+}  // namespace tenon::train

@@ -1,0 +1,4 @@
+tenon_add_plugin(train_operators plugins/operators.cpp)
+
+tenon_add_test(train_tests plugins train_operators)
+target_link_libraries(train_tests PRIVATE Tenon::ops Tenon::train)
