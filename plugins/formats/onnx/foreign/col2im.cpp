@@ -1,0 +1,118 @@
+#include <cstdint>
+#include <tenon/plugin.hpp>
+#include <vector>
+
+namespace tenon::onnx_format {
+namespace {
+
+using namespace sdk;
+
+/// How blocks slide along one axis of the image.
+struct BlockAxis {
+  BlockAxis(const Attributes& call, int64_t axis, int64_t rank) {
+    const auto entry = [&](const char* name, int64_t length, int64_t index, int64_t absent) {
+      const Ints list = call.attr<Ints>(name);
+      require(list.empty() || std::ssize(list) == length, "'", name, "' must have length ", length);
+      return list.empty() ? absent : list[index];
+    };
+    stride = entry("strides", rank, axis, 1);
+    dilation = entry("dilations", rank, axis, 1);
+    before = entry("pads", 2 * rank, axis, 0);
+    after = entry("pads", 2 * rank, rank + axis, 0);
+  }
+
+  [[nodiscard]] Dim padded(Dim size) const { return size + before + after; }
+
+  [[nodiscard]] Dim block_count(Dim size, Dim block) const {
+    return floor_divide(padded(size) - ((block - 1) * dilation) - 1, stride) + 1;
+  }
+
+  int64_t stride;
+  int64_t dilation;
+  int64_t before;
+  int64_t after;
+};
+
+void col2im_shape(ShapeContext& ctx) {
+  const Shape image(ctx.integers(1));
+  const Shape block(ctx.integers(2));
+  require(block.rank() == image.rank(), "'block_shape' must be as long as 'image_shape'");
+
+  Dim blocks = 1;
+  for (int64_t axis = 0; axis < image.rank(); ++axis) {
+    const Dim count = BlockAxis(ctx, axis, image.rank()).block_count(image[axis], block[axis]);
+    require(!surely_less(image[axis], 0) && !surely_less(block[axis], 1) && !surely_less(count, 1),
+            "a block must not be empty, and must fit in the padded image");
+    blocks = blocks * count;
+  }
+
+  const Shape x = ctx.input(0);
+  require(x.rank() == 3, "'x' must have the axes (batch, channels times block elements, blocks)");
+  ctx.unify(x[2], blocks, "'x' must have one column for each block", 2);
+
+  Shape result{x[0], floor_divide(x[1], block.count())};
+  ctx.unify(x[1], result[1] * block.count(), "'x' must hold whole blocks", 1);
+  result.append(image);
+  ctx.set_output(0, result);
+}
+
+/// Adds each element to its place in the flat, padded image, and then crops that.
+void col2im_decomposition(DecomposeContext& ctx) {
+  const std::vector<int64_t> image = ctx.input(1).integers();
+  const std::vector<int64_t> block = ctx.input(2).integers();
+  const int64_t rank = std::ssize(image);
+  const Extents leading = ctx.output().shape().slice(0, 2).extents();
+
+  // The places have the axes of a block, and then those of the grid of blocks.
+  const auto integer = [&](int64_t number) { return ctx.scalar(number, DType::int64); };
+  const auto line = [&](int64_t axis, int64_t count, int64_t step) {
+    const Extents sizes = Shape::filled(2 * rank, 1).with_size(axis, count).extents();
+    const Value range = ctx.call("arange", {integer(0), integer(count), integer(1)});
+    return ctx.call("reshape", {range * step, ctx.integers(sizes)});
+  };
+
+  Value places = integer(0);
+  Extents padded = leading;
+  Extents starts{0, 0};
+  Extents stops = leading;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const BlockAxis steps(ctx, axis, rank);
+    padded.push_back(steps.padded(image[axis]).value());
+    starts.push_back(steps.before);
+    stops.push_back(steps.before + image[axis]);
+    places = (places * padded.back()) + line(axis, block[axis], steps.dilation) +
+             line(rank + axis, steps.block_count(image[axis], block[axis]).value(), steps.stride);
+  }
+
+  const int64_t pixels = Shape(Ints(padded).subspan(2)).count().value();
+  const Value blank = ctx.call("zeros", {ctx.integers(Extents{leading[0], leading[1], pixels})},
+                               {{"dtype", ctx.output().dtype()}});
+  const Value updates =
+      ctx.call("reshape", {ctx.input(0), ctx.integers(Extents{leading[0], leading[1], -1})});
+  const Value sums =
+      ctx.call("scatter_add", {blank, ctx.call("reshape", {places}, {{"shape", {-1}}}), updates},
+               {{"axis", 2}});
+  ctx.set_output(0, ctx.call("slice", {ctx.call("reshape", {sums, ctx.integers(padded)}),
+                                       ctx.integers(starts), ctx.integers(stops)}));
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  plugin.op("onnx.col2im", col2im_shape, same_dtype)
+      .doc("Lays columns out as sliding blocks of an image, and adds them up where they overlap.")
+      .example("[[[1., 2.], [10., 20.]]], [3], [2]", "[[[1., 12., 20.]]]")
+      .input("x", kNumbers)
+      .contents_input("image_shape")
+      .contents_input("block_shape")
+      .output("image")
+      .attr("strides", Ints())
+      .range(1)
+      .attr("dilations", Ints())
+      .range(1)
+      .attr("pads", Ints())
+      .range(0)
+      .decompose(col2im_decomposition);
+}
+
+}  // namespace tenon::onnx_format

@@ -1,0 +1,17 @@
+// The operators that are imported as the functions by which ONNX itself defines them.
+
+#include "importer.hpp"
+
+namespace tenon::onnx_format {
+
+TENON_REGISTER(plugin) {
+  for (const char* op_type :
+       {"AffineGrid", "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad",
+        "DynamicQuantizeLinear", "GroupNormalization", "HammingWindow", "HannWindow",
+        "LinearAttention", "MeanVarianceNormalization", "NegativeLogLikelihoodLoss",
+        "RMSNormalization", "RotaryEmbedding", "SoftmaxCrossEntropyLoss"}) {
+    Importers::of(plugin).add(op_type, &ImportNode::expand_function_body);
+  }
+}
+
+}  // namespace tenon::onnx_format

@@ -1,0 +1,70 @@
+/// Small graphs that several importers build.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "importer.hpp"
+
+namespace tenon::onnx_format {
+
+/// The only element of a tensor, with rank 0.
+inline Value as_scalar(const ImportNode& node, Value value) {
+  const bool is_scalar = value.has_rank() && value.rank() == 0;
+  return is_scalar ? value : node.call("reshape", {value}, {{"shape", Ints()}});
+}
+
+/// The size of one axis of `x`, with rank 0.
+inline Value size_of(const ImportNode& node, Value x, int64_t axis) {
+  return node.call("take", {node.call("shape", {x}), node.integer(axis)});
+}
+
+/// The numbers from 0 up to `count`.
+inline Value counted_to(const ImportNode& node, Value count) {
+  return node.call("arange", {node.integer(0), count, node.integer(1)});
+}
+
+/// `y` with trailing axes of size 1, so that it broadcasts against `x` from `axis` on.
+inline Value aligned(const ImportNode& node, Value y, Value x, int64_t axis) {
+  return node.call("reshape", {y, node.call("onnx.aligned_sizes", {y, x}, {{"axis", axis}})});
+}
+
+/// The index along one axis of each element of `x`, in a shape that broadcasts to that of `x`.
+inline Value positions(const ImportNode& node, Value x, int64_t axis) {
+  return aligned(node, counted_to(node, size_of(node, x, axis)), x, axis);
+}
+
+/// The axes of `x` from `first` on.
+inline Value axes_from(const ImportNode& node, Value x, int64_t first) {
+  return node.call("onnx.axes_or_rest", {x}, {{"first", first}});
+}
+
+/// The ends of a dtype's range, which for a float are the infinities.
+enum class Extreme : uint8_t { lowest, highest };
+
+inline Value extreme_of(const ImportNode& node, DType dtype, Extreme which) {
+  const bool lowest = which == Extreme::lowest;
+  if (kFloats.contains(dtype)) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    return node.builder().scalar(lowest ? -kInfinity : kInfinity, dtype);
+  }
+
+  Value value;
+  visit_dtype<kAllDTypes.without(kFloats)>(dtype, [&]<typename T>() {
+    const T element = lowest ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
+    value = node.builder().constant(dtype, {}, &element);
+  });
+  return value;
+}
+
+/// Emits an operator whose result may be wider than the node's input 0, in that input's dtype.
+inline void emit_narrowed(const ImportNode& node, const char* op, const Values& inputs,
+                          const Arguments& arguments = {}) {
+  if (kFloats.contains(node.dtype())) {
+    node.emit(op, inputs, arguments);
+  } else {
+    node.emit("cast", {node.call(op, inputs, arguments)}, {{"dtype", node.dtype()}});
+  }
+}
+
+}  // namespace tenon::onnx_format

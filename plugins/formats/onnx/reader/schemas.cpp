@@ -1,0 +1,111 @@
+#include "reader/schemas.hpp"
+
+#include <dlfcn.h>
+#include <onnx/checker.h>
+
+#include <algorithm>
+#include <string_view>
+
+namespace tenon::onnx_format {
+namespace {
+
+/// The first use of libonnx's registry builds more than 600 schemas, and a model needs a dozen. A
+/// shared libonnx exports the function that builds each, `GetOpSchema<Relu_Onnx_ver14>()`.
+std::optional<onnx::OpSchema> build_alone(const std::string& op_type, int opset) {
+  for (int version = opset; version > 0; --version) {
+    const std::string tag = to_text(op_type, "_Onnx_ver", version);
+    const std::string symbol =
+        to_text("_ZN4onnx11GetOpSchemaINS_", tag.size(), tag, "EEENS_8OpSchemaEv");
+    if (void* builder = dlsym(RTLD_DEFAULT, symbol.c_str())) {
+      onnx::OpSchema schema = reinterpret_cast<onnx::OpSchema (*)()>(builder)();
+      schema.Finalize();
+      return schema;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<onnx::OpSchema> copy_from_registry(const std::string& op_type, int opset) {
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op_type, opset);
+  return schema == nullptr ? std::nullopt : std::optional(*schema);
+}
+
+DTypeSet allowed_dtypes(const onnx::OpSchema::FormalParameter& input) {
+  DTypeSet allowed;
+  for (const DType dtype : kDTypes) {
+    const std::string_view name = dtype == DType::float32   ? "float"
+                                  : dtype == DType::float64 ? "double"
+                                                            : name_of(dtype);
+    const std::string type = to_text("tensor(", name, ")");
+    if (std::ranges::any_of(input.GetTypes(), [&](const auto* own) { return *own == type; })) {
+      allowed = allowed | dtype;
+    }
+  }
+  return allowed;
+}
+
+void check_attribute_names(const onnx::OpSchema& definition, const onnx::NodeProto& node) {
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    const auto found = definition.attributes().find(attribute.name());
+    require(found != definition.attributes().end(), "it has no attribute '", attribute.name(),
+            "' in this opset");
+    require(found->second.type == attribute.type(), "attribute '", attribute.name(), "' must be ",
+            onnx::AttributeProto::AttributeType_Name(found->second.type), ", not ",
+            onnx::AttributeProto::AttributeType_Name(attribute.type()));
+  }
+}
+
+}  // namespace
+
+Schema::Schema(onnx::OpSchema finalized) : definition(std::move(finalized)) {
+  for (const auto& input : definition.inputs()) {
+    input_dtypes.push_back(allowed_dtypes(input));
+  }
+}
+
+void Schema::check(const onnx::NodeProto& node, const Values& inputs) const {
+  check_attribute_names(definition, node);
+  try {
+    definition.Verify(node);
+  } catch (const onnx::checker::ValidationError& error) {
+    fail(error.what());
+  }
+
+  std::map<std::string_view, DType> bound;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const size_t slot = std::min(index, input_dtypes.size() - 1);
+    const auto& formal = definition.inputs()[slot];
+    if (!inputs[index]) {
+      require(formal.GetOption() == onnx::OpSchema::Optional, "input '", formal.GetName(),
+              "' is missing");
+      continue;
+    }
+
+    const DType dtype = inputs[index].dtype();
+    require(input_dtypes[slot].contains(dtype), "input '", formal.GetName(), "' may not be ", dtype,
+            " in this opset");
+    const DType first = bound.emplace(formal.GetTypeStr(), dtype).first->second;
+    require(first == dtype || !formal.GetIsHomogeneous(), "its inputs must have one dtype, but '",
+            formal.GetName(), "' is ", dtype, " and an earlier one is ", first);
+  }
+}
+
+int newest_opset() {
+  return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
+}
+
+const Schema* Schemas::find(const std::string& op_type, int opset) {
+  const auto [entry, is_new] = schemas_.try_emplace({op_type, opset});
+  if (is_new) {
+    std::optional<onnx::OpSchema> definition = build_alone(op_type, opset);
+    if (!definition) {
+      definition = copy_from_registry(op_type, opset);
+    }
+    if (definition) {
+      entry->second.emplace(std::move(*definition));
+    }
+  }
+  return entry->second ? &*entry->second : nullptr;
+}
+
+}  // namespace tenon::onnx_format

@@ -1,0 +1,213 @@
+#include "reader/scope.hpp"
+
+#include <onnx/common/visitor.h>
+#include <onnx/shape_inference/attribute_binder.h>
+
+#include <utility>
+
+#include "reader/dependencies.hpp"
+#include "reader/limits.hpp"
+
+namespace tenon::onnx_format {
+namespace {
+
+/// A failure that names its node already, so that enclosing nodes leave it alone.
+class NodeFailure : public Failure {
+ public:
+  NodeFailure(const Failure& failure, const std::string& node)
+      : Failure(failure.status(), failure.status() == TENON_UNSUPPORTED
+                                      ? to_text(failure.what(), ", in ", node)
+                                      : to_text(node, ": ", failure.what())) {}
+};
+
+void bind_attributes(const onnx::NodeProto& call, onnx::FunctionProto& function) {
+  onnx::internal::AttributeMap attributes;
+  for (const std::string& name : function.attribute()) {
+    attributes[name] = nullptr;
+  }
+  for (const onnx::AttributeProto& fallback : function.attribute_proto()) {
+    attributes[fallback.name()] = &fallback;
+  }
+
+  for (const onnx::AttributeProto& given : call.attribute()) {
+    require(attributes.contains(given.name()), "it has no attribute '", given.name(), "'");
+    attributes[given.name()] = &given;
+  }
+  std::erase_if(attributes, [](const auto& entry) { return entry.second == nullptr; });
+
+  onnx::internal::AttributeBinder binder(attributes);
+  for (onnx::NodeProto& node : *function.mutable_node()) {
+    binder.VisitNode(&node);
+  }
+}
+
+}  // namespace
+
+void import_model(ReadContext& ctx, const onnx::ModelProto& model, RawRegions raw_regions) {
+  require(model.has_graph(), "not an ONNX model: it holds no graph");
+  require(model.opset_import_size() > 0, "the model imports no opset, or is cut short");
+
+  const Opsets opsets(model.opset_import());
+  ModelImport shared{.ctx = ctx,
+                     .catalog = Catalog(ctx, model),
+                     .tensors = TensorReader(ctx, std::move(raw_regions))};
+  shared.catalog.require_supported(model.graph().node(), opsets);
+  Scope(shared, ctx, opsets, 0).import_main_graph(model.graph());
+}
+
+Scope::Scope(ModelImport& model, const ImportBuilder& builder, const Opsets& opsets, int depth)
+    : model_(&model), builder_(builder), opsets_(&opsets), depth_(depth) {
+  check_nesting(depth);
+}
+
+void Scope::import_main_graph(const onnx::GraphProto& graph) {
+  import_initializers(graph);
+
+  // Older models list their initializers among the inputs too.
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    const auto initializer = values_.find(input.name());
+    if (initializer == values_.end() || !initializer->second.is_constant()) {
+      const Port port = port_of(input);
+      require(port.dtype != DType::unknown, "input '", port.name, "' has no element type");
+      define(port.name, builder_.add_input(port));
+    }
+  }
+
+  import_nodes(graph.node());
+  for (const onnx::ValueInfoProto& output : graph.output()) {
+    builder_.add_output(port_of(output), lookup_output(output.name()));
+  }
+}
+
+Subgraph Scope::import_subgraph(const onnx::GraphProto& graph,
+                                const std::vector<DType>& input_dtypes,
+                                const Captures& captures) const {
+  require(std::cmp_equal(graph.input_size(), input_dtypes.size()), "subgraph '", graph.name(),
+          "' must take ", input_dtypes.size(), " inputs, not ", graph.input_size());
+
+  Scope inner(*model_, builder_.begin_graph(), *opsets_, depth_ + 1);
+  for (int index = 0; index < graph.input_size(); ++index) {
+    const std::string& name = graph.input(index).name();
+    inner.define(name, inner.builder_.add_input({.name = name, .dtype = input_dtypes[index]}));
+  }
+  for (size_t index = 0; index < captures.names.size(); ++index) {
+    const Port port{.name = captures.names[index], .dtype = captures.values[index].dtype()};
+    inner.captured_[port.name] = inner.builder_.add_input(port);
+  }
+
+  inner.import_initializers(graph);
+  inner.import_nodes(graph.node());
+  for (const onnx::ValueInfoProto& output : graph.output()) {
+    inner.builder_.add_output({.name = output.name(), .dtype = port_of(output).dtype},
+                              inner.lookup_output(output.name()));
+  }
+  return inner.builder_.end_graph();
+}
+
+void Scope::import_call(const onnx::NodeProto& call, const Values& inputs,
+                        onnx::FunctionProto function) {
+  require(
+      call.input_size() <= function.input_size() && call.output_size() <= function.output_size(),
+      "the function has ", function.input_size(), " inputs and ", function.output_size(),
+      " outputs, but the node has ", call.input_size(), " and ", call.output_size());
+  bind_attributes(call, function);
+
+  const Opsets opsets(function.opset_import());
+  Scope body(*model_, builder_, opsets, depth_ + 1);
+  body.prefix_ = public_name(label_of(call)) + "/";
+  for (int index = 0; index < function.input_size(); ++index) {
+    body.define(function.input(index), index < call.input_size() ? inputs[index] : Value());
+  }
+  for (int index = 0; index < call.output_size(); ++index) {
+    body.output_names_[function.output(index)] = public_name(call.output(index));
+  }
+
+  body.import_nodes(function.node());
+  for (int index = 0; index < call.output_size(); ++index) {
+    if (!call.output(index).empty()) {
+      define(call.output(index), body.lookup_output(function.output(index)));
+    }
+  }
+}
+
+Value Scope::lookup(const std::string& name) const {
+  for (const auto* known : {&values_, &captured_}) {
+    if (const auto found = known->find(name); found != known->end()) {
+      return found->second;
+    }
+  }
+  require(name.empty(), "'", name, "' is used, but no input, initializer or node defines it");
+  return {};
+}
+
+void Scope::define(const std::string& name, Value value) {
+  require(name.empty() || values_.emplace(name, value).second, "'", name, "' is defined twice");
+}
+
+std::string Scope::public_name(std::string_view name) const {
+  const auto output = output_names_.find(name);
+  return output != output_names_.end() ? output->second
+         : name.empty()                ? std::string()
+                                       : to_text(prefix_, name);
+}
+
+void Scope::import_initializers(const onnx::GraphProto& graph) {
+  if (graph.sparse_initializer_size() > 0) {
+    unsupported("unsupported sparse initializer '", graph.sparse_initializer(0).values().name(),
+                "'");
+  }
+  for (const onnx::TensorProto& initializer : graph.initializer()) {
+    model_->ctx.check_cancelled();
+    define(initializer.name(), read_tensor(initializer, initializer.name()));
+  }
+}
+
+void Scope::import_nodes(const Nodes& nodes) {
+  model_->node_count += nodes.size();
+  check_node_count(model_->node_count);
+
+  for (const onnx::NodeProto* node : sort_nodes(nodes)) {
+    model_->ctx.check_cancelled();
+    try {
+      import_node(*node);
+    } catch (const NodeFailure&) {
+      throw;
+    } catch (const Failure& failure) {
+      throw NodeFailure(
+          failure, to_text("node '", public_name(label_of(*node)), "' (", node->op_type(), ")"));
+    }
+  }
+}
+
+void Scope::import_node(const onnx::NodeProto& node) {
+  Values inputs;
+  for (const std::string& name : node.input()) {
+    inputs.push_back(lookup(name));
+  }
+
+  const Meaning meaning = model_->catalog.find(node, *opsets_);
+  if (meaning.function != nullptr) {
+    import_call(node, inputs, *meaning.function);
+  } else if (meaning.importer != nullptr) {
+    meaning.schema->check(node, inputs);
+    (*meaning.importer)(ImportNode(*this, node, meaning.schema, std::move(inputs)));
+  } else if (meaning) {
+    ImportNode(*this, node, nullptr, std::move(inputs)).pass_through(meaning.plugin_op);
+  } else {
+    unsupported("unsupported operator ", node.op_type());
+  }
+
+  for (int index = 0; index < node.output_size(); ++index) {
+    if (!node.output(index).empty() && !values_.contains(node.output(index))) {
+      unsupported("unsupported output ", index);
+    }
+  }
+}
+
+Value Scope::lookup_output(const std::string& name) const {
+  const Value value = lookup(name);
+  require(static_cast<bool>(value), "output '", name, "' has no value");
+  return value;
+}
+
+}  // namespace tenon::onnx_format
