@@ -18,8 +18,9 @@ target_link_libraries(tenon
   PUBLIC Tenon::sdk
   PRIVATE dlpack::dlpack fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
-# Calls within the library stay direct, which an eager call's budget of nanoseconds needs.
-target_compile_options(tenon PRIVATE -fno-semantic-interposition)
+# Calls within the library, and its few thread-local variables, are reached directly, which an eager
+# call's budget of nanoseconds needs.
+target_compile_options(tenon PRIVATE -fno-semantic-interposition -ftls-model=initial-exec)
 target_link_options(tenon PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
 
 # Each folder is one unit of a unity build.

@@ -87,6 +87,7 @@ struct Plan {
   /// The folded constants that it uses, which stay in the function's cache for as long.
   std::vector<std::shared_ptr<const Tensor>> constants = {};
 
+  /// The first buffers are the inputs'.
   std::vector<Buffer> buffers = {};
   std::vector<Operand> operands = {};
   std::vector<Step> steps = {};

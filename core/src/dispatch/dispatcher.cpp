@@ -5,8 +5,10 @@
 #include <numeric>
 
 #include "base/limits.hpp"
+#include "base/scratch.hpp"
 #include "builder/tensor_builder.hpp"
 #include "dispatch/abstract_call.hpp"
+#include "dispatch/direct_body.hpp"
 #include "dispatch/kernel.hpp"
 #include "dispatch/view.hpp"
 #include "runtime_state.hpp"
@@ -29,6 +31,12 @@ bool is_shape_arithmetic(const Call& call) {
   return has_data;
 }
 
+/// The inputs of a call once any was converted or moved, and the tensors that stand in.
+struct Substitutes {
+  SmallVector<const TenonTensor*> inputs;
+  SmallVector<Tensor, 4> tensors;
+};
+
 /// Carries out one call. What it keeps is on the stack, unless the call is a wide one.
 class Dispatcher {
  public:
@@ -37,7 +45,7 @@ class Dispatcher {
         call_(call),
         device_(device_for(call)),
         results_(results),
-        outputs_(results.size(), boost::container::default_init),
+        outputs_(results.size()),
         operands_(make_operands(call.attributes, call.inputs, span_of(outputs_))) {
     for (size_t index = 0; index < results.size(); ++index) {
       auto* output = new TensorState(device_);
@@ -47,7 +55,7 @@ class Dispatcher {
   }
 
   void run() {
-    SmallVector<TenonDType> converted(call_.inputs.size(), boost::container::default_init);
+    const Scratch<TenonDType> converted(call_.inputs.size());
     if (run_dtype_hook(op_, operands_, converted.data())) [[unlikely]] {
       convert_inputs(converted.data());
     }
@@ -72,12 +80,12 @@ class Dispatcher {
   [[nodiscard]] TensorState& output(size_t index) const { return state_of(*outputs_[index]); }
 
   [[gnu::noinline]] void replace_input(size_t index, Tensor tensor) {
-    if (replaced_.empty()) {
-      replaced_.assign(call_.inputs.begin(), call_.inputs.end());
-      operands_.inputs = replaced_.data();
+    if (!substitutes_) {
+      substitutes_.emplace().inputs.assign(call_.inputs.begin(), call_.inputs.end());
+      operands_.inputs = substitutes_->inputs.data();
     }
-    replaced_[index] = &state_of(tensor);
-    held_.push_back(std::move(tensor));
+    substitutes_->inputs[index] = &state_of(tensor);
+    substitutes_->tensors.push_back(std::move(tensor));
   }
 
   void place_input(size_t index, DeviceState& device, bool dense) {
@@ -104,8 +112,7 @@ class Dispatcher {
   }
 
   void infer_shapes() {
-    SmallVector<std::array<TenonDim, kMaxRank>, 2> dims(outputs_.size(),
-                                                        boost::container::default_init);
+    const Scratch<std::array<TenonDim, kMaxRank>, 2> dims(outputs_.size());
     for (size_t index = 0; index < outputs_.size(); ++index) {
       outputs_[index]->shape = dims[index].data();
     }
@@ -174,8 +181,23 @@ class Dispatcher {
   }
 
   bool try_body(const Implementation& body, DeviceState& device) {
-    SmallVector<int32_t> operands(call_.inputs.size(), boost::container::default_init);
-    std::iota(operands.begin(), operands.end(), 0);
+    const Inputs inputs = inputs_of(operands_);
+    const auto is_there = [&device](const TenonTensor* one) {
+      return state_of(*one).device == &device;
+    };
+    if (!is_closed_ || !DirectBody::fits(device, body.body, inputs, output(0)) ||
+        !std::ranges::all_of(inputs, is_there)) {
+      return try_group_of_one(body, device);
+    }
+
+    allocate_outputs(device);
+    DirectBody(body.body, call_.attributes, inputs, output(0)).run();
+    return true;
+  }
+
+  [[gnu::noinline]] bool try_group_of_one(const Implementation& body, DeviceState& device) {
+    const Scratch<int32_t> operands(call_.inputs.size());
+    std::iota(operands.data(), operands.data() + operands.size(), 0);
     const TenonGroupStep step =
         group_step(op_, body, call_.attributes, outputs_[0]->dtype, operands.data());
     const TenonGroupStep* steps = &step;
@@ -183,8 +205,8 @@ class Dispatcher {
     return try_kernel(body, device, &group);
   }
 
-  bool try_kernel(const Implementation& implementation, DeviceState& device,
-                  const TenonGroup* group) {
+  [[gnu::noinline]] bool try_kernel(const Implementation& implementation, DeviceState& device,
+                                    const TenonGroup* group) {
     Kernel kernel(implementation, device, group);
     for (size_t index = 0; index < call_.inputs.size(); ++index) {
       const Slot& slot = op_.input_slot(index);
@@ -259,12 +281,9 @@ class Dispatcher {
   const Call& call_;
   DeviceState& device_;
   std::span<Tensor> results_;
-  SmallVector<TenonTensor*, 2> outputs_;
+  Scratch<TenonTensor*, 2> outputs_;
   TenonOperands operands_;
-
-  /// The inputs, once any was converted or moved, and the tensors that stand in.
-  SmallVector<const TenonTensor*> replaced_;
-  SmallVector<Tensor, 4> held_;
+  std::optional<Substitutes> substitutes_;
 
   /// Whether every output's shape is known, and whether every output is empty.
   bool is_closed_ = true;

@@ -3,6 +3,7 @@
 #include <tenon/core/typed_call.hpp>
 #include <tenon/sdk/tensor_view.hpp>
 
+#include "base/scratch.hpp"
 #include "dispatch/arity.hpp"
 #include "dispatch/diagnosis.hpp"
 #include "dispatch/invoke.hpp"
@@ -56,15 +57,11 @@ const OperatorState& resolve(typed::OperatorName& name, RuntimeState& runtime) {
 
 /// `outputs_for` gives the place for a number of outputs.
 template <typename OutputsFor>
-void call_typed(typed::OperatorName& name, const Device* device,
-                std::span<const Tensor* const> tensors, std::span<const TenonAttribute> attributes,
-                std::optional<int> output_count, const OutputsFor& outputs_for) {
-  const OperatorState& op = resolve(name, runtime_for(name, device, tensors));
-  SmallVector<const TenonTensor*> inputs(tensors.size(), boost::container::default_init);
-  for (size_t index = 0; index < tensors.size(); ++index) {
-    inputs[index] = tensors[index] == nullptr ? nullptr : Access::state(*tensors[index]);
-  }
-
+[[gnu::noinline]] void check_and_call(const OperatorState& op, const Device* device, Inputs given,
+                                      std::span<const TenonAttribute> attributes,
+                                      std::optional<int> output_count,
+                                      const OutputsFor& outputs_for) {
+  SmallVector<const TenonTensor*> inputs(given.begin(), given.end());
   BoundAttributes bound(op);
   AttributeSlots slots;
   try {
@@ -73,9 +70,7 @@ void call_typed(typed::OperatorName& name, const Device* device,
     }
     slots = bound.finish();
     complete_inputs(op, inputs);
-    if (output_count != op.required_outputs || op.schema.outputs.back().variadic) {
-      output_count = count_outputs(op, slots, output_count);
-    }
+    output_count = count_outputs(op, slots, output_count);
   } catch (...) {
     rethrow_at({.op = &op});
   }
@@ -89,6 +84,16 @@ void call_typed(typed::OperatorName& name, const Device* device,
       outputs[index] = outputs[index].to(*device);
     }
   }
+}
+
+/// Tells whether every input is present.
+bool gather_states(std::span<const Tensor* const> tensors, const TenonTensor** states) {
+  bool is_whole = true;
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    states[index] = tensors[index] == nullptr ? nullptr : Access::state(*tensors[index]);
+    is_whole = is_whole && states[index] != nullptr;
+  }
+  return is_whole;
 }
 
 template <typename Number>
@@ -146,18 +151,35 @@ namespace typed {
 
 void call(OperatorName& op, const Device* device, std::span<const Tensor* const> inputs,
           std::span<const TenonAttribute> attributes, std::span<Tensor> outputs) {
-  call_typed(op, device, inputs, attributes, static_cast<int>(outputs.size()),
-             [outputs](int /*count*/) { return outputs; });
+  const OperatorState& state = resolve(op, runtime_for(op, device, inputs));
+  const Scratch<const TenonTensor*> states(inputs.size());
+  const bool is_whole = gather_states(inputs, states.data());
+
+  // A call of an elementwise operator without attributes has nothing to check but its counts.
+  if (is_whole && device == nullptr && state.schema.elementwise &&
+      state.schema.attributes.empty() && attributes.empty() &&
+      inputs.size() == state.fixed_inputs && outputs.size() == 1) {
+    static constexpr Setting kFollowsInputs;
+    invoke({.op = state, .attributes = {}, .inputs = span_of(states), .setting = kFollowsInputs},
+           outputs);
+    return;
+  }
+  check_and_call(state, device, span_of(states), attributes, static_cast<int>(outputs.size()),
+                 [outputs](int /*count*/) { return outputs; });
 }
 
 std::vector<Tensor> call_variadic(OperatorName& op, const Device* device,
                                   std::span<const Tensor* const> inputs,
                                   std::span<const TenonAttribute> attributes) {
+  const Scratch<const TenonTensor*> states(inputs.size());
+  gather_states(inputs, states.data());
+
   std::vector<Tensor> outputs;
-  call_typed(op, device, inputs, attributes, std::nullopt, [&outputs](int count) {
-    outputs.resize(count);
-    return std::span(outputs);
-  });
+  check_and_call(resolve(op, runtime_for(op, device, inputs)), device, span_of(states), attributes,
+                 std::nullopt, [&outputs](int count) {
+                   outputs.resize(count);
+                   return std::span(outputs);
+                 });
   return outputs;
 }
 

@@ -44,6 +44,10 @@ Frame::Frame(const Plan& plan)
     }
   }
 
+  // The host holds an input until the run ends, so letting go of it sooner would gain nothing.
+  const auto is_input = [&plan](Plan::Id buffer) { return buffer < std::ssize(plan.inputs); };
+
+  bodies_.reserve(plan.steps.size());
   operands_.reserve(plan.steps.size());
   TenonTensor* const* next = header_pointers_.data();
   for (const Plan::Step& step : plan.steps) {
@@ -59,8 +63,27 @@ Frame::Frame(const Plan& plan)
       call->flags = TENON_CALL_PLANNED;
     }
     calls_by_step_.push_back(call);
-    plain_calls_.push_back(step.releases.empty() ? call : nullptr);
+
+    const bool is_alone = call != nullptr && std::ranges::all_of(step.releases, is_input);
+    shortcuts_.push_back(is_alone ? Shortcut{.body = add_direct_body(step), .call = call}
+                                  : Shortcut());
   }
+}
+
+DirectBody* Frame::add_direct_body(const Plan::Step& step) {
+  if (step.group == nullptr || step.group->steps.size() > 1) {
+    return nullptr;
+  }
+
+  SmallVector<const TenonTensor*> inputs;
+  for (const int32_t input : step.group->operands[0]) {
+    inputs.push_back(&headers_[step.inputs[input]]);
+  }
+  const TenonBodyDef& body = *step.group->steps[0].body;
+  const TenonTensor& output = headers_[step.outputs[0]];
+  return DirectBody::fits(plan_.device, body, span_of(inputs), output)
+             ? &bodies_.emplace_back(body, step.attributes->slots(), span_of(inputs), output)
+             : nullptr;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): `release_recording` returns nothing.
@@ -199,8 +222,10 @@ Tensor Frame::tensor_of(Plan::Id id) const {
 void Frame::run_steps() {
   size_t index = 0;
   try {
-    for (KernelCall* call : plain_calls_) {
-      if (call != nullptr) [[likely]] {
+    for (const auto [body, call] : shortcuts_) {
+      if (body != nullptr) {
+        body->run();
+      } else if (call != nullptr) {
         call->run();
       } else {
         run_step(index);

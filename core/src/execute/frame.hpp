@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compile/plan.hpp"
+#include "dispatch/direct_body.hpp"
 #include "dispatch/dispatcher.hpp"
 
 namespace tenon::detail {
@@ -26,6 +27,7 @@ class Frame {
                           std::byte* arena, const RunOptions& options);
 
  private:
+  DirectBody* add_direct_body(const Plan::Step& step);
   void use_arena(std::byte* arena);
   void point(Plan::Id buffer, void* memory);
   void hold(Plan::Id buffer, Tensor tensor);
@@ -56,10 +58,15 @@ class Frame {
   std::vector<TenonTensor*> header_pointers_;
   std::vector<TenonOperands> operands_;
   std::deque<KernelCall> calls_;
-
-  /// Per step, its call if that is all there is to do, and otherwise null.
-  std::vector<KernelCall*> plain_calls_;
+  std::vector<DirectBody> bodies_;
   std::vector<KernelCall*> calls_by_step_;
+
+  /// Per step, the one thing that it has to do; or neither, if there is more.
+  struct Shortcut {
+    DirectBody* body;
+    KernelCall* call;
+  };
+  std::vector<Shortcut> shortcuts_;
 
   /// Per buffer, and the buffers that are not in the arena.
   std::vector<Tensor> held_;
