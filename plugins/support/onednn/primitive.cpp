@@ -77,9 +77,9 @@ int64_t aligned_bytes(const dnnl::memory::desc& description) {
 
 /// Names a packed form. oneDNN picks another layout for the same weights when other sizes change.
 std::string packing_key(const Weights& weights, const dnnl::memory::desc& packed) {
-  return to_text("onednn ", tuple_text(weights.shape), tuple_text(weights.strides),
-                 tuple_text(packed.get_padded_dims()), tuple_text(packed.get_strides()),
-                 tuple_text(packed.get_inner_blks()), tuple_text(packed.get_inner_idxs()));
+  return to_text("onednn ", tuple_text(weights.shape), tuple_text(packed.get_padded_dims()),
+                 tuple_text(packed.get_strides()), tuple_text(packed.get_inner_blks()),
+                 tuple_text(packed.get_inner_idxs()));
 }
 
 }  // namespace
@@ -94,31 +94,8 @@ dnnl::memory::desc any_layout(Ints shape) {
           dnnl::memory::format_tag::any};
 }
 
-// oneDNN rejects strides that repeat or reverse elements, so odd views go through a dense copy.
-Primitive::Packer::Packer(const Weights& weights, const dnnl::memory::desc& packed)
-    : weights_(weights),
-      gathers_(!is_dense(weights.shape, weights.strides)),
-      source_layout_(layout(weights.shape, dense_strides(weights.shape))),
-      packed_layout_(packed),
-      reorder_(dnnl::reorder::primitive_desc(engine(), source_layout_, engine(), packed)) {}
-
-void Primitive::Packer::pack(const TensorView& source, void* packed, Threads threads) const {
-  std::vector<float> dense;
-  if (gathers_) {
-    dense.resize(product(weights_.shape));
-    const Extents strides = dense_strides(weights_.shape);
-    copy_tensor({DType::float32, weights_.shape, weights_.strides, source.data()},
-                {DType::float32, weights_.shape, strides, dense.data()}, threads);
-  }
-
-  const float* elements = gathers_ ? dense.data() : source.data<float>();
-  execute(reorder_, threads,
-          {{DNNL_ARG_FROM, wrap(source_layout_, elements)},
-           {DNNL_ARG_TO, wrap(packed_layout_, packed)}});
-}
-
-Primitive::Primitive(PrepareContext& ctx, const Describe& describe,
-                     const std::optional<Weights>& weights) {
+Primitive::Primitive(PrepareContext& ctx, const Describe& describe, const Weights& weights)
+    : weights_(weights) {
   // A primitive keeps the thread count that its creating thread has set.
   dnnl_threadpool_interop_set_max_concurrency(ctx.threads().count());
 
@@ -129,9 +106,7 @@ Primitive::Primitive(PrepareContext& ctx, const Describe& describe,
     primitive_ = dnnl::primitive(descriptor_);
     scratchpad_bytes_ = aligned_bytes(descriptor_.scratchpad_desc());
     workspace_bytes_ = scratchpad_bytes_;
-    if (weights) {
-      prepare_weights(ctx, *weights);
-    }
+    prepare_weights(ctx);
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments) {
       ctx.log(LogLevel::debug, to_text("oneDNN declines: ", error.what()));
@@ -144,18 +119,44 @@ Primitive::Primitive(PrepareContext& ctx, const Describe& describe,
   ctx.log(LogLevel::debug, to_text("oneDNN runs ", descriptor_.impl_info_str()));
 }
 
-void Primitive::prepare_weights(PrepareContext& ctx, const Weights& weights) {
-  const dnnl::memory::desc packed = descriptor_.weights_desc();
-  if (!ctx.is_constant(weights.input)) {
-    run_time_packer_.emplace(weights, packed);
-    workspace_bytes_ += aligned_bytes(packed);
+void Primitive::prepare_weights(PrepareContext& ctx) {
+  const auto make_reorder = [&](const dnnl::memory::desc& from, const dnnl::memory::desc& to) {
+    reorder_ = dnnl::reorder(dnnl::reorder::primitive_desc(engine(), from, engine(), to));
+  };
+  dense_layout_ = layout(weights_.shape, dense_strides(weights_.shape));
+  packed_layout_ = weights_.input ? descriptor_.weights_desc() : descriptor_.diff_weights_desc();
+
+  if (weights_.input && ctx.is_constant(*weights_.input)) {
+    packed_constant_ =
+        ctx.pack(*weights_.input, packing_key(weights_, packed_layout_),
+                 aligned_bytes(packed_layout_), [&](const TensorView& constant, void* memory) {
+                   make_reorder(dense_layout_, packed_layout_);
+                   pack(constant, memory, ctx.threads());
+                 });
     return;
   }
 
-  packed_weights_ = ctx.pack(weights.input, packing_key(weights, packed), aligned_bytes(packed),
-                             [&](const TensorView& constant, void* memory) {
-                               Packer(weights, packed).pack(constant, memory, ctx.threads());
-                             });
+  workspace_bytes_ += aligned_bytes(packed_layout_);
+  if (weights_.input) {
+    make_reorder(dense_layout_, packed_layout_);
+  } else {
+    make_reorder(packed_layout_, dense_layout_);
+  }
+}
+
+// oneDNN rejects strides that repeat or reverse elements, so odd views go through a dense copy.
+void Primitive::pack(const TensorView& source, void* packed, Threads threads) const {
+  std::vector<float> dense;
+  if (!source.is_dense()) {
+    dense.resize(source.count());
+    const Extents strides = dense_strides(source.shape());
+    copy_tensor(source, {DType::float32, source.shape(), strides, dense.data()}, threads);
+  }
+
+  const float* elements = dense.empty() ? source.data<float>() : dense.data();
+  execute(reorder_, threads,
+          {{DNNL_ARG_FROM, wrap(dense_layout_, elements)},
+           {DNNL_ARG_TO, wrap(packed_layout_, packed)}});
 }
 
 void Primitive::run(KernelContext& ctx, std::initializer_list<Binding> bindings) const {
@@ -171,14 +172,20 @@ void Primitive::run(KernelContext& ctx, std::initializer_list<Binding> bindings)
       bind(binding.argument, binding.data);
     }
     bind(DNNL_ARG_SCRATCHPAD, scratchpad_bytes_ > 0 ? ctx.workspace() : nullptr);
-    bind(DNNL_ARG_WEIGHTS, packed_weights_);
-    if (run_time_packer_) {
-      std::byte* packed = ctx.workspace() + scratchpad_bytes_;
-      run_time_packer_->pack(ctx.input(run_time_packer_->input()), packed, ctx.threads());
-      bind(DNNL_ARG_WEIGHTS, packed);
-    }
 
+    std::byte* packed = ctx.workspace() + scratchpad_bytes_;
+    if (weights_.input && packed_constant_ == nullptr) {
+      pack(ctx.input(*weights_.input), packed, ctx.threads());
+    }
+    bind(weights_.input ? DNNL_ARG_WEIGHTS : DNNL_ARG_DIFF_WEIGHTS,
+         packed_constant_ == nullptr ? packed : packed_constant_);
     execute(primitive_, ctx.threads(), arguments);
+
+    if (!weights_.input) {
+      execute(reorder_, ctx.threads(),
+              {{DNNL_ARG_FROM, wrap(packed_layout_, packed)},
+               {DNNL_ARG_TO, wrap(dense_layout_, ctx.output(0).data())}});
+    }
   } catch (const dnnl::error& error) {
     translate(error);
   }

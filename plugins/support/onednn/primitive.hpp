@@ -15,12 +15,13 @@ dnnl::memory::desc layout(sdk::Ints shape, sdk::Ints strides);
 /// A float32 layout for the primitive to choose.
 dnnl::memory::desc any_layout(sdk::Ints shape);
 
-/// The input that holds a primitive's weights, and its elements' places on oneDNN's axes. Strides
-/// may be zero or negative.
+/// A primitive's weights.
 struct Weights {
-  int input;
+  /// The input that holds them. Without one the primitive computes their gradient, into output 0.
+  std::optional<int> input;
+
+  /// On oneDNN's axes, which may split those of the tensor.
   sdk::Extents shape;
-  sdk::Extents strides;
 };
 
 /// The memory of one argument, such as DNNL_ARG_SRC. One without data is left out.
@@ -32,14 +33,14 @@ struct Binding {
 /// A primitive of oneDNN that belongs to a prepared kernel, and runs on many threads at once.
 class Primitive {
  public:
-  /// Makes a primitive's descriptor, with the attributes given, to which it may add post-ops.
-  using Describe = std::function<dnnl::primitive_desc(const dnnl::engine&, dnnl::primitive_attr&)>;
+  /// Makes a primitive's descriptor, with the attributes given.
+  using Describe =
+      std::function<dnnl::primitive_desc(const dnnl::engine&, const dnnl::primitive_attr&)>;
 
   /// Declines the call if oneDNN has no implementation, and else logs "oneDNN runs <name>" at debug
   /// level and requests the kernel's workspace. `weights` are brought into the primitive's layout:
   /// once if they are constant, and else in each run.
-  Primitive(sdk::PrepareContext& ctx, const Describe& describe,
-            const std::optional<Weights>& weights = std::nullopt);
+  Primitive(sdk::PrepareContext& ctx, const Describe& describe, const Weights& weights);
 
   /// The start of the workspace that it uses. A kernel that needs more requests the sum.
   [[nodiscard]] int64_t workspace_bytes() const { return workspace_bytes_; }
@@ -48,30 +49,21 @@ class Primitive {
   void run(sdk::KernelContext& ctx, std::initializer_list<Binding> bindings) const;
 
  private:
-  class Packer {
-   public:
-    Packer(const Weights& weights, const dnnl::memory::desc& packed);
-
-    [[nodiscard]] int input() const { return weights_.input; }
-
-    void pack(const sdk::TensorView& source, void* packed, sdk::Threads threads) const;
-
-   private:
-    Weights weights_;
-    bool gathers_;
-    dnnl::memory::desc source_layout_;
-    dnnl::memory::desc packed_layout_;
-    dnnl::reorder reorder_;
-  };
-
-  void prepare_weights(sdk::PrepareContext& ctx, const Weights& weights);
+  void prepare_weights(sdk::PrepareContext& ctx);
+  void pack(const sdk::TensorView& source, void* packed, sdk::Threads threads) const;
 
   dnnl::primitive_desc descriptor_;
   dnnl::primitive primitive_;
   int64_t scratchpad_bytes_ = 0;
   int64_t workspace_bytes_ = 0;
-  const void* packed_weights_ = nullptr;
-  std::optional<Packer> run_time_packer_;
+
+  Weights weights_;
+  dnnl::memory::desc dense_layout_;
+  dnnl::memory::desc packed_layout_;
+  const void* packed_constant_ = nullptr;
+
+  /// Packs the weights, or unpacks their gradient.
+  dnnl::reorder reorder_;
 };
 
 }  // namespace tenon::onednn

@@ -1,0 +1,152 @@
+// Batch normalisation, with stored statistics and with those of the batch. Both forms decompose
+// into arithmetic that fuses, or folds into a convolution before it.
+#include <tenon/plugin.hpp>
+
+namespace tenon::nn {
+namespace {
+
+using namespace sdk;
+
+enum BatchNormInput : int { kNormX, kNormScale, kNormBias, kNormMean, kNormVariance };
+
+void batch_norm_shape(ShapeContext& ctx) {
+  constexpr const char* kRule =
+      "'scale', 'bias', 'mean' and 'variance' must each have one element per channel of 'x'";
+
+  const Shape x = ctx.input(kNormX);
+  const auto axis = ctx.attr<int64_t>("axis");
+  Shape channels{x.at(axis)};
+  for (int input = kNormScale; input <= kNormVariance; ++input) {
+    channels = ctx.unify_input(input, channels, kRule);
+  }
+  ctx.set_output(0, x.with_size(axis, channels[0]));
+  ctx.set_output(1, channels);
+  ctx.set_output(2, channels);
+}
+
+/// The statistics never widen `x`, and keep their own dtypes. All work is in at least float32.
+void batch_norm_dtype(DTypeContext& ctx) {
+  ctx.set_output(0, ctx.input(kNormX));
+  ctx.set_output(1, ctx.input(kNormMean));
+  ctx.set_output(2, ctx.input(kNormVariance));
+}
+
+/// A call's inputs in the dtype of its arithmetic, and the moves between `x` and its channels.
+class Channels {
+ public:
+  explicit Channels(DecomposeContext& ctx)
+      : ctx_(&ctx), dtype_(promote(ctx.input(kNormX).dtype(), DType::float32)) {
+    const int64_t rank = ctx.input(kNormX).rank();
+    const int64_t channel_axis = normalize_axis(ctx.attr<int64_t>("axis"), rank);
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      if (axis != channel_axis) {
+        other_axes_.push_back(axis);
+      }
+    }
+  }
+
+  [[nodiscard]] Value input(BatchNormInput index) const { return as(ctx_->input(index), dtype_); }
+
+  void set_output(int index, Value value) const {
+    ctx_->set_output(index, as(value, ctx_->output(index).dtype()));
+  }
+
+  /// A vector as a tensor that broadcasts to `x`.
+  [[nodiscard]] Value spread(Value vector) const {
+    return ctx_->call("expand_dims", {vector, ctx_->integers(other_axes_)});
+  }
+
+  [[nodiscard]] Value sum(Value batch) const {
+    return ctx_->call("sum", {batch, ctx_->integers(other_axes_)});
+  }
+
+  /// How many elements each channel has. The sizes may be symbols.
+  [[nodiscard]] Value count() const {
+    const Value shape = ctx_->call("shape", {ctx_->input(kNormX)});
+    return as(ctx_->call("prod", {ctx_->call("take", {shape, ctx_->integers(other_axes_)})}),
+              dtype_);
+  }
+
+  /// What takes deviations from the mean to the output's scale.
+  [[nodiscard]] Value factor(Value variance) const {
+    return input(kNormScale) / ctx_->call("sqrt", {variance + ctx_->attr<double>("epsilon")});
+  }
+
+ private:
+  [[nodiscard]] Value as(Value value, DType dtype) const {
+    return value.dtype() == dtype ? value : ctx_->call("cast", {value}, {{"dtype", dtype}});
+  }
+
+  DecomposeContext* ctx_;
+  DType dtype_;
+  Extents other_axes_;
+};
+
+void decompose_batch_norm(DecomposeContext& ctx) {
+  const Channels channels(ctx);
+  const Value deviations = channels.input(kNormX) - channels.spread(channels.input(kNormMean));
+  const Value factor = channels.factor(channels.input(kNormVariance));
+  channels.set_output(
+      0, (deviations * channels.spread(factor)) + channels.spread(channels.input(kNormBias)));
+}
+
+void decompose_batch_norm_training(DecomposeContext& ctx) {
+  const Channels channels(ctx);
+  const Value x = channels.input(kNormX);
+  const auto number = [&](double value) { return ctx.scalar(value, x.dtype()); };
+  const auto at_least_one = [&](Value value) { return ctx.call("maximum", {value, number(1)}); };
+
+  // An empty batch has statistics of zero, as a NaN would reach the gradients.
+  const Value count = channels.count();
+  const Value mean = channels.sum(x) / at_least_one(count);
+  const Value deviations = x - channels.spread(mean);
+  const Value squares = channels.sum(deviations * deviations);
+  const Value variance = squares / at_least_one(count);
+  channels.set_output(0, (deviations * channels.spread(channels.factor(variance))) +
+                             channels.spread(channels.input(kNormBias)));
+
+  const auto momentum = ctx.attr<double>("momentum");
+  const Value is_empty = ctx.call("equal", {count, number(0)});
+  const auto updated = [&](Value old, Value current) {
+    return ctx.call("where", {is_empty, old, (old * momentum) + (current * (1 - momentum))});
+  };
+  const Value estimate = ctx.attr<bool>("unbiased") ? squares / at_least_one(count - 1) : variance;
+  channels.set_output(1, updated(channels.input(kNormMean), mean));
+  channels.set_output(2, updated(channels.input(kNormVariance), estimate));
+}
+
+OperatorBuilder& add_batch_norm(Plugin& plugin, const char* name) {
+  return plugin.op(name, batch_norm_shape, batch_norm_dtype)
+      .input("x", kFloats)
+      .input("scale", kFloats)
+      .input("bias", kFloats)
+      .input("mean", kFloats)
+      .input("variance", kFloats)
+      .output("normalized")
+      .attr("epsilon", 1e-5)
+      .range(0)
+      .attr("axis", 1);
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  add_batch_norm(plugin, "batch_norm")
+      .doc("Normalises each channel by its stored mean and variance, then scales and shifts it.")
+      .example("[[1., 8.], [3., 2.]], [2., 1.], [0., 10.], [1., 4.], [1., 4.], epsilon=0.",
+               "[[0., 12.], [4., 9.]]")
+      .decompose(decompose_batch_norm);
+
+  add_batch_norm(plugin, "batch_norm_training")
+      .doc("Normalises each channel by the batch's statistics, and moves the stored ones to them.")
+      .example("[[1.], [5.]], [2.], [10.], [1.], [2.], epsilon=0., momentum=0.5",
+               "[[8.], [12.]], [2.], [3.]")
+      .output("new_mean")
+      .output("new_variance")
+      .attr("momentum", 0.9)
+      .range(0, 1)
+      .attr("unbiased", false)
+      .decompose(decompose_batch_norm_training);
+}
+
+}  // namespace tenon::nn

@@ -1,0 +1,142 @@
+// Rules that absorb the operators after a convolution: into its weight and bias where they are
+// constant per channel, and else into its epilogue.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "conv.hpp"
+
+namespace tenon::nn {
+namespace {
+
+using namespace sdk;
+
+constexpr double kNoBound = std::numeric_limits<double>::infinity();
+
+/// The convolution that makes an input of the node, if nothing else uses it and the node keeps its
+/// shape.
+std::optional<Node> absorbing_conv(const RewriteContext& ctx, int input) {
+  const std::optional<Node> conv = ctx.sole_producer(ctx.input(input), "conv");
+  return conv && surely_equal(conv->output().shape(), ctx.output().shape()) ? conv : std::nullopt;
+}
+
+/// Whether a value that broadcasts to a convolution's output varies only from filter to filter.
+bool is_per_filter(Value value, const Node& conv) {
+  const int64_t rank = conv.output().rank();
+  const Shape shape = value.shape();
+  for (int64_t axis = 0; axis < shape.rank(); ++axis) {
+    if (!shape[axis].is(1) && axis + rank - shape.rank() != channel_axis(conv, rank)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// Moves arithmetic between a convolution on `side` and one constant per filter into its inputs.
+bool fold_per_filter(RewriteContext& ctx, int side) {
+  const std::optional<Node> conv = absorbing_conv(ctx, side);
+  const Value constant = ctx.input(1 - side);
+  if (!conv || is_clipped(*conv) || !constant.is_constant() || !is_per_filter(constant, *conv)) {
+    return false;
+  }
+
+  const std::string op(ctx.op());
+  const bool scales = op == "multiply" || op == "divide";
+  Value weight = conv->input(kConvWeight);
+  Value bias = conv->input(kConvBias);
+  const Value residual = conv->input(kConvResidual);
+  if ((scales && (residual || !weight.is_constant())) || (bias && !bias.is_constant())) {
+    return false;
+  }
+
+  // The constant along the first axis of a tensor of this rank.
+  const auto leading = [&](int64_t rank) {
+    Extents shape{constant.shape().count().value()};
+    shape.resize(rank, 1);
+    return ctx.call("reshape", {constant, ctx.integers(shape)});
+  };
+  if (scales) {
+    weight = ctx.call(op, {weight, leading(weight.rank())});
+  } else if (!bias) {
+    const Value filters = ctx.integers(Extents{weight.shape()[0].value()});
+    bias = ctx.call("zeros", {filters}, {{"dtype", weight.dtype()}});
+  }
+  if (bias) {
+    bias = ctx.call(op, {bias, leading(1)});
+  }
+
+  ctx.set_output(
+      0, ctx.call("conv", {conv->input(kConvX), weight, bias, residual}, conv->arguments()));
+  return true;
+}
+
+void fold_from_left(RewriteContext& ctx) { fold_per_filter(ctx, 0); }
+
+void fold_from_either_side(RewriteContext& ctx) {
+  if (!fold_per_filter(ctx, 0)) {
+    fold_per_filter(ctx, 1);
+  }
+}
+
+void fuse_conv_residual(RewriteContext& ctx) {
+  for (const int side : {0, 1}) {
+    const std::optional<Node> conv = absorbing_conv(ctx, side);
+    const Value residual = ctx.input(1 - side);
+    if (conv && !is_clipped(*conv) && !conv->input(kConvResidual) &&
+        surely_equal(residual.shape(), ctx.output().shape())) {
+      const Values inputs = {conv->input(kConvX), conv->input(kConvWeight), conv->input(kConvBias),
+                             residual};
+      ctx.set_output(0, ctx.call("conv", inputs, conv->arguments()));
+      return;
+    }
+  }
+}
+
+/// Clipping twice is clipping once, to the first bounds as the second clip them.
+void fuse_conv_bounds(RewriteContext& ctx, const Node& conv, double low, double high) {
+  const auto clipped = [&](const char* bound) {
+    return Argument(bound, std::min(std::max(conv.attr<double>(bound), low), high));
+  };
+  ctx.set_output(
+      0, ctx.call("conv", conv.inputs(), conv.arguments({clipped("low"), clipped("high")})));
+}
+
+void fuse_conv_relu(RewriteContext& ctx) {
+  if (const std::optional<Node> conv = absorbing_conv(ctx, 0)) {
+    fuse_conv_bounds(ctx, *conv, 0, kNoBound);
+  }
+}
+
+/// The number that a constant bound holds. For any other, the rule declines.
+double constant_bound(Value bound) {
+  if (!bound.is_constant() || !bound.shape().count().is(1)) {
+    decline();
+  }
+  const auto number = bound.read().item<double>();
+  if (std::isnan(number)) {
+    decline();
+  }
+  return number;
+}
+
+void fuse_conv_clip(RewriteContext& ctx) {
+  if (const std::optional<Node> conv = absorbing_conv(ctx, 0)) {
+    fuse_conv_bounds(ctx, *conv, constant_bound(ctx.input(1)), constant_bound(ctx.input(2)));
+  }
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  plugin.rewrite("fold_add_into_conv", "add", fold_from_either_side, {.stage = 10});
+  plugin.rewrite("fold_multiply_into_conv", "multiply", fold_from_either_side, {.stage = 10});
+  plugin.rewrite("fold_subtract_into_conv", "subtract", fold_from_left, {.stage = 10});
+  plugin.rewrite("fold_divide_into_conv", "divide", fold_from_left, {.stage = 10});
+
+  plugin.rewrite("fuse_conv_residual", "add", fuse_conv_residual, {.stage = 20});
+  plugin.rewrite("fuse_conv_relu", "relu", fuse_conv_relu, {.stage = 20});
+  plugin.rewrite("fuse_conv_clip", "clip", fuse_conv_clip, {.stage = 20});
+}
+
+}  // namespace tenon::nn

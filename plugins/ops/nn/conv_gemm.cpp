@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <cstring>
+
+#include "conv_kernel.hpp"
+#include "gemm/gemm.hpp"
+
+namespace tenon::nn {
+namespace {
+
+using namespace sdk;
+
+/// The most patches that a thread gathers at once, and the fewest that repay reading all weights.
+constexpr int64_t kMostPatches = 144;
+constexpr int64_t kFewestPatches = 48;
+
+/// Packs the weight as a matrix with one column per filter, whose rows go tap by tap.
+void pack_filters(const Convolution& conv, const float* weight, float* packed, Threads threads) {
+  const int64_t width = gemm::panel_width();
+  const int64_t taps = conv.window.tap_count;
+  const int64_t depth = taps * conv.channels;
+
+  const auto pack_panels = [&](int64_t begin, int64_t end) {
+    for (int64_t filter = begin * width; filter < end * width; filter += width) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        gemm::pack({.data = weight + (filter * depth) + tap,
+                    .rows = conv.channels,
+                    .columns = std::min(width, conv.filters - filter),
+                    .row_stride = taps,
+                    .column_stride = depth},
+                   packed + (filter * depth) + (tap * conv.channels * width));
+      }
+    }
+  };
+  threads.parallel_for(ceil_divide(conv.filters, width).value(), grain_for(depth * width),
+                       pack_panels);
+}
+
+/// Copies the windows of the columns from `begin` up to `end` of one output row, each to a patch
+/// with zeros for the padding.
+void gather_row(const Convolution& conv, const float* x, int64_t row, int64_t begin, int64_t end,
+                float* patches) {
+  const Window& window = conv.window;
+  const WindowAxis width = window.width();
+  const int64_t channels = conv.channels;
+  const int64_t depth = window.tap_count * channels;
+
+  int64_t rows_inside = 0;
+  window.for_each_row(row, [&](int64_t, int64_t) { ++rows_inside; });
+  for (int64_t column = begin; column < end; ++column) {
+    if (rows_inside * width.taps(column).count() < window.tap_count) {
+      std::fill_n(patches + ((column - begin) * depth), depth, 0.0F);
+    }
+  }
+
+  window.for_each_row(row, [&](int64_t input_row, int64_t first_tap) {
+    const float* source = x + (input_row * width.input * channels);
+    float* target = patches + (first_tap * channels);
+    for (int64_t column = begin; column < end; ++column, target += depth) {
+      const Taps taps = width.taps(column);
+      const int64_t adjacent = width.dilation == 1 ? taps.count() : 1;
+      for (int64_t tap = taps.first; tap < taps.last; tap += adjacent) {
+        std::memcpy(target + (tap * channels), source + (taps.position(tap) * channels),
+                    adjacent * channels * sizeof(float));
+      }
+    }
+  });
+}
+
+/// Copies the windows of the output pixels from `begin` up to `end`.
+void gather_patches(const Convolution& conv, const float* x, int64_t begin, int64_t end,
+                    float* patches) {
+  const int64_t depth = conv.window.tap_count * conv.channels;
+  const int64_t width = conv.window.width().output;
+  for (int64_t pixel = begin; pixel < end;) {
+    const int64_t column = pixel % width;
+    const int64_t count = std::min(end - pixel, width - column);
+    gather_row(conv, x, pixel / width, column, column + count, patches + ((pixel - begin) * depth));
+    pixel += count;
+  }
+}
+
+/// A convolution of one group as a matrix product: each window, copied to a row, times the filters.
+/// Pointwise windows are such rows already.
+class GemmConv {
+ public:
+  static constexpr const char* kName = "gemm";
+
+  static bool suits(const Convolution& conv) { return conv.groups == 1; }
+
+  GemmConv(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace)
+      : pixels_(conv.batch * conv.window.output_pixels),
+        depth_(conv.window.tap_count * conv.channels),
+        is_pointwise_(std::ranges::all_of(conv.window.axes, &WindowAxis::is_identity)),
+        weight_(ctx, conv, workspace, "conv gemm",
+                Dim(gemm::packed_count(1, conv.filters)) * depth_, pack_filters) {
+    const int threads = ctx.threads().count();
+    if (!is_pointwise_) {
+      blocks_ =
+          pixels_ < kFewestPatches * threads ? 1 : even_block_count(pixels_, kMostPatches, threads);
+      block_pixels_ = ceil_divide(pixels_, blocks_).value();
+      patches_ = workspace.reserve(Dim(block_pixels_) * depth_ * (blocks_ == 1 ? 1 : threads));
+    }
+  }
+
+  void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
+    const float* weight = weight_.get(ctx, conv);
+    const Threads threads = ctx.threads();
+    const auto multiply = [&](const float* rows, int64_t begin, int64_t end, Threads helpers) {
+      const int64_t offset = begin * conv.filters;
+      const gemm::Epilogue epilogue{
+          .bias = operands.bias,
+          .residual = operands.residual == nullptr ? nullptr : operands.residual + offset,
+          .residual_stride = conv.filters,
+          .low = operands.clip.low,
+          .high = operands.clip.high};
+      gemm::multiply({.rows = end - begin,
+                      .columns = conv.filters,
+                      .depth = depth_,
+                      .left = rows,
+                      .left_stride = depth_,
+                      .packed = weight,
+                      .output = operands.output + offset,
+                      .output_stride = conv.filters,
+                      .epilogue = epilogue},
+                     helpers);
+    };
+
+    if (is_pointwise_) {
+      multiply(operands.x, 0, pixels_, threads);
+      return;
+    }
+
+    float* patches = ctx.workspace<float>() + patches_;
+    if (blocks_ == 1) {
+      threads.parallel_for(pixels_, grain_for(depth_), [&](int64_t begin, int64_t end) {
+        gather_patches(conv, operands.x, begin, end, patches + (begin * depth_));
+      });
+      multiply(patches, 0, pixels_, threads);
+      return;
+    }
+
+    threads.parallel_for(blocks_, 1, [&](int64_t first, int64_t last, int worker) {
+      float* own = patches + (worker * block_pixels_ * depth_);
+      const int64_t stop = std::min(last * block_pixels_, pixels_);
+      for (int64_t begin = first * block_pixels_; begin < stop; begin += block_pixels_) {
+        const int64_t end = std::min(begin + block_pixels_, stop);
+        gather_patches(conv, operands.x, begin, end, own);
+        multiply(own, begin, end, Threads());
+      }
+    });
+  }
+
+ private:
+  int64_t pixels_;
+  int64_t depth_;
+  bool is_pointwise_;
+  PackedWeight weight_;
+
+  // Threads take whole blocks of pixels, or share the filters if there is only one.
+  int64_t blocks_ = 1;
+  int64_t block_pixels_ = 0;
+  int64_t patches_ = 0;
+};
+
+}  // namespace
+
+TENON_REGISTER(plugin) { ConvKernel<GemmConv>::add_to(plugin, kGemmPriority); }
+
+}  // namespace tenon::nn

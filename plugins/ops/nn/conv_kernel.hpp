@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <tenon/plugin.hpp>
+
+#include "conv.hpp"
+#include "conv_staging.hpp"
+
+/// What the float32 algorithms of `conv` share.
+namespace tenon::nn {
+
+/// Dense tensors with their channels last. `bias` and `residual` may be null.
+struct ConvOperands {
+  const float* x;
+  const float* bias;
+  const float* residual;
+  float* output;
+  Clip<float> clip;
+};
+
+/// The weight in an algorithm's own order: packed once if it is constant, and else in each run.
+class PackedWeight {
+ public:
+  /// Gets the weight as a dense (filters, channels, taps).
+  using Packer = void (*)(const Convolution&, const float* weight, float* packed, sdk::Threads);
+
+  PackedWeight(sdk::PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace,
+               const char* key, sdk::Dim count, Packer packer);
+
+  [[nodiscard]] const float* get(sdk::KernelContext& ctx, const Convolution& conv) const;
+
+ private:
+  void pack(const Convolution& conv, const sdk::TensorView& weight, float* packed,
+            sdk::Threads threads) const;
+
+  Packer packer_;
+  const float* constant_ = nullptr;
+  int64_t offset_ = 0;
+};
+
+/// The call, if an algorithm is to take it; else the kernel declines. The runtime's option
+/// "nn.conv.skip" lists algorithms to leave out, such as "winograd,gemm".
+Convolution admit_conv(const sdk::PrepareContext& ctx, std::string_view algorithm,
+                       bool (*suits)(const Convolution&));
+
+/// The kernel of an algorithm, which has a `kName`, a static `suits(conv)`, a constructor from
+/// `(ctx, conv, workspace)` and a `run(ctx, conv, operands)`. No input that it sees is empty.
+template <typename Algorithm>
+class ConvKernel {
+ public:
+  explicit ConvKernel(sdk::PrepareContext& ctx)
+      : conv_(admit_conv(ctx, Algorithm::kName, &Algorithm::suits)),
+        algorithm_(ctx, conv_, workspace_),
+        x_(ctx, kConvX, workspace_),
+        bias_(ctx, kConvBias, workspace_),
+        residual_(ctx, kConvResidual, workspace_),
+        output_(ctx, workspace_),
+        clip_(ctx) {
+    ctx.request_workspace(workspace_.bytes());
+    ctx.log(sdk::LogLevel::debug, sdk::to_text("conv runs ", Algorithm::kName));
+  }
+
+  void run(sdk::KernelContext& ctx) const {
+    algorithm_.run(ctx, conv_,
+                   {.x = x_.get(ctx),
+                    .bias = bias_.get(ctx),
+                    .residual = residual_.get(ctx),
+                    .output = output_.get(ctx),
+                    .clip = clip_});
+    output_.finish(ctx);
+  }
+
+  static void add_to(sdk::Plugin& plugin, ConvPriority priority) {
+    plugin.kernel<ConvKernel>(
+        "conv", "cpu", {.dtypes = sdk::DType::float32, .strided = true, .priority = priority});
+  }
+
+ private:
+  Convolution conv_;
+  WorkspacePlan workspace_;
+  Algorithm algorithm_;
+  StagedInput x_;
+  StagedInput bias_;
+  StagedInput residual_;
+  StagedOutput output_;
+  Clip<float> clip_;
+};
+
+/// The fewest blocks of at most `limit` that cover `total`, in a number that threads share evenly.
+inline int64_t even_block_count(int64_t total, int64_t limit, int64_t threads) {
+  return sdk::ceil_divide(total, limit * threads).value() * threads;
+}
+
+}  // namespace tenon::nn

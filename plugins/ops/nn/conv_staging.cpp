@@ -1,0 +1,121 @@
+#include "conv_staging.hpp"
+
+#include <algorithm>
+
+namespace tenon::nn {
+
+using namespace sdk;
+
+namespace {
+
+/// The sizes and strides of an operand, with its axes in channels-last order.
+struct OperandLayout {
+  OperandLayout(const TensorContext& ctx, int input)
+      : shape(ctx.input(input).shape()), strides(ctx.input(input).strides()) {
+    if (!ctx.attr<bool>("channels_last") && shape.size() > 2) {
+      std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+      std::rotate(strides.begin() + 1, strides.begin() + 2, strides.end());
+    }
+  }
+
+  [[nodiscard]] bool is_dense() const { return sdk::is_dense(shape, strides); }
+
+  /// Whether it is dense with its channels first.
+  [[nodiscard]] bool is_planar() const {
+    if (shape.size() <= 2) {
+      return false;
+    }
+    OperandLayout first = *this;
+    std::rotate(first.shape.begin() + 1, first.shape.end() - 1, first.shape.end());
+    std::rotate(first.strides.begin() + 1, first.strides.end() - 1, first.strides.end());
+    return first.is_dense();
+  }
+
+  [[nodiscard]] int64_t batch() const { return shape[0]; }
+  [[nodiscard]] int64_t pixels() const { return product(Ints(shape).subspan(1, shape.size() - 2)); }
+  [[nodiscard]] int64_t channels() const { return shape.back(); }
+
+  Extents shape;
+  Extents strides;
+};
+
+/// Transposes each of `batch` dense matrices, in blocks that fill whole cache lines on both sides.
+void transpose_images(const float* from, float* to, int64_t batch, int64_t rows, int64_t columns,
+                      Threads threads) {
+  constexpr int64_t kBlock = 16;
+  const int64_t blocks = ceil_divide(columns, kBlock).value();
+
+  const auto transpose_blocks = [&](int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) {
+      const int64_t first = item % blocks * kBlock;
+      const int64_t count = std::min(kBlock, columns - first);
+      const float* source = from + (item / blocks * rows * columns) + first;
+      float* target = to + (item / blocks * rows * columns) + (first * rows);
+
+      for (int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
+        for (int64_t column = 0; column < count; ++column) {
+          target[(column * rows) + row] = source[(row * columns) + column];
+        }
+      }
+    }
+  };
+  threads.parallel_for(batch * blocks, grain_for(rows * kBlock), transpose_blocks);
+}
+
+}  // namespace
+
+int64_t WorkspacePlan::reserve(Dim count) {
+  constexpr int64_t kAlignment = TENON_ALIGNMENT / sizeof(float);
+  const int64_t first = count_.value();
+  count_ = count_ + (ceil_divide(count, kAlignment) * kAlignment);
+  return first;
+}
+
+StagedInput::StagedInput(const PrepareContext& ctx, int input, WorkspacePlan& workspace)
+    : input_(input) {
+  if (ctx.has_input(input) && !OperandLayout(ctx, input).is_dense()) {
+    copy_ = workspace.reserve(ctx.input(input).count());
+  }
+}
+
+const float* StagedInput::get(const KernelContext& ctx) const {
+  if (!copy_) {
+    return ctx.has_input(input_) ? ctx.input(input_).data<float>() : nullptr;
+  }
+
+  auto* source = ctx.input(input_).data<float>();
+  float* copy = ctx.workspace<float>() + *copy_;
+  const OperandLayout layout(ctx, input_);
+  if (layout.is_planar()) {
+    transpose_images(source, copy, layout.batch(), layout.channels(), layout.pixels(),
+                     ctx.threads());
+  } else {
+    const Extents strides = dense_strides(layout.shape);
+    copy_tensor({DType::float32, layout.shape, layout.strides, source},
+                {DType::float32, layout.shape, strides, copy}, ctx.threads());
+  }
+  return copy;
+}
+
+StagedOutput::StagedOutput(const PrepareContext& ctx, WorkspacePlan& workspace) {
+  const TensorView output = ctx.output(0);
+  if (!ctx.attr<bool>("channels_last") && output.size(1) > 1 &&
+      output.count(2, output.rank()) > 1) {
+    copy_ = workspace.reserve(output.count());
+  }
+}
+
+float* StagedOutput::get(const KernelContext& ctx) const {
+  return copy_ ? ctx.workspace<float>() + *copy_ : ctx.output(0).data<float>();
+}
+
+void StagedOutput::finish(const KernelContext& ctx) const {
+  if (copy_) {
+    const TensorView output = ctx.output(0);
+    transpose_images(get(ctx), output.data<float>(), output.size(0), output.count(2, output.rank()),
+                     output.size(1), ctx.threads());
+  }
+}
+
+}  // namespace tenon::nn

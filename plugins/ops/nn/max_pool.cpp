@@ -1,0 +1,159 @@
+#include <limits>
+#include <tenon/plugin.hpp>
+
+#include "pool.hpp"
+
+namespace tenon::nn {
+namespace {
+
+using namespace sdk;
+
+constexpr DTypeSet kMaxPoolDTypes = kNumbers.without(kHalves);
+
+/// The index of the maximum of a window that lies wholly in the padding.
+constexpr int64_t kNowhere = -1;
+
+/// The maximum of such a window.
+template <typename T>
+constexpr T kLeast = std::numeric_limits<T>::has_infinity ? -std::numeric_limits<T>::infinity()
+                                                          : std::numeric_limits<T>::lowest();
+
+template <typename T>
+bool is_nan(T number) {
+  return number != number;  // NOLINT(misc-redundant-expression): it serves integers too.
+}
+
+/// Finds the place in `x` of the first greatest element, or first NaN, of each window of a row.
+template <typename T>
+void locate_maxima(const Pooling& pool, const T* x, int64_t row, int64_t* places) {
+  const WindowAxis width = pool.window.width();
+  const int64_t lanes = pool.lanes;
+  std::fill_n(places, width.output * lanes, kNowhere);
+
+  pool.window.for_each_row(row, [&](int64_t input_row, int64_t) {
+    for (int64_t column = 0; column < width.output; ++column) {
+      const Taps taps = width.taps(column);
+      for (int64_t lane = 0; lane < lanes && taps.count() > 0; ++lane) {
+        int64_t place = (((input_row * width.input) + taps.position(taps.first)) * lanes) + lane;
+        int64_t winner = places[(column * lanes) + lane];
+        winner = winner == kNowhere ? place : winner;
+
+        T best = x[winner];
+        for (int64_t tap = taps.first; tap < taps.last; ++tap, place += taps.dilation * lanes) {
+          // Which one wins is a toss-up, so a mask is faster than a branch.
+          const int64_t wins = -static_cast<int64_t>(!(x[place] <= best) & !is_nan(best));
+          winner += (place - winner) & wins;
+          best = x[winner];
+        }
+        places[(column * lanes) + lane] = winner;
+      }
+    }
+  });
+}
+
+class MaxPool {
+ public:
+  explicit MaxPool(PrepareContext& ctx) : pool_(ctx, ctx.input(0).shape(), ctx.output(0).shape()) {
+    pool_.prepare_fold(ctx);
+  }
+
+  void run(KernelContext& ctx) const {
+    visit_dtype<kMaxPoolDTypes>(ctx.input_dtype(0), [&]<typename T>() {
+      const T* x = ctx.input(0).data<T>();
+      int64_t* indices = ctx.output_count() > 1 ? ctx.output(1).data<int64_t>() : nullptr;
+      const auto greater = [](T best, T item) {
+        best = is_nan(item) ? item : best;
+        return item > best ? item : best;
+      };
+      pool_.fold<T>(ctx, kLeast<T>, greater, [&](int64_t row, T*) {
+        if (indices != nullptr) {
+          locate_maxima(pool_, x, row, indices + pool_.output_place(row, 0));
+        }
+      });
+    });
+  }
+
+ private:
+  Pooling pool_;
+};
+
+template <typename T>
+class MaxPoolGradient {
+ public:
+  explicit MaxPoolGradient(PrepareContext& ctx)
+      : pool_(ctx, ctx.input(1).shape(), ctx.input(0).shape()),
+        row_length_(pool_.output_place(1, 0)) {
+    ctx.request_workspace((Dim(row_length_) * sizeof(int64_t) * ctx.threads().count()).value());
+  }
+
+  void run(KernelContext& ctx) const {
+    const T* upstream = ctx.input(0).data<T>();
+    const T* x = ctx.input(1).data<T>();
+    T* gradient = ctx.output(0).data<T>();
+
+    pool_.spread(ctx.threads(), gradient, [&](int64_t row, int worker) {
+      int64_t* places = ctx.workspace<int64_t>() + (worker * row_length_);
+      locate_maxima(pool_, x, row, places);
+      for (int64_t index = 0; index < row_length_; ++index) {
+        if (places[index] != kNowhere) {
+          gradient[places[index]] += upstream[(row * row_length_) + index];
+        }
+      }
+    });
+  }
+
+ private:
+  Pooling pool_;
+  int64_t row_length_;
+};
+
+void max_pool_dtype(DTypeContext& ctx) {
+  ctx.set_output(0, ctx.input(0));
+  ctx.set_output(1, DType::int64);
+}
+
+void differentiate_max_pool(GradientContext& ctx) {
+  ctx.set_gradient(0,
+                   ctx.call("max_pool_gradient", {ctx.upstream(), ctx.input(0)}, ctx.arguments()));
+}
+
+/// Picks from the places of the maxima. kNowhere counts from the end, where a zero is put.
+void differentiate_max_pool_gradient(GradientContext& ctx) {
+  const Value indices = ctx.add({.op = "max_pool",
+                                 .inputs = {ctx.input(1)},
+                                 .arguments = ctx.arguments(),
+                                 .output_count = 2})[1];
+  const Value flat = ctx.call("reshape", {ctx.upstream()}, {{"shape", {-1}}});
+  const Value zero = ctx.call("zeros", {}, {{"shape", {1}}, {"dtype", flat.dtype()}});
+  ctx.set_gradient(0, ctx.call("take", {ctx.call("concat", {flat, zero}), indices}));
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  OperatorBuilder& pool = plugin.op("max_pool", pool_shape, max_pool_dtype);
+  pool.doc("Takes the greatest element of each window, and its row-major position in `x`.")
+      .example("[[[1., 3., 2., 5., 4., 0.]]], kernel=[2], strides=[2]", "[[[3., 5., 4.]]]")
+      .input("x", kNumbers)
+      .output("pooled")
+      .output("indices")
+      .optional();
+  add_pool_attributes(pool)
+      .gradient(differentiate_max_pool, {"x"})
+      .kernel<MaxPool>("cpu", {.dtypes = kMaxPoolDTypes})
+      .decompose(compute_in_float32);
+
+  OperatorBuilder& gradient = plugin.op("max_pool_gradient", pool_gradient_shape, promote_inputs);
+  gradient.doc("Gives the gradient of `max_pool` for `x`, from the gradient of its output.")
+      .example("[[[1., 10.]]], [[[1., 3., 2.]]], kernel=[2]", "[[[0., 11., 0.]]]")
+      .input("upstream", kFloats)
+      .input("x", kFloats)
+      .output("gradient");
+  add_pool_attributes(gradient)
+      .gradient(differentiate_max_pool_gradient, {"x"})
+      .kernel<MaxPoolGradient<float>>("cpu", {.dtypes = DType::float32})
+      .kernel<MaxPoolGradient<double>>("cpu", {.dtypes = DType::float64})
+      .decompose(compute_in_float32);
+}
+
+}  // namespace tenon::nn

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <tenon/plugin.hpp>
+
+#include "window.hpp"
+
+namespace tenon::nn {
+
+/// The hooks of a pool, whose outputs have one shape, and of its gradient `(upstream, x)`.
+void pool_shape(sdk::ShapeContext& ctx);
+void pool_gradient_shape(sdk::ShapeContext& ctx);
+
+/// Declares the attributes of windows, `kernel` and `ceil_mode`.
+sdk::OperatorBuilder& add_pool_attributes(sdk::OperatorBuilder& op);
+
+/// The windows of a pool of `x` to `y`, in either layout.
+struct Pooling {
+  Pooling(const sdk::Attributes& call, sdk::Ints x, sdk::Ints y);
+
+  /// The elements of one row of `x`.
+  [[nodiscard]] int64_t line_length() const { return window.width().input * lanes; }
+
+  /// Where the elements of a pixel of `y` start.
+  [[nodiscard]] int64_t output_place(int64_t row, int64_t column) const {
+    return ((row * window.width().output) + column) * lanes;
+  }
+
+  /// Requests the workspace of `fold`.
+  void prepare_fold(sdk::PrepareContext& ctx) const;
+
+  /// Folds the windows of input 0 from `initial` with `combine`, and calls `finish(row, results)`
+  /// on each row of output 0. The input rows that it covers are folded into one line first, so that
+  /// the longest loops run over adjacent elements.
+  template <typename T, typename Combine, typename Finish>
+  void fold(sdk::KernelContext& ctx, T initial, Combine combine, Finish finish) const {
+    const int64_t length = line_length();
+    const T* x = ctx.input(0).data<T>();
+    T* y = ctx.output(0).data<T>();
+    const auto absorb = [combine](T* __restrict results, const T* items, int64_t count) {
+      for (int64_t index = 0; index < count; ++index) {
+        results[index] = combine(results[index], items[index]);
+      }
+    };
+
+    const auto fold_rows = [&](int64_t begin, int64_t end, int worker) {
+      const WindowAxis width = window.width();
+      T* line = ctx.workspace<T>() + (worker * length);
+      for (int64_t row = begin; row < end; ++row) {
+        std::fill_n(line, length, initial);
+        window.for_each_row(row, [&](int64_t input_row, int64_t) {
+          absorb(line, x + (input_row * length), length);
+        });
+
+        T* results = y + output_place(row, 0);
+        std::fill_n(results, width.output * lanes, initial);
+        for (int64_t column = 0; column < width.output; ++column) {
+          const Taps taps = width.taps(column);
+          for (int64_t tap = taps.first; tap < taps.last; ++tap) {
+            absorb(results + (column * lanes), line + (taps.position(tap) * lanes), lanes);
+          }
+        }
+        finish(row, results);
+      }
+    };
+    ctx.threads().parallel_for(images * window.output_rows, sdk::grain_for(length), fold_rows);
+  }
+
+  /// Zeroes `gradient`, which has the shape of `x`, and calls `spread_row(row, worker)` for each
+  /// row of `y`. Windows overlap, so an image stays with one thread.
+  template <typename T, typename Spread>
+  void spread(sdk::Threads threads, T* gradient, const Spread& spread_row) const {
+    const int64_t count = window.input_pixels * lanes;
+    threads.parallel_for(images, sdk::grain_for(count),
+                         [&](int64_t begin, int64_t end, int worker) {
+                           for (int64_t image = begin; image < end; ++image) {
+                             std::fill_n(gradient + (image * count), count, T{0});
+                             for (int64_t row = 0; row < window.output_rows; ++row) {
+                               spread_row((image * window.output_rows) + row, worker);
+                             }
+                           }
+                         });
+  }
+
+  Window window;
+
+  /// The elements of a pixel. With channels first there is one, and each channel is an image.
+  int64_t lanes;
+  int64_t images;
+};
+
+}  // namespace tenon::nn

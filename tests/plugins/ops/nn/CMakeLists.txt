@@ -1,0 +1,2 @@
+tenon_add_test(nn_test tenon_nn tenon_cpu tenon_creation tenon_elementwise tenon_index tenon_layout
+  tenon_linalg tenon_reduce)

@@ -1,0 +1,228 @@
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "sliding.hpp"
+
+namespace tenon::test {
+namespace {
+
+using testing::Contains;
+using testing::Each;
+using testing::HasSubstr;
+using testing::Not;
+
+struct ConvCase {
+  const char* name;
+  Sliding sliding;
+  int64_t channels;
+  int64_t filters;
+  int64_t groups = 1;
+  int64_t batch = 2;
+
+  [[nodiscard]] ConvReference reference(DType dtype = DType::float32) const {
+    return {sliding, batch, channels, filters, groups, dtype};
+  }
+};
+
+const Sliding kPadded3x3 = {.input = {9, 10}, .kernel = {3, 3}, .pads = {1, 1, 1, 1}};
+
+const std::vector<ConvCase> kConvCases = {
+    {"line", {{11}, {3}, {2}, {2, 1}, {2}}, 3, 5},
+    {"plane", kPadded3x3, 3, 19},
+    {"stem", {{23, 21}, {7, 7}, {2, 2}, {3, 3, 3, 3}}, 3, 4},
+    {"volume", {{4, 5, 6}, {2, 3, 2}, {1, 2, 1}, {1, 0, 0, 0, 2, 1}, {2, 1, 2}}, 4, 6, 2},
+    {"four axes", {{3, 4, 3, 4}, {2, 2, 1, 3}, {1, 2, 1, 1}, {1, 0, 0, 1, 0, 1, 0, 1}}, 2, 3},
+    {"pointwise", {{5, 7}, {1, 1}}, 20, 33},
+    {"strided pointwise", {{6, 7}, {1, 1}, {2, 2}}, 8, 16},
+    {"grouped", kPadded3x3, 6, 9, 3},
+    {"depthwise", kPadded3x3, 43, 43, 43},
+    {"strided depthwise", {{9, 20}, {3, 3}, {2, 2}, {1, 0, 1, 1}}, 24, 24, 24},
+    {"dilated depthwise", {{9, 12}, {3, 5}, {}, {2, 4, 2, 4}, {2, 2}}, 19, 19, 19},
+    {"two filters a channel", kPadded3x3, 4, 8, 4},
+    {"windows in the padding", {{2, 3}, {2, 2}, {}, {3, 0, 1, 4}}, 4, 4, 2},
+    {"cropped", {{7, 8}, {3, 3}, {}, {-1, 1, 2, -2}}, 2, 3},
+    {"no images", kPadded3x3, 2, 3, 1, 0},
+    {"no channels", kPadded3x3, 0, 3},
+    {"no filters", kPadded3x3, 2, 0},
+    {"no pixels", {{0, 4}, {3, 3}, {}, {1, 1, 1, 1}}, 2, 3},
+    {"only padding", {{0}, {2}, {}, {2, 1}}, 2, 3},
+};
+
+constexpr double kConvTolerance = 2e-5;
+
+TEST_EVERY_MODE(Conv);
+
+TEST_P(Conv, MatchesItsDefinitionWithBothGradients) {
+  for (const ConvCase& one : kConvCases) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      SCOPED_TRACE(testing::Message() << one.name << ", " << name_of(dtype));
+      const ConvReference in = one.reference(dtype);
+      const double tolerance = dtype == DType::float32 ? kConvTolerance : 1e-12;
+
+      EXPECT_THAT(call("conv", {in.x, in.weight}, in.attributes), IsTensor(in.y, tolerance));
+      EXPECT_THAT(call("conv_input_gradient", {in.upstream, in.weight, in.x}, in.attributes),
+                  IsTensor(in.x_gradient, tolerance));
+      EXPECT_THAT(call("conv_weight_gradient", {in.upstream, in.x, in.weight}, in.attributes),
+                  IsTensor(in.weight_gradient, tolerance));
+    }
+  }
+}
+
+TEST_P(Conv, TakesChannelsLast) {
+  for (const ConvCase& one : kConvCases) {
+    SCOPED_TRACE(one.name);
+    const ConvReference in = one.reference();
+    const Attributes attributes = with(in.attributes, {{"channels_last", true}});
+    const Tensor x = channels_last(in.x).dense();
+    const Tensor upstream = channels_last(in.upstream);
+
+    EXPECT_THAT(call("conv", {x, in.weight}, attributes),
+                IsTensor(channels_last(in.y), kConvTolerance));
+    EXPECT_THAT(call("conv_input_gradient", {upstream, in.weight, x}, attributes),
+                IsTensor(channels_last(in.x_gradient), kConvTolerance));
+    EXPECT_THAT(call("conv_weight_gradient", {upstream, x, in.weight}, attributes),
+                IsTensor(in.weight_gradient, kConvTolerance));
+  }
+}
+
+/// What `conv` makes of a sum with a bias, a residual and the bounds -1 and 2.
+Tensor finished(const Tensor& sum, const Tensor& bias, const Tensor& residual) {
+  std::vector<double> elements = sum.to_doubles();
+  const std::vector<double> biases = bias.to_doubles();
+  const std::vector<double> residuals = residual.to_doubles();
+  for (size_t index = 0; index < elements.size(); ++index) {
+    const size_t pixels = elements.size() / sum.shape()[0] / biases.size();
+    const double total =
+        elements[index] + biases[index / pixels % biases.size()] + residuals[index];
+    elements[index] = std::clamp(total, -1.0, 2.0);
+  }
+  return floats(sum.shape(), elements);
+}
+
+TEST_P(Conv, AddsBiasAndResidualAndClipsWithConstantWeights) {
+  for (const ConvCase& one : kConvCases) {
+    SCOPED_TRACE(one.name);
+    const ConvReference in = one.reference();
+    const Tensor bias = noise({one.filters}, 4);
+    const Program program = [&](const Tensors& inputs) {
+      return Tensors{apply_op("conv", {inputs[0], in.weight, bias, inputs[1]},
+                              with(in.attributes, {{"low", -1.0}, {"high", 2.0}}))};
+    };
+    EXPECT_THAT(run(program, {in.x, in.upstream})[0],
+                IsTensor(finished(in.y, bias, in.upstream), kConvTolerance));
+  }
+}
+
+TEST_P(Conv, RoundsHalfPrecisionOnce) {
+  for (const auto& [dtype, tolerance] :
+       {std::pair{DType::float16, 1e-3}, {DType::bfloat16, 8e-3}}) {
+    const ConvReference in(kPadded3x3, 2, 3, 4, 1, dtype);
+    EXPECT_THAT(call("conv", {in.x, in.weight}, in.attributes), IsTensor(in.y, tolerance));
+    EXPECT_THAT(call("conv_weight_gradient", {in.upstream, in.x, in.weight}, in.attributes),
+                IsTensor(in.weight_gradient, tolerance));
+  }
+}
+
+TEST_P(Conv, PadsToKeepTheSize) {
+  const Tensors inputs = {floats({1, 1, 3}, {1, 2, 3}), floats({1, 1, 2}, {1, 10})};
+  EXPECT_THAT(call("conv", inputs, {{"padding", "same_upper"}}),
+              IsTensor(floats({1, 1, 3}, {21, 32, 3})));
+  EXPECT_THAT(call("conv", inputs, {{"padding", "same_lower"}, {"strides", {2}}}),
+              IsTensor(floats({1, 1, 2}, {10, 32})));
+}
+
+TEST_P(Conv, KeepsANanThroughItsBounds) {
+  const Tensors inputs = {floats({1, 1, 3}, {NAN, -1, 9}), floats({1, 1, 1}, {1})};
+  EXPECT_THAT(call("conv", inputs, {{"low", 0.0}, {"high", 6.0}}),
+              IsTensor(floats({1, 1, 3}, {NAN, 0, 6})));
+}
+
+TEST_P(Conv, NamesWhatIsWrongWithACall) {
+  const auto conv = [](const Shape& x, const Shape& weight, const Attributes& attributes = {}) {
+    return [=] { call("conv", {noise(x), noise(weight)}, attributes); };
+  };
+  EXPECT_THAT(conv({1, 3, 5}, {2, 4, 3}), Rejects("as many channels"));
+  EXPECT_THAT(conv({1, 3, 5}, {2, 3, 3, 3}), Rejects("the rank of 'x'"));
+  EXPECT_THAT(conv({3, 5}, {2, 5}), Rejects("a spatial axis"));
+  EXPECT_THAT(conv({1, 4, 5}, {3, 2, 3}, {{"groups", 2}}), Rejects("3 filters do not divide"));
+  EXPECT_THAT(conv({1, 3, 2}, {2, 3, 3}), Rejects("does not fit"));
+  EXPECT_THAT(conv({1, 3, 5}, {2, 3, 0}), Rejects("at least 1"));
+  EXPECT_THAT(conv({1, 3, 5}, {2, 3, 3}, {{"pads", {1}}}), Rejects("'pads' has length 1"));
+  EXPECT_THAT(conv({1, 3, 5}, {2, 3, 3}, {{"pads", {1, 1}}, {"padding", "same_upper"}}),
+              Rejects("'padding' is explicit"));
+}
+
+TEST(ConvShape, KeepsSymbols) {
+  EXPECT_EQ(inferred_shape("conv", {{"N", 3, "H", 8}, {5, 3, 3, 3}}, {{"pads", {1, 0, 1, 0}}}),
+            PartialShape({"N", 5, "H", 6}));
+}
+
+/// The debug messages of a runtime that runs a convolution and its gradients without `skipped`.
+std::vector<std::string> log_of(const ConvReference& in, const std::string& skipped) {
+  std::vector<std::string> log;
+  const Runtime own({.threads = 3,
+                     .log = [&](LogLevel, std::string_view line) { log.emplace_back(line); },
+                     .plugin_options = {{"nn.conv.skip", skipped}}});
+  const Tensor x = in.x.to(own);
+  const Tensor weight = in.weight.to(own);
+  const Tensor upstream = in.upstream.to(own);
+
+  EXPECT_THAT(own.call("conv", {x, weight}, in.attributes), IsTensor(in.y, kConvTolerance));
+  EXPECT_THAT(own.call("conv_input_gradient", {upstream, weight, x}, in.attributes),
+              IsTensor(in.x_gradient, kConvTolerance));
+  EXPECT_THAT(own.call("conv_weight_gradient", {upstream, x, weight}, in.attributes),
+              IsTensor(in.weight_gradient, kConvTolerance));
+  return log;
+}
+
+TEST(ConvKernels, OneDnnRunsNoReferenceCode) {
+  for (const ConvCase& one : {ConvCase{"dense", kPadded3x3, 16, 24},
+                              {"stem", {{23, 21}, {7, 7}, {2, 2}, {3, 3, 3, 3}}, 3, 16},
+                              {"pointwise", {{5, 7}, {1, 1}}, 20, 33},
+                              {"grouped", kPadded3x3, 6, 9, 3},
+                              {"depthwise", kPadded3x3, 24, 24, 24},
+                              {"volume", {{4, 5, 6}, {2, 3, 2}}, 4, 6}}) {
+    SCOPED_TRACE(one.name);
+    const std::vector<std::string> log = log_of(one.reference(), "winograd,depthwise,gemm");
+    EXPECT_THAT(log, Contains(HasSubstr("oneDNN runs")).Times(3));
+    EXPECT_THAT(log, Each(Not(HasSubstr("ref"))));
+  }
+}
+
+TEST_EVERY_MODE(ConvTranspose);
+
+TEST_P(ConvTranspose, IsTheAdjointOfConv) {
+  for (const ConvCase& one : kConvCases) {
+    SCOPED_TRACE(one.name);
+    const ConvReference in = one.reference();
+
+    // The output padding restores what the convolution's strides leave over.
+    const Shape covered = call("conv_transpose", {in.upstream, in.weight}, in.attributes).shape();
+    Sizes left_over;
+    for (int64_t axis = 2; axis < covered.rank(); ++axis) {
+      left_over.push_back(in.x.shape()[axis] - covered[axis]);
+    }
+    EXPECT_THAT(call("conv_transpose", {in.upstream, in.weight},
+                     with(in.attributes, {{"output_padding", left_over}})),
+                IsTensor(in.x_gradient, kConvTolerance));
+  }
+}
+
+TEST_P(ConvTranspose, CropsOrExtendsToTheSizeAskedFor) {
+  const Tensors inputs = {floats({1, 1, 2}, {1, 2}), floats({1, 1, 3}, {1, 10, 100}),
+                          floats({1}, {0.5})};
+  const auto spread = [&](const Attributes& attributes) {
+    return call("conv_transpose", inputs, with({{"strides", {2}}}, attributes)).to_doubles();
+  };
+  EXPECT_THAT(spread({}), testing::ElementsAre(1.5, 10.5, 102.5, 20.5, 200.5));
+  EXPECT_THAT(spread({{"padding", "same_upper"}}), testing::ElementsAre(1.5, 10.5, 102.5, 20.5));
+  EXPECT_THAT(spread({{"output_sizes", {4}}}), testing::ElementsAre(10.5, 102.5, 20.5, 200.5));
+  EXPECT_THAT(spread({{"output_sizes", {8}}}),
+              testing::ElementsAre(1.5, 10.5, 102.5, 20.5, 200.5, 0.5, 0.5, 0.5));
+  EXPECT_THAT([&] { spread({{"pads", {3, 3}}}); }, Rejects("'pads' crop more"));
+}
+
+}  // namespace
+}  // namespace tenon::test
