@@ -103,6 +103,17 @@ bool is_nan(T value) {
   return value != value;
 }
 
+/// The greater and the lesser of two numbers, or NaN if either is.
+template <typename T>
+T greater_of(T x, T y) {
+  return x > y || is_nan(x) ? x : y;
+}
+
+template <typename T>
+T lesser_of(T x, T y) {
+  return x < y || is_nan(x) ? x : y;
+}
+
 /// Converts as `cast` does: from a float to an integer it truncates and saturates, and NaN gives 0.
 template <typename To, typename From>
 To convert(From value) {

@@ -45,6 +45,7 @@ struct Nvrtc {
 
   void* library = open_nvrtc();
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument names a member.
 #define TENON_NVRTC_FUNCTION(name) decltype(::name)* name = find<decltype(::name)>(#name)
   TENON_NVRTC_FUNCTION(nvrtcAddNameExpression);
   TENON_NVRTC_FUNCTION(nvrtcCompileProgram);

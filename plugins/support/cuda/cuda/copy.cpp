@@ -98,4 +98,8 @@ void copy_tensor(const Gpu& gpu, const sdk::TensorView& from, const sdk::TensorV
   }
 }
 
+void fill_with_zeros(const Gpu& gpu, const sdk::TensorView& tensor) {
+  check(cudaMemsetAsync(tensor.data(), 0, tensor.bytes(), gpu.stream()), "filling with zeros");
+}
+
 }  // namespace tenon::cuda

@@ -10,4 +10,7 @@ namespace tenon::cuda {
 /// strides.
 void copy_tensor(const Gpu& gpu, const sdk::TensorView& from, const sdk::TensorView& to);
 
+/// Fills a dense tensor.
+void fill_with_zeros(const Gpu& gpu, const sdk::TensorView& tensor);
+
 }  // namespace tenon::cuda

@@ -75,7 +75,7 @@ inline Grid grid_for(int64_t count) {
 template <typename Argument>
 const void* argument_bytes(const Argument& argument) {
   static_assert(std::is_trivially_copyable_v<Argument>);
-  return &argument;
+  return static_cast<const void*>(&argument);
 }
 
 /// Appends a template argument: a dtype as its element type, and anything else as text.

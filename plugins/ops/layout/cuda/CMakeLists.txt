@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon_layout_cuda LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+add_subdirectory(../../../support/cuda support_cuda)
+if(NOT TARGET Tenon::cuda)
+  return()
+endif()
+
+tenon_add_plugin(tenon_layout_cuda)
+tenon_embed_kernels(tenon_layout_cuda)
+target_link_libraries(tenon_layout_cuda PRIVATE Tenon::cuda)
+target_sources(tenon_layout_cuda PRIVATE ../slicing.cpp)

@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <tenon/plugin.hpp>
+
+#include "cuda/gpu.hpp"
+#include "cumsum_source.hpp"
+
+namespace tenon::reduce {
+namespace {
+
+using namespace sdk;
+
+/// As in cumsum.cuh.
+struct Chunks {
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+  int64_t per_lane;
+  int64_t chunk_length;
+
+  [[nodiscard]] int64_t count() const { return outer * per_lane * inner; }
+
+  /// A warp runs along a lane, unless there are enough lanes side by side for it to run across.
+  [[nodiscard]] int64_t team_size() const {
+    return inner < cuda::kWarpThreads && length >= cuda::kWarpThreads ? cuda::kWarpThreads : 1;
+  }
+};
+
+/// Cuts the lanes into as many chunks as it takes to fill a GPU.
+Chunks chunks_of(const TensorView& x, int64_t axis) {
+  constexpr int64_t kWantedThreads = int64_t{1} << 18;
+  constexpr int64_t kLeastSteps = 64;
+  constexpr int64_t kMostChunksPerThread = 256;
+
+  Chunks chunks{.outer = x.count(0, axis),
+                .length = x.size(axis),
+                .inner = x.count(axis + 1, x.rank()),
+                .per_lane = 1,
+                .chunk_length = x.size(axis)};
+  const int64_t team = chunks.team_size();
+  const int64_t wanted =
+      std::min({kWantedThreads / (chunks.count() * team), chunks.length / (kLeastSteps * team),
+                kMostChunksPerThread * team});
+  if (wanted > 1) {
+    chunks.chunk_length = cuda::ceil_divide(chunks.length, wanted * team) * team;
+    chunks.per_lane = cuda::ceil_divide(chunks.length, chunks.chunk_length);
+  }
+  return chunks;
+}
+
+/// Sums each chunk, accumulates those sums, and then accumulates each chunk from its start.
+class CumsumKernel {
+ public:
+  explicit CumsumKernel(PrepareContext& ctx)
+      : chunks_(chunks_of(ctx.input(0),
+                          normalize_axis(ctx.attr<int64_t>("axis"), ctx.input(0).rank()))) {
+    if (chunks_.per_lane > 1) {
+      ctx.request_workspace(2 * chunks_.count() * kTotalBytes);
+    }
+  }
+
+  void run(KernelContext& ctx) const {
+    const TensorView x = ctx.input(0);
+    const cuda::Gpu gpu(ctx);
+
+    std::byte* chunk_totals = nullptr;
+    if (chunks_.per_lane > 1) {
+      std::byte* sums = ctx.workspace();
+      chunk_totals = sums + (chunks_.count() * kTotalBytes);
+      const Chunks of_sums{.outer = chunks_.outer,
+                           .length = chunks_.per_lane,
+                           .inner = chunks_.inner,
+                           .per_lane = 1,
+                           .chunk_length = chunks_.per_lane};
+      const DType total = kFloats.contains(x.dtype()) ? DType::float64 : DType::uint64;
+
+      launch(gpu, x.dtype(), chunks_, x.data(), nullptr, sums);
+      launch(gpu, total, of_sums, sums, chunk_totals, nullptr);
+    }
+    launch(gpu, x.dtype(), chunks_, x.data(), ctx.output(0).data(), chunk_totals);
+  }
+
+ private:
+  static constexpr int64_t kTotalBytes = 8;
+
+  static void launch(const cuda::Gpu& gpu, DType dtype, const Chunks& chunks, const void* x,
+                     void* totals, void* chunk_totals) {
+    gpu.launch(gpu.kernel(cuda::sources::cumsum, "cumsum", dtype, chunks.team_size()),
+               cuda::grid_for(chunks.count() * chunks.team_size()), chunks, x, totals,
+               chunk_totals);
+  }
+
+  Chunks chunks_;
+};
+
+}  // namespace
+
+TENON_REGISTER(plugin) { plugin.kernel<CumsumKernel>("cumsum", "cuda"); }
+
+}  // namespace tenon::reduce
