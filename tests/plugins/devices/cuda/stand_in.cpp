@@ -1,0 +1,139 @@
+#include "stand_in.hpp"
+
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+tenon::test::StandIn& tenon::test::stand_in() {
+  static StandIn state;
+  return state;
+}
+
+namespace {
+
+using tenon::test::stand_in;
+
+template <typename T>
+cudaError_t answer(T* place, T value) {
+  *place = value;
+  return cudaSuccess;
+}
+
+/// A handle points to the index of the GPU that it was made on.
+template <typename Handle>
+cudaError_t make_handle(Handle* handle) {
+  static std::array<int, 2> indices = {0, 1};
+  return answer(handle, reinterpret_cast<Handle>(&indices.at(stand_in().current_gpu)));
+}
+
+cudaError_t allocate_zeros(void** memory, size_t bytes) {
+  constexpr size_t kAlignment = 256;
+  if (posix_memalign(memory, kAlignment, bytes) != 0) {
+    return cudaErrorMemoryAllocation;
+  }
+  return cudaMemsetAsync(*memory, 0, bytes, nullptr);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): NVIDIA named them first.
+
+cudaError_t cudaDriverGetVersion(int* version) {
+  return answer(version, stand_in().has_driver ? CUDART_VERSION : 0);
+}
+cudaError_t cudaGetDeviceCount(int* count) { return answer(count, 2); }
+cudaError_t cudaGetDevice(int* index) { return answer(index, stand_in().current_gpu); }
+cudaError_t cudaSetDevice(int index) { return answer(&stand_in().current_gpu, index); }
+cudaError_t cudaGetLastError() { return cudaSuccess; }
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  switch (attribute) {
+    case cudaDevAttrComputeCapabilityMajor:
+      return answer(value, 9);
+    case cudaDevAttrMultiProcessorCount:
+      return answer(value, 132);
+    default:
+      return answer(value, 0);
+  }
+}
+
+cudaError_t cudaMalloc(void** memory, size_t bytes) { return allocate_zeros(memory, bytes); }
+cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned) {
+  return allocate_zeros(memory, bytes);
+}
+cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t, cudaStream_t) {
+  return allocate_zeros(memory, bytes);
+}
+cudaError_t cudaFree(void* memory) {
+  std::free(memory);
+  return cudaSuccess;
+}
+cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t) { return cudaFree(memory); }
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps*) {
+  return make_handle(pool);
+}
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { return cudaSuccess; }
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return cudaSuccess; }
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t) { return cudaSuccess; }
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind,
+                            cudaStream_t) {
+  std::memmove(to, from, bytes);
+  return cudaSuccess;
+}
+cudaError_t cudaMemsetAsync(void* memory, int byte, size_t bytes, cudaStream_t) {
+  std::memset(memory, byte, bytes);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
+  return make_handle(stream);
+}
+cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* index) {
+  return answer(index, *reinterpret_cast<int*>(stream));
+}
+cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
+cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned) { return cudaSuccess; }
+cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return make_handle(event); }
+cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return cudaSuccess; }
+cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
+cudaError_t cudaEventDestroy(cudaEvent_t) { return cudaSuccess; }
+
+cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void*, cudaJitOption*, void**,
+                                unsigned, cudaLibraryOption*, void**, unsigned) {
+  return make_handle(library);
+}
+cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t, const char*) {
+  return make_handle(kernel);
+}
+cudaError_t cudaLibraryUnload(cudaLibrary_t) { return cudaSuccess; }
+
+cudaError_t cudaLaunchKernel(const void*, dim3 blocks, dim3 threads, void**, size_t, cudaStream_t) {
+  const unsigned thread_count = threads.x * threads.y * threads.z;
+  if (blocks.x == 0 || blocks.y == 0 || blocks.y > 65535 || thread_count == 0 ||
+      thread_count > 1024) {
+    return cudaErrorInvalidConfiguration;
+  }
+  ++stand_in().launches;
+  return cudaGetDevice(&stand_in().gpu_of_last_launch);
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) { return cudaSuccess; }
+cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) { return make_handle(graph); }
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* recording, cudaGraph_t, unsigned long long) {
+  return make_handle(recording);
+}
+cudaError_t cudaGraphLaunch(cudaGraphExec_t, cudaStream_t) {
+  ++stand_in().replays;
+  return cudaSuccess;
+}
+cudaError_t cudaGraphDestroy(cudaGraph_t) { return cudaSuccess; }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t) { return cudaSuccess; }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
