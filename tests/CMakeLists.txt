@@ -28,4 +28,4 @@ function(tenon_add_test target)
   add_test(NAME ${target} COMMAND ${target} --gtest_brief=1)
 endfunction()
 
-tenon_add_folders(acceptance sdk core core/train plugins/*/* plugins/ops/*/cuda tools/* examples)
+tenon_add_folders(acceptance sdk core core/train plugins/ops plugins/*/* plugins/ops/*/cuda tools/* examples)
