@@ -1,0 +1,1 @@
+tenon_add_test(safetensors_tests plugins)
