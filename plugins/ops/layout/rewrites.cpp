@@ -12,8 +12,14 @@ namespace {
 
 using namespace sdk;
 
+/// Sizes or axes that arrive in the run have yet to be checked, so their call has to stay.
+bool has_constant_arguments(const Node& node) {
+  return std::ranges::all_of(node.inputs(1),
+                             [](Value value) { return !value || value.is_constant(); });
+}
+
 void drop_if_shape_is_kept(RewriteContext& ctx) {
-  if (surely_equal(ctx.input(0).shape(), ctx.output().shape())) {
+  if (has_constant_arguments(ctx) && surely_equal(ctx.input(0).shape(), ctx.output().shape())) {
     ctx.set_output(0, ctx.input(0));
   }
 }
@@ -45,7 +51,7 @@ void simplify_transpose(RewriteContext& ctx) {
 
 void merge_reshapes(RewriteContext& ctx) {
   const std::optional<Node> inner = ctx.producer(ctx.input(0));
-  if (inner &&
+  if (inner && has_constant_arguments(ctx) && has_constant_arguments(*inner) &&
       (inner->op() == "reshape" || inner->op() == "expand_dims" || inner->op() == "squeeze")) {
     const Extents shape = ctx.output().shape().extents();
     ctx.set_output(0, ctx.call("reshape", {inner->input(0)}, {{"shape", shape}}));
@@ -84,7 +90,7 @@ void see_through_flattened_transpose(RewriteContext& ctx) {
   const std::optional<Node> transpose = ctx.producer(ctx.input(0), "transpose");
   const std::optional<Node> flatten =
       transpose ? ctx.producer(transpose->input(0), "reshape") : std::nullopt;
-  if (!flatten) {
+  if (!flatten || !has_constant_arguments(ctx) || !has_constant_arguments(*flatten)) {
     return;
   }
 

@@ -26,8 +26,8 @@ std::optional<Layer> layer_behind(const RewriteContext& ctx, Value value) {
   const std::optional<Node> reshape = ctx.sole_producer(value, "reshape");
   const std::optional<Node> linear =
       ctx.sole_producer(reshape ? reshape->input(0) : value, "linear");
-  if (!linear || linear->input(3) || value.rank() == 0 ||
-      !surely_equal(value.shape(), ctx.output().shape()) ||
+  if (!linear || linear->input(3) || (reshape && !reshape->input(1).is_constant()) ||
+      value.rank() == 0 || !surely_equal(value.shape(), ctx.output().shape()) ||
       !surely_equal(value.shape().at(-1), linear->output().shape().at(-1))) {
     return std::nullopt;
   }

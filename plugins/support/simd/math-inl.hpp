@@ -71,8 +71,9 @@ template <typename Tag, typename Vector>
 HWY_INLINE Vector bounded_exp2(Tag tag, Vector x) {
   const Vector rounded = hn::Add(x, hn::Set(tag, kRounder));
   const Vector rest = hn::Sub(x, hn::Sub(rounded, hn::Set(tag, kRounder)));
-  return hn::Mul(power_of_two(tag, rounded), polynomial(tag, rest, 1.0F, 0.693147F, 0.24022245F,
-                                                        0.05550708F, 0.009671361F, 0.0013270897F));
+  return hn::Mul(power_of_two(tag, rounded),
+                 polynomial(tag, rest, 1.0F, 0.6931472F, 0.24022648F, 0.055503324F, 0.009618437F,
+                            0.0013398875F, 0.00015353362F));
 }
 
 /// Splits e^x into 2^n * (1 + fraction). Returns the fraction, and sets `rounded` to n + kRounder.

@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <numbers>
+#include <string>
+#include <vector>
+
+#include "support/tensors.hpp"
+
+namespace tenon::test {
+namespace {
+
+using RealFunction = double (*)(double);
+
+/// Floats of every magnitude and both signs, and many more where the functions bend.
+std::vector<float> sample_floats() {
+  std::vector<float> samples;
+  for (uint32_t bits = 1; bits < std::bit_cast<uint32_t>(INFINITY); bits += 100003) {
+    samples.push_back(std::bit_cast<float>(bits));
+    samples.push_back(-std::bit_cast<float>(bits));
+  }
+  for (int step = -30000; step <= 30000; ++step) {
+    samples.push_back(static_cast<float>(step * 0.00023));
+    samples.push_back(static_cast<float>(step * 0.0037));
+  }
+  return samples;
+}
+
+/// How a float32 operator may differ from a reference in double precision.
+struct Allowance {
+  double ulps;
+  RealFunction growth = [](double /*x*/) { return 1.0; };  ///< Multiplies the ulps.
+  double absolute = 0;                                     ///< For tails that are flushed to 0.
+};
+
+void expect_accurate(const std::string& op, RealFunction reference, const Allowance& allowance,
+                     const Attributes& attributes = {}) {
+  static const std::vector<float> inputs = sample_floats();
+  const std::vector<float> results =
+      runtime().call(op, {runtime().tensor(std::span(inputs))}, attributes).to_vector<float>();
+
+  double worst = 0;
+  float worst_input = 0;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const double exact = reference(inputs[index]);
+    const auto rounded = static_cast<float>(exact);
+    ASSERT_EQ(std::isnan(results[index]), std::isnan(exact)) << op << " of " << inputs[index];
+    if (std::isnan(exact) || results[index] == rounded) {
+      continue;
+    }
+
+    const double ulp = std::ldexp(1.0, std::max(std::ilogb(exact), -126) - 23);
+    const double error = (std::abs(results[index] - exact) - allowance.absolute) / ulp /
+                         allowance.growth(inputs[index]);
+    if (error > worst) {
+      worst = error;
+      worst_input = inputs[index];
+    }
+  }
+  EXPECT_LE(worst, allowance.ulps) << op << " of " << worst_input;
+}
+
+double exact_gelu(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }
+
+double tanh_gelu(double x) {
+  return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + (0.044715 * x * x * x)))) / 2;
+}
+
+/// To the left, GELU magnifies the rounding of its own argument by about x^2.
+double gelu_condition(double x) { return x < 0 ? 1 + (x * x) : 1; }
+
+TEST(Float32Accuracy, ElementaryFunctionsAreWithinAFewUlp) {
+  expect_accurate("exp", [](double x) { return std::exp(x); }, {.ulps = 2});
+  expect_accurate("log", [](double x) { return std::log(x); }, {.ulps = 2});
+  expect_accurate("tanh", [](double x) { return std::tanh(x); }, {.ulps = 3});
+  expect_accurate("erf", [](double x) { return std::erf(x); }, {.ulps = 3});
+  expect_accurate("sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); },
+                  {.ulps = 3, .absolute = 2e-38});
+}
+
+TEST(Float32Accuracy, GeluKeepsItsPrecisionInTheLeftTail) {
+  expect_accurate("gelu", exact_gelu, {.ulps = 4, .growth = gelu_condition, .absolute = 3e-10});
+  expect_accurate("gelu", tanh_gelu, {.ulps = 4, .growth = gelu_condition, .absolute = 1e-15},
+                  {{"approximate", true}});
+}
+
+TEST(Float64Accuracy, GeluMatchesItsDefinitions) {
+  const Tensor x = runtime().tensor({-1.5, 0.25});
+  EXPECT_THAT(runtime().call("gelu", {x}),
+              IsTensor(runtime().tensor({exact_gelu(-1.5), exact_gelu(0.25)}), 1e-15));
+  EXPECT_THAT(runtime().call("gelu", {x}, {{"approximate", true}}),
+              IsTensor(runtime().tensor({tanh_gelu(-1.5), tanh_gelu(0.25)}), 1e-15));
+}
+
+}  // namespace
+}  // namespace tenon::test
