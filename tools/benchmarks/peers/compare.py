@@ -1,0 +1,109 @@
+"""Runs Tenon and its peers in turns, checks that they agree, and writes a table and a chart."""
+
+import argparse
+import fnmatch
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import kernels
+import models
+import report
+import threadpoolctl
+import torch
+from engines import Setup
+from turns import BenchmarkError, Outcome
+
+ROOT = Path(__file__).resolve().parents[3]
+KERNEL_MEAN_TARGET = 1.4
+
+ROWS: dict[str, Callable[[Setup], Iterator[Outcome]]] = {
+    "eager": kernels.eager_row,
+    "node": kernels.tiny_node_row,
+    "gelu": kernels.gelu_rows,
+    "third_party": kernels.third_party_row,
+    **{name: partial(kernels.kernel_row, kernel) for name, kernel in kernels.KERNELS.items()},
+    **{name: partial(models.model_row, work, 1) for name, work in models.WORKLOADS.items()},
+    **{
+        f"batch_{name}": partial(models.model_row, work, 8)
+        for name, work in models.WORKLOADS.items()
+    },
+    "stream": models.stream_row,
+    **{f"load_{work.model}": partial(models.load_rows, work) for work in models.WORKLOADS.values()},
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="tools/dev bench", description=__doc__, epilog=f"rows: {', '.join(ROWS)}"
+    )
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="a name or pattern; default: all")
+    parser.add_argument("--threads", type=int, default=2, help="for each contender; default: 2")
+    parser.add_argument("--publish", action="store_true", help="update docs/performance.md")
+    arguments = parser.parse_args()
+
+    for pattern in arguments.rows:
+        if not fnmatch.filter(ROWS, pattern):
+            parser.error(f"no row matches '{pattern}'; the rows are {', '.join(ROWS)}")
+    if arguments.threads < 1:
+        parser.error("--threads must be at least 1")
+    if arguments.publish and arguments.rows:
+        parser.error("only a run of all rows can be published")
+    return arguments
+
+
+def measure(names: list[str], setup: Setup) -> tuple[list[Outcome], list[str]]:
+    """Prints each outcome as it comes, and returns them with the names of the rows that failed."""
+    outcomes: list[Outcome] = []
+    failed = []
+    kernel_works = {kernel.work for kernel in kernels.KERNELS.values()}
+
+    def record(outcome: Outcome) -> None:
+        outcomes.append(outcome)
+        print(report.table_row(outcome), flush=True)
+
+    print(report.HEADER, flush=True)
+    for name in names:
+        try:
+            for outcome in ROWS[name](setup):
+                record(outcome)
+        except (BenchmarkError, subprocess.CalledProcessError) as error:
+            print(f"error: {name}: {error}", file=sys.stderr)
+            failed.append(name)
+
+        timed = [outcome for outcome in outcomes if outcome.work in kernel_works]
+        if name in kernels.KERNELS and len(timed) == len(kernel_works):
+            record(
+                report.geometric_mean("these kernels' geometric mean", timed, KERNEL_MEAN_TARGET)
+            )
+    return outcomes, failed
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    patterns = arguments.rows or ["*"]
+    names = [name for name in ROWS if any(fnmatch.fnmatch(name, each) for each in patterns)]
+
+    build = ROOT / "build" / "release"
+    os.environ["TENON_PLUGIN_PATH"] = str(build / "benchmarks")
+    threadpoolctl.threadpool_limits(arguments.threads)
+    torch.set_num_threads(arguments.threads)
+    with tempfile.TemporaryDirectory() as scratch:
+        model_folder = Path(os.environ["TENON_CACHE"]) / "models"
+        setup = Setup(build, model_folder, Path(scratch), arguments.threads)
+        outcomes, failed = measure(names, setup)
+
+    if outcomes:
+        written = report.write_report(outcomes, setup.threads, setup.programs)
+        print(f"\nThe table and its chart: {written}")
+        if arguments.publish and not failed:
+            report.publish(written, ROOT / "docs" / "performance.md")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
