@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <string_view>
+#include <tenon/plugin.hpp>
+#include <type_traits>
+
+#include "indices.hpp"
+
+namespace tenon::indexing {
+namespace {
+
+using namespace sdk;
+
+void scatter_nd_shape(ShapeContext& ctx) {
+  const Shape x = ctx.input(0);
+  ctx.set_output(0, x);
+
+  const Shape indices = ctx.input(1);
+  require(!indices.empty(), "'indices' needs a last axis");
+  const int64_t depth = indices.back().value();
+  require(depth >= 1 && depth <= x.rank(),
+          "an index must have from 1 to as many parts as 'x' has axes\n", "it has ", depth,
+          ", and the rank is ", x.rank());
+
+  Shape parts = indices.without_axis(-1);
+  for (const Dim size : x.slice(0, depth)) {
+    require_indexable(size, parts.count());
+  }
+  parts.append(x.slice(depth, x.rank()));
+  ctx.unify_input(2, parts, "'updates' must have the shape that `gather_nd` would give");
+}
+
+void scatter_nd_dtype(DTypeContext& ctx) {
+  ctx.convert_input(2, ctx.input(0));
+  same_dtype(ctx);
+}
+
+enum class Combination : uint8_t { replace, add, multiply, max, min };
+
+Combination combination_of(const Attributes& attributes) {
+  constexpr std::array<std::string_view, 5> kNames = {"replace", "add", "multiply", "max", "min"};
+  const auto* name = std::ranges::find(kNames, attributes.attr<std::string_view>("combine"));
+  return static_cast<Combination>(name - kNames.begin());
+}
+
+/// Integers wrap, and NaN propagates.
+template <typename T>
+T combined(Combination combination, T old, T update) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, Widened<T>>;
+  const auto left = static_cast<Widened<T>>(old);
+  const auto right = static_cast<Widened<T>>(update);
+  switch (combination) {
+    case Combination::add:
+      return to_element<T>(static_cast<Wrapping>(left) + static_cast<Wrapping>(right));
+    case Combination::multiply:
+      return to_element<T>(static_cast<Wrapping>(left) * static_cast<Wrapping>(right));
+    default:
+      const bool is_better = combination == Combination::max ? right > left : right < left;
+      return is_better || std::isnan(right) ? update : old;
+  }
+}
+
+/// Applies the updates in their order, so that the result does not depend on threads.
+class ScatterNdKernel {
+ public:
+  explicit ScatterNdKernel(PrepareContext& ctx)
+      : depth_(ctx.input(1).size(-1)),
+        part_count_(ctx.input(1).count() / depth_),
+        part_length_(ctx.input(0).count(depth_, ctx.input(0).rank())) {
+    ctx.request_workspace(part_count_ * element_bytes(DType::int64));
+  }
+
+  void run(KernelContext& ctx) const {
+    const TensorView result = ctx.output(0);
+    const Extents strides = dense_strides(result.shape());
+    auto* offsets = ctx.workspace<int64_t>();
+    resolve_indices(ctx.input(1), result.shape().first(depth_), Ints(strides).first(depth_),
+                    offsets);
+    copy_tensor(ctx.input(0), result, ctx.threads());
+
+    const Combination combination = combination_of(ctx);
+    visit_dtype(result.dtype(), [&]<typename T>() {
+      const T* updates = ctx.input(2).data<T>();
+      for (int64_t part = 0; part < part_count_; ++part, updates += part_length_) {
+        T* target = result.data<T>() + offsets[part];
+        if (combination == Combination::replace) {
+          std::copy_n(updates, part_length_, target);
+        } else {
+          std::transform(target, target + part_length_, updates, target,
+                         [=](T old, T update) { return combined(combination, old, update); });
+        }
+      }
+    });
+  }
+
+ private:
+  int64_t depth_;
+  int64_t part_count_;
+  int64_t part_length_;
+};
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  plugin.op("scatter_nd", scatter_nd_shape, scatter_nd_dtype)
+      .doc(
+          "Copies a tensor, and combines updates in turn with the parts that `gather_nd` would "
+          "pick.")
+      .example("[[1., 2.], [3., 4.]], [[1, 0], [0, 1]], [30., 20.]", "[[1., 20.], [30., 4.]]")
+      .input("x")
+      .input("indices", kIndexDTypes)
+      .input("updates")
+      .output("scattered")
+      .attr("combine", "replace")
+      .choices("replace|add|multiply|max|min")
+      .kernel<ScatterNdKernel>("cpu");
+}
+
+}  // namespace tenon::indexing
