@@ -6,10 +6,10 @@ namespace tenon::onnx_format {
 
 TENON_REGISTER(plugin) {
   for (const char* op_type :
-       {"AffineGrid", "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad",
-        "DynamicQuantizeLinear", "GroupNormalization", "HammingWindow", "HannWindow",
-        "LinearAttention", "MeanVarianceNormalization", "NegativeLogLikelihoodLoss",
-        "RMSNormalization", "RotaryEmbedding", "SoftmaxCrossEntropyLoss"}) {
+       {"AffineGrid", "Attention", "BlackmanWindow", "CenterCropPad", "DynamicQuantizeLinear",
+        "GroupNormalization", "HammingWindow", "HannWindow", "LinearAttention",
+        "MeanVarianceNormalization", "NegativeLogLikelihoodLoss", "RMSNormalization",
+        "SoftmaxCrossEntropyLoss"}) {
     Importers::of(plugin).add(op_type, &ImportNode::expand_function_body);
   }
 }

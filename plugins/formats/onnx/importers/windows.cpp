@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "importers/steps.hpp"
 
@@ -121,10 +122,36 @@ void emit_root(const ImportNode& node, Value total) {
   node.emit("power", {total, node.number(1.0 / static_cast<double>(node.attr<int64_t>("p")))});
 }
 
+/// The mean of each window, in which all that lies outside `x` counts as 0.
+Value whole_window_means(const ImportNode& node, Value x) {
+  const Value means =
+      node.call("average_pool", {x}, pool_arguments(node, {{"count_padding", true}}));
+  const Ints strides = node.attr<Ints>("strides");
+  const bool is_same = node.attr<std::string_view>("auto_pad").starts_with("SAME");
+  if (!node.attr<bool>("ceil_mode") || strides.empty() || is_same) {
+    return means;
+  }
+
+  // What overhangs the padding would not be counted, so the padding is widened to hold it.
+  std::vector<int64_t> pads(node.attr<Ints>("pads").begin(), node.attr<Ints>("pads").end());
+  pads.resize(2 * strides.size());
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    int64_t& after = pads[strides.size() + axis];
+    after = (Dim(after) + strides[axis] - 1).value();
+  }
+  const Value widened = node.call("average_pool", {x},
+                                  {{"kernel", node.attr<Ints>("kernel_shape")},
+                                   {"strides", strides},
+                                   {"dilations", node.attr<Ints>("dilations")},
+                                   {"pads", Ints(pads)},
+                                   {"count_padding", true}});
+  const Value sizes = node.call("shape", {means});
+  return node.call("slice", {widened, sizes * 0, sizes});
+}
+
 void import_lp_pool(const ImportNode& node) {
-  const Value mean = node.call("average_pool", {magnitudes_to_power(node)},
-                               pool_arguments(node, {{"count_padding", true}}));
-  emit_root(node, mean * Shape(node.attr<Ints>("kernel_shape")).count().value());
+  const Value means = whole_window_means(node, magnitudes_to_power(node));
+  emit_root(node, means * Shape(node.attr<Ints>("kernel_shape")).count().value());
 }
 
 void import_global_lp_pool(const ImportNode& node) {

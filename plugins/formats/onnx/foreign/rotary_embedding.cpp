@@ -1,0 +1,90 @@
+#include <cstdint>
+#include <tenon/plugin.hpp>
+
+namespace tenon::onnx_format {
+namespace {
+
+using namespace sdk;
+
+/// The shape of `x` with its heads on an axis of their own, and which axis that is.
+struct HeadLayout {
+  HeadLayout(const Attributes& call, const Shape& x) : shape(x), head_axis(x.rank() == 4 ? 1 : 2) {
+    require(x.rank() == 3 || x.rank() == 4,
+            "'x' must have the axes (batch, heads, tokens, features) or (batch, tokens, features)");
+    if (x.rank() == 3) {
+      const auto heads = call.attr<int64_t>("heads");
+      require(heads > 0, "'heads' must be given if 'x' has rank 3");
+      shape = Shape{x[0], x[1], heads, floor_divide(x[2], heads)};
+    }
+
+    const auto given = call.attr<int64_t>("rotated");
+    rotated = given == 0 ? shape.back() : Dim(given);
+  }
+
+  Shape shape;
+  int64_t head_axis;
+  Dim rotated;
+};
+
+void rotary_embedding_shape(ShapeContext& ctx) {
+  same_shape(ctx);
+  const Shape x = ctx.input(0);
+  const HeadLayout layout(ctx, x);
+  if (x.rank() == 3) {
+    ctx.unify(x[2], layout.shape[2] * layout.shape[3], "the features must divide into 'heads'");
+  }
+
+  const Dim pairs = floor_divide(layout.rotated, 2);
+  ctx.unify(layout.rotated, 2 * pairs, "an even number of features must be rotated");
+  require(!surely_less(layout.shape.back(), layout.rotated), "'rotated' exceeds a head's features");
+
+  constexpr const char* kRule = "'cos' and 'sin' must have the shape (batch or 1, tokens, pairs)";
+  const Dim batch = surely_different(ctx.input(1).at(0), 1) ? x[0] : ctx.input(1).at(0);
+  const Dim tokens = layout.shape.without_axis(layout.head_axis)[1];
+  ctx.unify_input(2, ctx.unify_input(1, {batch, tokens, pairs}, kRule), kRule);
+}
+
+void rotary_embedding_decomposition(DecomposeContext& ctx) {
+  const HeadLayout layout(ctx, ctx.input(0).shape());
+  const Value heads = ctx.call("reshape", {ctx.input(0), ctx.integers(layout.shape.extents())});
+  const auto features = [&](int64_t start, int64_t stop, int64_t step) {
+    return ctx.call("slice", {heads},
+                    {{"starts", {start}}, {"stops", {stop}}, {"axes", {-1}}, {"steps", {step}}});
+  };
+
+  const bool interleaved = ctx.attr<bool>("interleaved");
+  const int64_t rotated = layout.rotated.value();
+  const Value real = interleaved ? features(0, rotated, 2) : features(0, rotated / 2, 1);
+  const Value imaginary = interleaved ? features(1, rotated, 2) : features(rotated / 2, rotated, 1);
+  const Value cos = ctx.call("expand_dims", {ctx.input(1)}, {{"axes", {layout.head_axis}}});
+  const Value sin = ctx.call("expand_dims", {ctx.input(2)}, {{"axes", {layout.head_axis}}});
+
+  const Value pairs =
+      ctx.call("stack", {(real * cos) - (imaginary * sin), (real * sin) + (imaginary * cos)},
+               {{"axis", interleaved ? -1 : -2}});
+  const Value turned =
+      ctx.call("reshape", {pairs, ctx.integers(layout.shape.with_size(-1, rotated).extents())});
+  const Value whole = ctx.call("concat", {turned, features(rotated, INT64_MAX, 1)}, {{"axis", -1}});
+  ctx.set_output(0, ctx.call("reshape", {whole, ctx.call("shape", {ctx.input(0)})}));
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  plugin.op("onnx.rotary_embedding", rotary_embedding_shape, promote_inputs)
+      .doc(
+          "Turns pairs of each head's first `rotated` features, or of all, by each token's angles.")
+      .example("[[[[1., 2.]]]], [[[0.]]], [[[1.]]]", "[[[[-2., 1.]]]]")
+      .input("x", kFloats)
+      .input("cos", kFloats)
+      .input("sin", kFloats)
+      .output("y")
+      .attr("heads", 0)
+      .range(0)
+      .attr("rotated", 0)
+      .range(0)
+      .attr("interleaved", false)
+      .decompose(rotary_embedding_decomposition);
+}
+
+}  // namespace tenon::onnx_format
