@@ -2,6 +2,7 @@
 
 #include <tenon/ops.hpp>
 
+#include "support/folders.hpp"
 #include "support/modes.hpp"
 
 namespace tenon::test {
@@ -46,6 +47,15 @@ TEST_P(Empties, PassThroughOperators) {
   EXPECT_THAT(out[2], IsTensor(floats({3, 2}, {0, 0, 0, 0, 0, 0})));
   EXPECT_THAT(out[3], IsTensor(scalar(0.0F)));
   EXPECT_THAT(out[4], IsTensor(floats({0}, {})));
+}
+
+TEST_P(Empties, SurviveAFileRoundTrip) {
+  const ScratchFolder folder;
+  const Tensor zeros = call("zeros", {}, {{"shape", {3, 0}}});
+  for (const char* name : {"zeros.npy", "zeros.npz"}) {
+    runtime().write_tensors(folder / name, {{"zeros", zeros}});
+    EXPECT_THAT(runtime().read_tensors(folder / name)[0], IsTensor(floats({3, 0}, {})));
+  }
 }
 
 }  // namespace

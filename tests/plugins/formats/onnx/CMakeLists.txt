@@ -1,0 +1,18 @@
+find_package(Python REQUIRED COMPONENTS Interpreter)
+
+add_test(NAME onnx_format_tests
+  COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(onnx_format_tests PROPERTIES ENVIRONMENT OPCTL=$<TARGET_FILE:opctl>)
+
+# The `onnx` package holds ONNX's backend tests.
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(u.find_spec('onnx').origin)"
+  OUTPUT_VARIABLE onnx_module OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND_ERROR_IS_FATAL ANY)
+cmake_path(REPLACE_FILENAME onnx_module backend/test/data OUTPUT_VARIABLE suites)
+
+foreach(mode IN ITEMS eager graph compiled)
+  add_test(NAME onnx_backend_tests_${mode}
+    COMMAND opctl verify ${suites}/node ${suites}/pytorch-converted ${suites}/pytorch-operator
+      --mode ${mode} --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/known_failures.txt)
+endforeach()
