@@ -170,7 +170,8 @@ def test_local_function_binds_attributes_and_defaults(opctl, mode):
         HEADER
         + """g (float[] x) => (float[] y) { t = local.Scale(x) y = local.Scale<by = 10.0>(t) }
         <domain: "local", opset_import: ["" : 18]>
-        Scale <by: float = 3.0> (a) => (b) { c = Constant<value_float: float = @by>() b = Mul(a, c) }
+        Scale <by: float = 3.0> (a) => (b)
+        { c = Constant<value_float: float = @by>() b = Mul(a, c) }
         """
     )
     np.testing.assert_array_equal(opctl.run(model, {"x": X}, "--mode", mode)[0], 30 * X)
