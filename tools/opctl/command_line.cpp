@@ -24,10 +24,22 @@ CLI::Validator at_least(double minimum) {
   return {complaint, ""};
 }
 
+/// A named option takes one whole value each time. As a list it would take a positional argument
+/// that follows it, and split a value such as "[3, 0]".
+CLI::Option* add_repeatable(CLI::App& app, const Option& option, std::vector<std::string>& values) {
+  if (!option.name.starts_with('-')) {
+    return app.add_option(option.name, values, option.help);
+  }
+  const auto append = [&values](const std::string& value) { values.push_back(value); };
+  return app.add_option_function<std::string>(option.name, append, option.help)->trigger_on_parse();
+}
+
 void declare(CLI::App& app, const Option& option) {
   const auto add = [&]<typename T>(T* target) {
     if constexpr (std::is_same_v<T, bool>) {
       return app.add_flag(option.name, *target, option.help);
+    } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+      return add_repeatable(app, option, *target);
     } else {
       return app.add_option(option.name, *target, option.help);
     }
@@ -35,10 +47,6 @@ void declare(CLI::App& app, const Option& option) {
   CLI::Option* added = std::visit(add, option.target);
 
   added->required(option.required)->option_text(option.value.empty() ? " " : option.value);
-  if (added->nonpositional()) {
-    // A repeatable option takes one value each time, so that a positional argument may follow it.
-    added->allow_extra_args(false);
-  }
   if (option.help.empty()) {
     added->group("");
   }

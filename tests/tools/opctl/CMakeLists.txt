@@ -1,0 +1,8 @@
+find_package(Python COMPONENTS Interpreter REQUIRED)
+
+tenon_add_plugin(planted plugins/planted.cpp)
+
+add_test(NAME opctl_tests
+  COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(opctl_tests PROPERTIES
+  ENVIRONMENT "OPCTL=$<TARGET_FILE:opctl>;PLANTED_PLUGIN=$<TARGET_FILE:planted>")

@@ -1,0 +1,240 @@
+#include "opctl/check/explorer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string>
+
+#include "opctl/check/changes.hpp"
+#include "opctl/check/filling.hpp"
+#include "opctl/check/random.hpp"
+
+namespace tenon::opctl::check {
+namespace {
+
+using Family = Changes (*)(const Schema&, const Case&);
+
+constexpr std::array<Family, 8> kFamilies = {
+    rank_changes,          presence_changes,     joint_dtype_changes, joint_layout_changes,
+    single_layout_changes, single_dtype_changes, setting_changes,     contents_changes};
+
+/// Sizes around the widths of vectors and tiles.
+constexpr std::array<int64_t, 11> kSmallSizes = {0, 1, 1, 2, 2, 3, 3, 4, 5, 8, 17};
+constexpr std::array<int64_t, 6> kMediumSizes = {6, 16, 19, 33, 64, 70};
+
+/// Cases up to this many elements are changed further.
+constexpr int64_t kMostParentElements = 2000;
+
+/// Enough for a kernel of the cheapest kind to split its work among threads.
+constexpr int64_t kThreadedElements = 100000;
+
+/// A case without its data, to tell whether one like it was tried.
+std::string outline_of(const Schema& schema, Case call) {
+  for (const size_t index : data_inputs(schema, call)) {
+    call.inputs[index].elements = {0};
+  }
+  return text_of(call);
+}
+
+class Explorer {
+ public:
+  Explorer(const Subject& subject, const Effort& effort, const Attempt& attempt)
+      : subject_(subject), schema_(subject.schema), attempt_(attempt), random_(effort.seed) {}
+
+  /// Returns a first case that the hooks accept, if it finds one.
+  std::optional<Case> start(const std::optional<Case>& example) {
+    constexpr int kMostGuesses = 1000;
+
+    if (example && attempt_(*example)) {
+      parents_.push_back(*example);
+    }
+    for (int count = 0; parents_.empty() && count < kMostGuesses; ++count) {
+      offer(guess());
+    }
+    return parents_.empty() ? std::nullopt : std::optional(parents_.front());
+  }
+
+  /// Tries sizes 0 and 1 on each axis, and each change of each family.
+  void sweep(const Case& call) {
+    for (const Axis axis : axes_of(schema_, call)) {
+      for (const int64_t size : {0, 1}) {
+        apply(call, resizing(subject_, call, axis, size));
+      }
+    }
+    for (const Family family : kFamilies) {
+      for (const Change& change : family(schema_, call)) {
+        apply(call, change);
+      }
+    }
+  }
+
+  /// A case like this one whose sizes differ from each other and from 1, where they may.
+  Case irregular(Case call) {
+    int64_t size = 2;
+    for (const Axis axis : axes_of(schema_, call)) {
+      if (call.inputs[axis.input].shape[axis.index] <= 2) {
+        size = 2 + ((size - 1) % 3);
+        call = apply(call, reordered(resizing(subject_, call, axis, size))).value_or(call);
+      }
+    }
+    return call;
+  }
+
+  void try_special_elements(const Case& call) {
+    for (const Change& change : joint_dtype_changes(schema_, call)) {
+      Case next = call;
+      change.front()(next);
+      fill_ordinary(schema_, next, random_);
+      add_special_elements(schema_, next, random_);
+      attempt_(next);
+    }
+  }
+
+  /// Tries one new neighbour of an accepted case, and returns whether the hooks accepted it.
+  bool wander() {
+    // Later cases have more changes behind them.
+    const int64_t count = std::ssize(parents_);
+    const Case parent = parents_[std::max(random_.below(count), random_.below(count))];
+    const std::vector<Axis> axes = axes_of(schema_, parent);
+    const size_t before = accepted_;
+
+    if (!axes.empty() && random_.one_in(3)) {
+      const Axis axis = random_.pick(axes);
+      apply(parent, reordered(resizing(subject_, parent, axis, random_.pick(kSmallSizes))));
+    } else if (const Changes changes = random_.pick(kFamilies)(schema_, parent); !changes.empty()) {
+      apply(parent, reordered(random_.pick(changes)));
+    }
+    return accepted_ > before;
+  }
+
+  /// Widens a case axis by axis, and then stretches one axis until threads share the work.
+  void enlarge(Case call, size_t stretched) {
+    const std::vector<Axis> axes = axes_of(schema_, call);
+    for (size_t step = 1; step <= axes.size(); ++step) {
+      const Axis axis = axes[(stretched + step) % axes.size()];
+      const Operand& input = call.inputs[axis.input];
+      const int64_t others =
+          std::max<int64_t>(1, input.count() / std::max<int64_t>(1, input.shape[axis.index]));
+      const bool is_last = step == axes.size();
+      const int64_t size = is_last ? (kThreadedElements / others) + 1 : random_.pick(kMediumSizes);
+      if (is_last || others * size <= kMostParentElements) {
+        call = apply(call, resizing(subject_, call, axis, size)).value_or(call);
+      }
+    }
+  }
+
+  Case any_parent() { return random_.pick(parents_); }
+
+ private:
+  /// Moves a random edit to the front, so that both broadcasting and matching sizes occur.
+  Change reordered(Change change) {
+    constexpr int64_t kLikelyEdits = 3;
+    const int64_t first = random_.below(std::min(std::ssize(change), kLikelyEdits));
+    std::rotate(change.begin(), change.begin() + first, change.end());
+    return change;
+  }
+
+  /// A call with each required input and attribute, and little more to commend it.
+  Case guess() {
+    Case call;
+    call.inputs.resize(schema_.inputs.size());
+    const std::vector<int64_t> shape(random_.below(5), 2);
+    const DType dtype = random_.one_in(2) ? DType::float32 : random_.pick(sdk::kDTypes);
+    for (size_t index = 0; index < call.inputs.size(); ++index) {
+      const Slot& slot = schema_.inputs[index];
+      Operand& input = call.inputs[index];
+      input = {dtype, shape, {1}};
+      if (slot.contents || random_.one_in(3)) {
+        input.shape.assign(random_.below(slot.contents ? 2 : 5), 2);
+      }
+      if (!slot.dtypes.contains(dtype)) {
+        input.dtype = random_.one_in(2) ? DType::int64 : random_.pick(sdk::kDTypes);
+      }
+    }
+
+    for (auto count = random_.below((2 * std::ssize(schema_.attributes)) + 1); count > 0; --count) {
+      if (const Changes changes = setting_changes(schema_, call); !changes.empty()) {
+        random_.pick(changes).front()(call);
+      }
+    }
+    return call;
+  }
+
+  /// The first case that an edit of the change leads to and the hooks accept.
+  std::optional<Case> apply(const Case& call, const Change& change) {
+    for (const Edit& edit : change) {
+      Case next = call;
+      edit(next);
+      if (std::optional<Case> accepted = offer(next)) {
+        return accepted;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Fills a case and tries it, unless one like it was tried. Returns it if the hooks accept it.
+  std::optional<Case> offer(Case call) {
+    constexpr int64_t kSpecialRarity = 8;
+
+    const auto [entry, is_new] = verdicts_.emplace(outline_of(schema_, call), false);
+    fill_ordinary(schema_, call, random_);
+    if (is_new) {
+      if (random_.one_in(kSpecialRarity)) {
+        add_special_elements(schema_, call, random_);
+      }
+      entry->second = attempt_(call);
+      accepted_ += entry->second ? 1 : 0;
+      if (entry->second && call.count() <= kMostParentElements) {
+        parents_.push_back(call);
+      }
+    }
+    return entry->second ? std::optional(call) : std::nullopt;
+  }
+
+  const Subject& subject_;
+  const Schema& schema_;
+  const Attempt& attempt_;
+  Random random_;
+
+  /// By outline, whether the hooks accepted it.
+  std::map<std::string, bool> verdicts_;
+  std::vector<Case> parents_;
+  size_t accepted_ = 0;
+};
+
+}  // namespace
+
+void explore(const Subject& subject, const std::optional<Case>& example, const Effort& effort,
+             const Attempt& attempt) {
+  constexpr int64_t kTriesPerCase = 10;
+  constexpr int kCasesPerLargeOne = 30;
+  constexpr size_t kMostStretchedAxes = 4;
+
+  Explorer explorer(subject, effort, attempt);
+  const std::optional<Case> first = explorer.start(example);
+  if (!first) {
+    return;
+  }
+
+  // An example's sizes often decide its other arguments, so both forms of it are swept.
+  const Case irregular = explorer.irregular(*first);
+  explorer.sweep(irregular);
+  explorer.sweep(*first);
+  explorer.try_special_elements(irregular);
+
+  int found = 0;
+  for (int64_t tries = kTriesPerCase * effort.random_cases;
+       tries > 0 && found < effort.random_cases; --tries) {
+    found += explorer.wander() ? 1 : 0;
+  }
+
+  const size_t axis_count = axes_of(subject.schema, irregular).size();
+  for (size_t axis = 0; axis < std::min(axis_count, kMostStretchedAxes); ++axis) {
+    explorer.enlarge(irregular, axis);
+  }
+  for (int count = 0; count < effort.random_cases / kCasesPerLargeOne; ++count) {
+    explorer.enlarge(explorer.any_parent(), count);
+  }
+}
+
+}  // namespace tenon::opctl::check

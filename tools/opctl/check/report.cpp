@@ -1,0 +1,120 @@
+#include "opctl/check/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+
+#include "opctl/json.hpp"
+#include "opctl/terminal.hpp"
+
+namespace tenon::opctl::check {
+namespace {
+
+/// A word as a POSIX shell reads it back.
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-./=:").find(letter) != std::string::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) {
+    return word;
+  }
+  if (word.find_first_of("\"$`\\!") == std::string::npos) {
+    return '"' + word + '"';
+  }
+
+  std::string quoted = "'";
+  for (const char letter : word) {
+    quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  }
+  return quoted + "'";
+}
+
+std::string replay_command(const Request& request, const Target& target, const Finding& finding) {
+  std::string command = "opctl check " + shell_word(target.plugin);
+  const auto add = [&](std::string_view option, const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      command += fmt::format(" {} {}", option, shell_word(value));
+    }
+  };
+
+  // The other plugins that were named may be ones that this one needs.
+  for (const std::string& plugin : request.plugins) {
+    command += plugin == target.plugin ? "" : " " + shell_word(plugin);
+  }
+  add("--plugin", request.settings.plugins);
+  add("--option", request.settings.plugin_options);
+  add("--device", request.devices);
+  add("--op", {target.name});
+  if (request.seconds != Request().seconds) {
+    add("--timeout", {fmt::to_string(request.seconds)});
+  }
+  if (finding.call) {
+    add("--case", {*finding.call});
+  }
+  return command;
+}
+
+Json json_of(const Request& request, const Result& result) {
+  std::vector<Json> findings;
+  findings.reserve(result.findings.size());
+  for (const Finding& finding : result.findings) {
+    findings.push_back(Json::object({{"property", finding.property},
+                                     {"message", finding.message},
+                                     {"case", finding.call ? Json(*finding.call) : Json()},
+                                     {"replay", replay_command(request, result.target, finding)}}));
+  }
+
+  Json passes = Json::object({});
+  for (const auto& [property, count] : result.passes) {
+    passes.set(property, count);
+  }
+  return Json::object({{"name", result.target.name},
+                       {"version", result.target.version},
+                       {"cases", result.cases},
+                       {"passes", passes},
+                       {"findings", findings}});
+}
+
+}  // namespace
+
+void print_result(const Request& request, const Result& result, size_t name_width) {
+  const Target& target = result.target;
+  const auto compared = result.passes.find("devices");
+  fmt::print("{:<4}  {:<{}}  {}{}{}\n", result.findings.empty() ? "ok" : "FAIL",
+             printable(target.name), name_width, counted(result.cases, "case"),
+             compared == result.passes.end()
+                 ? ""
+                 : fmt::format(", {} on another device too", compared->second),
+             target.version == 1 ? "" : fmt::format(" (version {})", target.version));
+
+  for (const Finding& finding : result.findings) {
+    fmt::print("      {}: {}\n", finding.property, printable(finding.message));
+    fmt::print("        {}\n", printable(replay_command(request, target, finding)));
+  }
+  std::fflush(stdout);
+}
+
+std::string summary_of(const std::vector<Result>& results) {
+  int64_t cases = 0;
+  int64_t findings = 0;
+  for (const Result& result : results) {
+    cases += result.cases;
+    findings += std::ssize(result.findings);
+  }
+  return fmt::format("{}, {}, {}", counted(std::ssize(results), "operator"), counted(cases, "case"),
+                     counted(findings, "finding"));
+}
+
+void print_results_as_json(const Request& request, const std::vector<Result>& results) {
+  std::vector<Json> operators;
+  operators.reserve(results.size());
+  for (const Result& result : results) {
+    operators.push_back(json_of(request, result));
+  }
+  Json::object({{"operators", operators}}).print();
+}
+
+}  // namespace tenon::opctl::check

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "opctl/check/supervisor.hpp"
+
+namespace tenon::opctl::check {
+
+/// Writes an operator's line and its findings to stdout. The request is the user's own.
+void print_result(const Request& request, const Result& result, size_t name_width);
+
+/// Such as "3 operators, 510 cases, 1 finding".
+std::string summary_of(const std::vector<Result>& results);
+
+void print_results_as_json(const Request& request, const std::vector<Result>& results);
+
+}  // namespace tenon::opctl::check
