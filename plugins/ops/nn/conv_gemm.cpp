@@ -13,28 +13,6 @@ using namespace sdk;
 constexpr int64_t kMostPatches = 144;
 constexpr int64_t kFewestPatches = 48;
 
-/// Packs the weight as a matrix with one column per filter, whose rows go tap by tap.
-void pack_filters(const Convolution& conv, const float* weight, float* packed, Threads threads) {
-  const int64_t width = gemm::panel_width();
-  const int64_t taps = conv.window.tap_count;
-  const int64_t depth = taps * conv.channels;
-
-  const auto pack_panels = [&](int64_t begin, int64_t end) {
-    for (int64_t filter = begin * width; filter < end * width; filter += width) {
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        gemm::pack({.data = weight + (filter * depth) + tap,
-                    .rows = conv.channels,
-                    .columns = std::min(width, conv.filters - filter),
-                    .row_stride = taps,
-                    .column_stride = depth},
-                   packed + (filter * depth) + (tap * conv.channels * width));
-      }
-    }
-  };
-  threads.parallel_for(ceil_divide(conv.filters, width).value(), grain_for(depth * width),
-                       pack_panels);
-}
-
 /// Copies the windows of the columns from `begin` up to `end` of one output row, each to a patch
 /// with zeros for the padding.
 void gather_row(const Convolution& conv, const float* x, int64_t row, int64_t begin, int64_t end,
@@ -91,8 +69,7 @@ class GemmConv {
       : pixels_(conv.batch * conv.window.output_pixels),
         depth_(conv.window.tap_count * conv.channels),
         is_pointwise_(std::ranges::all_of(conv.window.axes, &WindowAxis::is_identity)),
-        weight_(ctx, conv, workspace, "conv gemm",
-                Dim(gemm::packed_count(1, conv.filters)) * depth_, pack_filters) {
+        weight_(filter_panels(ctx, conv, workspace)) {
     const int threads = ctx.threads().count();
     if (!is_pointwise_) {
       blocks_ =
@@ -111,8 +88,8 @@ class GemmConv {
           .bias = operands.bias,
           .residual = operands.residual == nullptr ? nullptr : operands.residual + offset,
           .residual_stride = conv.filters,
-          .low = operands.clip.low,
-          .high = operands.clip.high};
+          .low = operands.low,
+          .high = operands.high};
       gemm::multiply({.rows = end - begin,
                       .columns = conv.filters,
                       .depth = depth_,

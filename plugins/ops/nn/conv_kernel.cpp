@@ -1,6 +1,9 @@
 #include "conv_kernel.hpp"
 
+#include <algorithm>
 #include <vector>
+
+#include "gemm/gemm.hpp"
 
 namespace tenon::nn {
 
@@ -39,6 +42,33 @@ void PackedWeight::pack(const Convolution& conv, const TensorView& weight, float
     copy_tensor(weight, {DType::float32, weight.shape(), strides, dense.data()}, threads);
   }
   packer_(conv, dense.empty() ? weight.data<float>() : dense.data(), packed, threads);
+}
+
+void pack_filter_panels(const Convolution& conv, const float* weight, float* packed,
+                        Threads threads) {
+  const int64_t width = gemm::panel_width();
+  const int64_t taps = conv.window.tap_count;
+  const int64_t depth = taps * conv.channels;
+
+  const auto pack_panels = [&](int64_t begin, int64_t end) {
+    for (int64_t filter = begin * width; filter < end * width; filter += width) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        gemm::pack({.data = weight + (filter * depth) + tap,
+                    .rows = conv.channels,
+                    .columns = std::min(width, conv.filters - filter),
+                    .row_stride = taps,
+                    .column_stride = depth},
+                   packed + (filter * depth) + (tap * conv.channels * width));
+      }
+    }
+  };
+  threads.parallel_for(ceil_divide(conv.filters, width).value(), grain_for(depth * width),
+                       pack_panels);
+}
+
+PackedWeight filter_panels(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace) {
+  const int64_t count = gemm::packed_count(conv.window.tap_count * conv.channels, conv.filters);
+  return {ctx, conv, workspace, "conv gemm", count, pack_filter_panels};
 }
 
 Convolution admit_conv(const PrepareContext& ctx, std::string_view algorithm,

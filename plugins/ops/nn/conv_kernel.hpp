@@ -5,19 +5,11 @@
 #include <tenon/plugin.hpp>
 
 #include "conv.hpp"
+#include "conv_operands.hpp"
 #include "conv_staging.hpp"
 
 /// What the float32 algorithms of `conv` share.
 namespace tenon::nn {
-
-/// Dense tensors with their channels last. `bias` and `residual` may be null.
-struct ConvOperands {
-  const float* x;
-  const float* bias;
-  const float* residual;
-  float* output;
-  Clip<float> clip;
-};
 
 /// The weight in an algorithm's own order: packed once if it is constant, and else in each run.
 class PackedWeight {
@@ -38,6 +30,14 @@ class PackedWeight {
   const float* constant_ = nullptr;
   int64_t offset_ = 0;
 };
+
+/// Packs the weight for gemm: a matrix with one column per filter, whose rows go tap by tap.
+void pack_filter_panels(const Convolution& conv, const float* weight, float* packed,
+                        sdk::Threads threads);
+
+/// The weight in that form.
+PackedWeight filter_panels(sdk::PrepareContext& ctx, const Convolution& conv,
+                           WorkspacePlan& workspace);
 
 /// The call, if an algorithm is to take it; else the kernel declines. The runtime's option
 /// "nn.conv.skip" lists algorithms to leave out, such as "winograd,gemm".
@@ -67,7 +67,8 @@ class ConvKernel {
                     .bias = bias_.get(ctx),
                     .residual = residual_.get(ctx),
                     .output = output_.get(ctx),
-                    .clip = clip_});
+                    .low = clip_.low,
+                    .high = clip_.high});
     output_.finish(ctx);
   }
 

@@ -143,9 +143,10 @@ class OneDnnConv {
     // oneDNN's own post-ops would clip a NaN to a bound.
     const auto finish = [&](int64_t begin, int64_t end) {
       const ConvOperands own = operands;
+      const Clip<float> clip(ctx);
       for (int64_t index = begin; index < end; ++index) {
         const float residual = own.residual == nullptr ? 0 : own.residual[index];
-        own.output[index] = own.clip(own.output[index] + residual);
+        own.output[index] = clip(own.output[index] + residual);
       }
     };
     ctx.threads().parallel_for(ctx.output(0).count(), kParallelGrain, finish);

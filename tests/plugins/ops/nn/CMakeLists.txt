@@ -1,2 +1,3 @@
 tenon_add_test(nn_test tenon_nn tenon_cpu tenon_creation tenon_elementwise tenon_index tenon_layout
   tenon_linalg tenon_reduce)
+target_link_libraries(nn_test PRIVATE Tenon::train)

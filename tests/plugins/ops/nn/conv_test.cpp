@@ -32,6 +32,7 @@ const std::vector<ConvCase> kConvCases = {
     {"line", {{11}, {3}, {2}, {2, 1}, {2}}, 3, 5},
     {"plane", kPadded3x3, 3, 19},
     {"stem", {{23, 21}, {7, 7}, {2, 2}, {3, 3, 3, 3}}, 3, 4},
+    {"tiles", {{6, 7}, {3, 3}, {}, {1, 1, 1, 1}}, 17, 18},
     {"volume", {{4, 5, 6}, {2, 3, 2}, {1, 2, 1}, {1, 0, 0, 0, 2, 1}, {2, 1, 2}}, 4, 6, 2},
     {"four axes", {{3, 4, 3, 4}, {2, 2, 1, 3}, {1, 2, 1, 1}, {1, 0, 0, 1, 0, 1, 0, 1}}, 2, 3},
     {"pointwise", {{5, 7}, {1, 1}}, 20, 33},
@@ -159,6 +160,11 @@ TEST(ConvShape, KeepsSymbols) {
             PartialShape({"N", 5, "H", 6}));
 }
 
+/// Rounding in a long sum grows with its terms, and so with the largest result and not its own.
+testing::Matcher<const Tensor&> IsLongSum(const Tensor& expected) {
+  return IsTensor(expected, 5e-6 * std::ranges::max(expected.to_doubles()));
+}
+
 /// The debug messages of a runtime that runs a convolution and its gradients without `skipped`.
 std::vector<std::string> log_of(const ConvReference& in, const std::string& skipped) {
   std::vector<std::string> log;
@@ -169,11 +175,11 @@ std::vector<std::string> log_of(const ConvReference& in, const std::string& skip
   const Tensor weight = in.weight.to(own);
   const Tensor upstream = in.upstream.to(own);
 
-  EXPECT_THAT(own.call("conv", {x, weight}, in.attributes), IsTensor(in.y, kConvTolerance));
+  EXPECT_THAT(own.call("conv", {x, weight}, in.attributes), IsLongSum(in.y));
   EXPECT_THAT(own.call("conv_input_gradient", {upstream, weight, x}, in.attributes),
-              IsTensor(in.x_gradient, kConvTolerance));
+              IsLongSum(in.x_gradient));
   EXPECT_THAT(own.call("conv_weight_gradient", {upstream, x, weight}, in.attributes),
-              IsTensor(in.weight_gradient, kConvTolerance));
+              IsLongSum(in.weight_gradient));
   return log;
 }
 
@@ -188,6 +194,19 @@ TEST(ConvKernels, OneDnnRunsNoReferenceCode) {
     const std::vector<std::string> log = log_of(one.reference(), "winograd,depthwise,gemm");
     EXPECT_THAT(log, Contains(HasSubstr("oneDNN runs")).Times(3));
     EXPECT_THAT(log, Each(Not(HasSubstr("ref"))));
+  }
+}
+
+TEST(ConvKernels, EachAlgorithmTakesItsShapes) {
+  const std::vector<std::pair<ConvCase, const char*>> cases = {
+      {{"few tiles", kPadded3x3, 19, 21}, "winograd"},
+      {{"many tiles", {{26, 27}, {3, 3}, {}, {0, 2, 1, -1}}, 16, 16}, "winograd"},
+      {{"many channels", {{6, 6}, {3, 3}, {}, {1, 1, 1, 1}}, 131, 130, 1, 1}, "winograd"},
+      {{"many patches", {{50, 49}, {3, 3}, {2, 2}, {1, 1, 1, 1}}, 3, 8}, "gemm"},
+      {{"many rows", {{30, 31}, {3, 3}, {}, {1, 1, 1, 1}}, 24, 24, 24}, "depthwise"}};
+  for (const auto& [one, algorithm] : cases) {
+    SCOPED_TRACE(one.name);
+    EXPECT_THAT(log_of(one.reference(), ""), Contains(testing::EndsWith(algorithm)));
   }
 }
 

@@ -1,0 +1,68 @@
+#include "conv_depthwise_simd.hpp"
+
+#include <array>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "conv_depthwise_simd.cpp"
+#include <hwy/foreach_target.h>  // IWYU pragma: keep
+#include <hwy/highway.h>
+
+#include "conv_epilogue-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::nn::HWY_NAMESPACE {
+namespace {
+
+/// Computes `kPixels` of a run from `first` on. They share each load of a weight.
+template <int kPixels>
+HWY_NOINLINE void convolve_pixels(const ConvOperands operands, const DepthwiseRun run,
+                                  int64_t first) {
+  for_each_vector(run.channels, [&](auto part) HWY_ATTR {
+    Vector sums[kPixels];
+    const Vector bias = load_bias(operands, part, 0);
+    HWY_UNROLL(8)
+    for (Vector& sum : sums) {
+      sum = bias;
+    }
+
+    for (const DepthwiseTap& tap : run.taps) {
+      const Vector weight = part.load(tap.weight);
+      const float* x = tap.x + (first * run.window_step);
+      HWY_UNROLL(8)
+      for (int pixel = 0; pixel < kPixels; ++pixel) {
+        sums[pixel] = hn::MulAdd(weight, part.load(x + (pixel * run.window_step)), sums[pixel]);
+      }
+    }
+
+    HWY_UNROLL(8)
+    for (int pixel = 0; pixel < kPixels; ++pixel) {
+      store_sums(operands, part, run.place + ((first + pixel) * run.channels), sums[pixel]);
+    }
+  });
+}
+
+constexpr std::array kPixelFunctions = {convolve_pixels<1>, convolve_pixels<2>, convolve_pixels<3>,
+                                        convolve_pixels<4>, convolve_pixels<5>, convolve_pixels<6>};
+
+void convolve_depthwise(const ConvOperands& operands, const DepthwiseRun& run) {
+  for (int64_t first = 0; first < run.pixels; first += std::ssize(kPixelFunctions)) {
+    const int64_t count = HWY_MIN(run.pixels - first, std::ssize(kPixelFunctions));
+    kPixelFunctions[count - 1](operands, run, first);
+  }
+}
+
+}  // namespace
+}  // namespace tenon::nn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::nn {
+
+HWY_EXPORT(convolve_depthwise);
+
+void convolve_depthwise(const ConvOperands& operands, const DepthwiseRun& run) {
+  HWY_DYNAMIC_DISPATCH(convolve_depthwise)(operands, run);
+}
+
+}  // namespace tenon::nn
+#endif
