@@ -19,7 +19,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(TENON_PLUGIN_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tenon/plugins)
 
 # Each plugin is a project of its own that finds Tenon. Here, this build answers.
-file(WRITE ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/TenonConfig.cmake "")
+include(CMakePackageConfigHelpers)
+file(CONFIGURE OUTPUT ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/TenonConfig.cmake CONTENT "")
+write_basic_package_version_file(${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/TenonConfigVersion.cmake
+  COMPATIBILITY SameMajorVersion)
 
 # Adds every folder that matches a pattern and has a CMakeLists.txt.
 function(tenon_add_folders)
@@ -35,6 +38,10 @@ add_subdirectory(sdk)
 add_subdirectory(core)
 add_subdirectory(plugins)
 add_subdirectory(tools)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(tools/install/Install.cmake)
+endif()
 
 if(TENON_BUILD_TESTS)
   enable_testing()

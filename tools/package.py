@@ -15,7 +15,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "release"
-HEADER_FOLDERS = [ROOT / "sdk" / "include", ROOT / "core" / "include", BUILD / "include"]
+HEADER_FOLDERS = [
+    place / "include" for place in (ROOT / "sdk", ROOT / "core", ROOT / "core" / "train", BUILD)
+]
 
 # Where a binary looks for NVIDIA's libraries, after the folders of LD_LIBRARY_PATH.
 TOOLKIT_LIBRARIES = "/usr/local/cuda/lib64"
