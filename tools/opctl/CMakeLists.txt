@@ -14,3 +14,17 @@ set_source_files_properties(command_line.cpp json.cpp PROPERTIES
   COMPILE_OPTIONS -O0)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
+
+# `opctl new` carries sdk/templates within it, as initialisers of its TemplateFile.
+set(template_folder ${PROJECT_SOURCE_DIR}/sdk/templates)
+file(GLOB templates CONFIGURE_DEPENDS RELATIVE ${template_folder} ${template_folder}/*/*)
+foreach(template IN LISTS templates)
+  file(READ ${template_folder}/${template} text)
+  string(REPLACE "/" "\", \"" language_and_name ${template})
+  string(APPEND initialisers "TemplateFile{\"${language_and_name}\", R\"file(${text})file\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${template_folder}/${template})
+endforeach()
+file(CONFIGURE OUTPUT template_files.inc CONTENT "@initialisers@" @ONLY)
+set_source_files_properties(new.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}
+  SKIP_UNITY_BUILD_INCLUSION ON)
