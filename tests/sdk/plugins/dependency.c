@@ -1,0 +1,3 @@
+/* An ordinary shared library. */
+
+int dependency_status(void) { return 0; }

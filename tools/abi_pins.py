@@ -1,0 +1,111 @@
+"""Pins the plugin ABI: every field's offset and type, every typedef, and every constant."""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+HEADER = ROOT / "sdk" / "include" / "tenon" / "abi.h"
+FROZEN = ROOT / "tests" / "sdk" / "abi_1_0"
+MINOR = "TENON_ABI_MINOR"
+
+STRUCT = re.compile(r"typedef struct (\w+) \{(.*?)\} \1;", re.DOTALL)
+DECLARED_NAME = re.compile(r"(?<=\(\*)\w+(?=\))|\w+$")
+PARAMETER_NAME = re.compile(r"(?<=[\w*]) \w+(?=[,)])")
+
+# What is pinned of each name.
+Pins = dict[str, str]
+
+
+def name_and_type(declaration: str) -> tuple[str, str]:
+    text = " ".join(declaration.split())
+    name = DECLARED_NAME.search(text)
+    if name is None:
+        raise ValueError(f"cannot read the declaration {text!r}")
+    return name[0], PARAMETER_NAME.sub("", text[: name.start()] + text[name.end() :]).strip()
+
+
+def evaluate(header: Path, expressions: list[str]) -> list[str]:
+    """The values that the C compiler gives to integer expressions."""
+    prints = "".join(f'printf("%lld\\n", (long long)({text}));' for text in expressions)
+    source = f'#include <stdio.h>\n#include "{header.resolve()}"\nint main(void) {{{prints}}}'
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "values")
+        compiler = [os.environ.get("CC", "cc"), "-std=c11", "-x", "c", "-", "-o", str(program)]
+        subprocess.run(compiler, input=source, text=True, check=True)
+        return subprocess.check_output([program], text=True).split()
+
+
+def pins_of(header: Path) -> Pins:
+    text = re.sub(r"/\*.*?\*/|\\\n", "", header.read_text(), flags=re.DOTALL)
+
+    pins: Pins = {}
+    for declaration in re.findall(r"typedef ([^;]+);", STRUCT.sub("", text)):
+        name, kind = name_and_type(declaration)
+        pins[name] = f"is {kind}"
+    for name, body in re.findall(r'^#define (\w+)(?:\(.*?\))? +(".*)', text, re.MULTILINE):
+        pins[name] = f"is {' '.join(body.split())}"
+
+    constants = re.findall(r'^#define (\w+) +[^" ]', text, re.MULTILINE)
+    for body in re.findall(r"enum \{(.*?)\}", text, re.DOTALL):
+        constants += re.findall(r"(\w+)[^,]*", body)
+    for name, value in zip(constants, evaluate(header, constants), strict=True):
+        pins[name] = f"is {value}"
+
+    fields = [
+        (struct, *name_and_type(declaration))
+        for struct, body in STRUCT.findall(text)
+        for declaration in body.split(";")[:-1]
+    ]
+    offsets = evaluate(header, [f"offsetof({struct}, {name})" for struct, name, _ in fields])
+    for (struct, name, kind), offset in zip(fields, offsets, strict=True):
+        pins[f"{struct}.{name}"] = f"at {offset} is {kind}"
+    return pins
+
+
+def check(header: Path) -> list[str]:
+    """How a header breaks the pins. Only one of a later minor version may add names."""
+    pinned = dict(line.split(" ", 1) for line in (FROZEN / "pins.txt").read_text().splitlines())
+    found = pins_of(header)
+    may_add = found.pop(MINOR) != pinned.pop(MINOR)
+
+    breaches = [
+        f"changed: {name} {pin}, but now {found.get(name, 'is missing')}"
+        for name, pin in pinned.items()
+        if found.get(name) != pin
+    ]
+    return breaches + [f"added: {name}" for name in found if name not in pinned and not may_add]
+
+
+def freeze(header: Path) -> None:
+    shutil.copy(header, FROZEN / "tenon" / "abi.h")
+    lines = [f"{name} {pin}\n" for name, pin in pins_of(header).items()]
+    (FROZEN / "pins.txt").write_text("".join(lines))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["check", "freeze"])
+    parser.add_argument("header", nargs="?", type=Path, default=HEADER)
+    arguments = parser.parse_args()
+
+    if arguments.action == "freeze":
+        freeze(arguments.header)
+        return 0
+
+    if breaches := check(arguments.header):
+        advice = (
+            f"A released ABI only grows, with a higher {MINOR}. "
+            "Before its release, `tools/dev freeze-abi` accepts a change."
+        )
+        print(*breaches, advice, sep="\n", file=sys.stderr)
+    return 1 if breaches else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
