@@ -1,0 +1,5 @@
+# Each folder is a project of its own. The tests beside them use them as their readers would.
+tenon_add_folders(*)
+
+tenon_add_test(example_tests plugins toy_device sdk_probe)
+target_link_libraries(example_tests PRIVATE acme_ops scoring_service)
