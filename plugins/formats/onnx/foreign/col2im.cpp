@@ -2,36 +2,10 @@
 #include <tenon/plugin.hpp>
 #include <vector>
 
+#include "foreign/sliding_axis.hpp"
+
 namespace tenon::onnx_format {
 namespace {
-
-using namespace sdk;
-
-/// How blocks slide along one axis of the image.
-struct BlockAxis {
-  BlockAxis(const Attributes& call, int64_t axis, int64_t rank) {
-    const auto entry = [&](const char* name, int64_t length, int64_t index, int64_t absent) {
-      const Ints list = call.attr<Ints>(name);
-      require(list.empty() || std::ssize(list) == length, "'", name, "' must have length ", length);
-      return list.empty() ? absent : list[index];
-    };
-    stride = entry("strides", rank, axis, 1);
-    dilation = entry("dilations", rank, axis, 1);
-    before = entry("pads", 2 * rank, axis, 0);
-    after = entry("pads", 2 * rank, rank + axis, 0);
-  }
-
-  [[nodiscard]] Dim padded(Dim size) const { return size + before + after; }
-
-  [[nodiscard]] Dim block_count(Dim size, Dim block) const {
-    return floor_divide(padded(size) - ((block - 1) * dilation) - 1, stride) + 1;
-  }
-
-  int64_t stride;
-  int64_t dilation;
-  int64_t before;
-  int64_t after;
-};
 
 void col2im_shape(ShapeContext& ctx) {
   const Shape image(ctx.integers(1));
@@ -40,7 +14,7 @@ void col2im_shape(ShapeContext& ctx) {
 
   Dim blocks = 1;
   for (int64_t axis = 0; axis < image.rank(); ++axis) {
-    const Dim count = BlockAxis(ctx, axis, image.rank()).block_count(image[axis], block[axis]);
+    const Dim count = SlidingAxis(ctx, axis, image.rank()).block_count(image[axis], block[axis]);
     require(!surely_less(image[axis], 0) && !surely_less(block[axis], 1) && !surely_less(count, 1),
             "a block must not be empty, and must fit in the padded image");
     blocks = blocks * count;
@@ -76,7 +50,7 @@ void col2im_decomposition(DecomposeContext& ctx) {
   Extents starts{0, 0};
   Extents stops = leading;
   for (int64_t axis = 0; axis < rank; ++axis) {
-    const BlockAxis steps(ctx, axis, rank);
+    const SlidingAxis steps(ctx, axis, rank);
     padded.push_back(steps.padded(image[axis]).value());
     starts.push_back(steps.before);
     stops.push_back(steps.before + image[axis]);
@@ -99,19 +73,13 @@ void col2im_decomposition(DecomposeContext& ctx) {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.op("onnx.col2im", col2im_shape, same_dtype)
+  add_sliding_attributes(plugin.op("onnx.col2im", col2im_shape, same_dtype))
       .doc("Lays columns out as sliding blocks of an image, and adds them up where they overlap.")
       .example("[[[1., 2.], [10., 20.]]], [3], [2]", "[[[1., 12., 20.]]]")
       .input("x", kNumbers)
       .contents_input("image_shape")
       .contents_input("block_shape")
       .output("image")
-      .attr("strides", Ints())
-      .range(1)
-      .attr("dilations", Ints())
-      .range(1)
-      .attr("pads", Ints())
-      .range(0)
       .decompose(col2im_decomposition);
 }
 

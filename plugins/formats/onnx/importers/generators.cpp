@@ -54,6 +54,40 @@ void import_one_hot(const ImportNode& node) {
              node.call("take", {values, node.integer(0)})});
 }
 
+/// The bins of the spectrum at which the mel bands start, peak and end. Evenly spaced mels are a
+/// geometric series in the frequency plus 700 Hz.
+Value mel_band_edges(const ImportNode& node) {
+  constexpr double kBreakHertz = 700;
+  const auto real = [&](size_t index) {
+    return node.cast(as_scalar(node, node.input(index)), DType::float64);
+  };
+
+  const Value count = node.cast(as_scalar(node, node.input(0)), DType::int64) + 2;
+  const Value fractions = node.cast(counted_to(node, count), DType::float64) / count;
+  const Value lowest = real(3) + kBreakHertz;
+  const Value growth = node.call("power", {(real(4) + kBreakHertz) / lowest, fractions});
+  return node.call("floor_divide", {(real(1) + 1) * ((lowest * growth) - kBreakHertz), real(2)});
+}
+
+void import_mel_weight_matrix(const ImportNode& node) {
+  const Value edges = mel_band_edges(node);
+  const auto edges_from = [&](int64_t start, int64_t stop) {
+    return node.call("slice", {edges}, {{"starts", {start}}, {"stops", {stop}}});
+  };
+  const Value starts = edges_from(0, -2);
+  const Value peaks = edges_from(1, -1);
+  const Value ends = edges_from(2, INT64_MAX);
+
+  const Value half = node.call("floor_divide", {as_scalar(node, node.input(1)), node.integer(2)});
+  const Value bins = node.call("expand_dims", {counted_to(node, half + 1)}, {{"axes", {1}}});
+  const Value feet = node.call("where", {node.call("less", {bins, peaks}), starts, ends});
+  const Value slopes = node.call("where", {node.call("equal", {feet, peaks}), node.number(0),
+                                           node.call("relu", {(bins - feet) / (peaks - feet)})});
+  const Value weights =
+      node.call("where", {node.call("equal", {bins, peaks}), node.number(1), slopes});
+  node.emit("cast", {weights}, {{"dtype", node.attr<DType>("output_datatype")}});
+}
+
 void import_shape(const ImportNode& node) {
   Arguments range = {{"start", node.attr<int64_t>("start")}};
   if (node.has_attr("end")) {
@@ -71,6 +105,7 @@ TENON_REGISTER(plugin) {
       .add("Constant", [](const ImportNode& node) { node.set_output(0, node.constant_value()); })
       .add("ConstantOfShape", import_constant_of_shape)
       .add("EyeLike", import_eye_like)
+      .add("MelWeightMatrix", import_mel_weight_matrix)
       .add("OneHot", import_one_hot)
       .add("Range", import_range)
       .add("Shape", import_shape)

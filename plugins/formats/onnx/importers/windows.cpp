@@ -170,6 +170,12 @@ void import_col2im(const ImportNode& node) {
   node.emit("onnx.col2im", node.inputs(), window_arguments(node, {}));
 }
 
+void import_deform_conv(const ImportNode& node) {
+  node.emit("onnx.deform_conv", node.inputs(),
+            window_arguments(node, {{"groups", node.attr<int64_t>("group")},
+                                    {"offset_groups", node.attr<int64_t>("offset_group")}}));
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -178,6 +184,7 @@ TENON_REGISTER(plugin) {
       .add("Col2Im", import_col2im)
       .add("Conv", import_conv)
       .add("ConvTranspose", import_conv_transpose)
+      .add("DeformConv", import_deform_conv)
       .add("GlobalAveragePool", global_pool("mean"))
       .add("GlobalLpPool", import_global_lp_pool)
       .add("GlobalMaxPool", global_pool("max"))
