@@ -9,7 +9,8 @@ import onnx
 import pytest
 
 HEADER = '<ir_version: 9, opset_import: ["" : 20]>\n'
-LAYER = """layer (float[batch, 2] features, float[2, 3] weight) => (float[batch, 3] active, float total) {
+LAYER = """layer (float[batch, 2] features, float[2, 3] weight)
+    => (float[batch, 3] active, float total) {
   scores = MatMul(features, weight)
   active = Relu(scores)
   total = ReduceSum<keepdims = 0>(scores)
