@@ -1,0 +1,4 @@
+#include <tenon/plugin.hpp>
+
+TENON_PLUGIN(linalg_cuda, "1.0.0", plugin, TENON_NEEDS_DEVICE("cuda") TENON_USES("linalg layout")) {
+}
