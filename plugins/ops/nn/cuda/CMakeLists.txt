@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon_nn_cuda LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+add_subdirectory(../../../support/cublas support_cublas)
+if(NOT TARGET Tenon::cublas)
+  return()
+endif()
+
+find_package(CUDAToolkit 13 REQUIRED)
+find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_ROOT}/include)
+find_library(CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR} ${CUDNN_ROOT}/lib)
+if(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
+  message(WARNING "cuDNN 9 was not found, so the nn family gets no CUDA kernels. Set CUDNN_ROOT.")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp cudnn/*.cpp)
+tenon_add_plugin(tenon_nn_cuda ${sources} ../window.cpp)
+target_include_directories(tenon_nn_cuda PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(tenon_nn_cuda SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+target_link_libraries(tenon_nn_cuda PRIVATE Tenon::cublas ${CUDNN_LIBRARY})
+tenon_embed_kernels(tenon_nn_cuda)
