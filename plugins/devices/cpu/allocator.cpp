@@ -1,6 +1,5 @@
 #include "allocator.hpp"
 
-#include <sys/mman.h>
 #include <tenon/abi.h>
 
 #include <algorithm>
@@ -17,7 +16,6 @@ namespace {
 
 constexpr uint64_t kSmallBytes = uint64_t{32} << 10U;
 constexpr uint64_t kThreadCacheBytes = uint64_t{1} << 20U;
-constexpr uint64_t kHugePageBytes = uint64_t{2} << 20U;
 constexpr uint64_t kAddressableBytes = uint64_t{1} << 56U;
 constexpr size_t kMaxCachedBlocks = 512;
 
@@ -32,36 +30,6 @@ constexpr SizeClass size_class_of(uint64_t bytes) {
   const uint64_t shift = std::bit_width(last_unit >> 4U);
   const uint64_t step = last_unit >> shift;
   return {.index = (shift * 8) + step, .bytes = ((step + 1) << shift) * TENON_ALIGNMENT};
-}
-
-/// Null if there is no memory. Big blocks start on a huge page, which faults in ten times faster.
-void* system_allocate(uint64_t bytes) {
-  if (bytes < kHugePageBytes) {
-    return std::aligned_alloc(TENON_ALIGNMENT, bytes);
-  }
-
-  void* mapping = mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) {
-    return nullptr;
-  }
-
-  const uint64_t lead = -reinterpret_cast<uintptr_t>(mapping) % kHugePageBytes;
-  std::byte* memory = static_cast<std::byte*>(mapping) + lead;
-  if (lead > 0) {
-    munmap(mapping, lead);
-  }
-  munmap(memory + bytes, kHugePageBytes - lead);
-  madvise(memory, bytes, MADV_HUGEPAGE);
-  return memory;
-}
-
-void system_release(void* memory, uint64_t bytes) {
-  if (bytes < kHugePageBytes) {
-    std::free(memory);
-  } else {
-    munmap(memory, bytes);
-  }
 }
 
 [[noreturn]] void out_of_memory(uint64_t bytes) {
@@ -177,11 +145,11 @@ void CachingAllocator::trim() noexcept {
 }
 
 void* CachingAllocator::allocate_fresh(uint64_t bytes) {
-  if (void* memory = system_allocate(bytes)) {
+  if (void* memory = system_.allocate(bytes)) {
     return memory;
   }
   trim();
-  return system_allocate(bytes);
+  return system_.allocate(bytes);
 }
 
 void* CachingAllocator::take_cached(uint64_t bytes) {
@@ -200,7 +168,7 @@ void* CachingAllocator::take_cached(uint64_t bytes) {
 
 void CachingAllocator::cache(Block block) noexcept {
   if (block.bytes > capacity_) {
-    system_release(block.memory, block.bytes);
+    SystemMemory::release(block.memory, block.bytes);
     return;
   }
 
@@ -218,7 +186,7 @@ void CachingAllocator::evict(std::unique_lock<std::mutex>& lock) noexcept {
   cached_bytes_ -= oldest.bytes;
 
   lock.unlock();
-  system_release(oldest.memory, oldest.bytes);
+  SystemMemory::release(oldest.memory, oldest.bytes);
   lock.lock();
 }
 

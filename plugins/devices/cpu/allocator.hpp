@@ -4,6 +4,8 @@
 #include <mutex>
 #include <vector>
 
+#include "system_memory.hpp"
+
 namespace tenon::cpu {
 
 /// Aligned host memory that is kept for reuse, since faulting in fresh pages costs more than most
@@ -43,6 +45,7 @@ class CachingAllocator {
   void evict(std::unique_lock<std::mutex>& lock) noexcept;
 
   uint64_t capacity_;
+  SystemMemory system_;
   std::mutex mutex_;
   std::vector<Block> blocks_;  ///< The oldest first.
   uint64_t cached_bytes_ = 0;

@@ -9,6 +9,7 @@
 #include <tenon/device.hpp>
 
 #include "block_grid.hpp"
+#include "streaming.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -30,10 +31,13 @@ constexpr int64_t kMaxBlockSize = 1024;
 /// The elements of one step that are worth a thread.
 constexpr int64_t kStepGrain = kParallelGrain / 4;
 
+/// From this size of the output on, the operands are unlikely to be in a core's own caches.
+constexpr int64_t kFetchedBytes = int64_t{1} << 20;
+
 int64_t bytes_of(TenonDType dtype) { return element_bytes(static_cast<DType>(dtype)); }
 
-[[gnu::always_inline]] inline void run_body(const TenonGroupStep& step, const void* const* inputs,
-                                            const TenonDType* dtypes, void* output, int64_t count) {
+void run_body(const TenonGroupStep& step, const void* const* inputs, const TenonDType* dtypes,
+              void* output, int64_t count) {
   const TenonBlock block{.struct_size = sizeof(TenonBlock),
                          .attribute_count = step.attribute_count,
                          .attributes = step.attributes,
@@ -52,26 +56,13 @@ bool matches_output(const TenonTensor& input, int64_t count) {
   return (input.flags & TENON_TENSOR_DENSE) != 0 && TensorView(input).count() == count;
 }
 
-/// The short path, for one step over a few elements that need no gathering. Tells whether it ran.
-bool try_run_directly(const TenonGroupStep& step, const TenonOperands& operands) {
-  const TenonTensor& output = *operands.outputs[0];
-  const int64_t count = TensorView(output).count();
-  if (count >= 2 * kStepGrain || step.operand_count > kMaxInputs) {
-    return false;
+/// Streaming gains nothing where the output has just been read as an input.
+bool streams_output(const KernelContext& ctx) {
+  bool streams = ctx.output(0).bytes() >= kStreamedBytes;
+  for (int input = 0; input < ctx.input_count(); ++input) {
+    streams = streams && ctx.input(input).data() != ctx.output(0).data();
   }
-
-  std::array<const void*, kMaxInputs> inputs;
-  std::array<TenonDType, kMaxInputs> dtypes;
-  for (int operand = 0; operand < step.operand_count; ++operand) {
-    const TenonTensor& input = *operands.inputs[step.operands[operand]];
-    if (count != 1 && !matches_output(input, count)) {
-      return false;
-    }
-    inputs[operand] = input.data;
-    dtypes[operand] = input.dtype;
-  }
-  run_body(step, inputs.data(), dtypes.data(), output.data, count);
-  return true;
+  return streams;
 }
 
 /// The loop over the output, with the inputs as its operands.
@@ -89,7 +80,7 @@ StridedLoop loop_over(const KernelContext& ctx) {
 /// Gives a buffer to each value that may need one. A result's buffer is reused after its last use.
 class BufferPlan {
  public:
-  explicit BufferPlan(const KernelContext& ctx) {
+  explicit BufferPlan(const KernelContext& ctx) : streams_(streams_output(ctx)) {
     const int input_count = ctx.input_count();
     const int64_t count = ctx.output(0).count();
     for (int input = 0; input < input_count; ++input) {
@@ -107,7 +98,7 @@ class BufferPlan {
     }
 
     // A result never shares with an operand, whose elements may be of another size.
-    for (size_t step = 0; step + 1 < steps.size(); ++step) {
+    for (size_t step = 0; step < steps.size() - (streams_ ? 0 : 1); ++step) {
       assign(input_count + static_cast<int>(step), steps[step]->dtype);
       for (const int32_t value : operands_of(*steps[step])) {
         if (value >= input_count && last_use[value] == step) {
@@ -121,6 +112,9 @@ class BufferPlan {
       capacity_ = std::min(kMaxBlockSize, fitting - (fitting % TENON_ALIGNMENT));
     }
   }
+
+  /// Whether the last result has a buffer too, from which it is streamed to the output.
+  [[nodiscard]] bool streams() const { return streams_; }
 
   /// The most elements of a block.
   [[nodiscard]] int64_t capacity() const { return capacity_; }
@@ -143,6 +137,7 @@ class BufferPlan {
     widest_ = std::max(widest_, bytes_of(dtype));
   }
 
+  bool streams_;
   PerValue<uint8_t> buffers_{};
   uint64_t in_use_ = 0;
   int buffer_count_ = 0;
@@ -157,7 +152,9 @@ class BlockRunner {
       : grid_(grid),
         steps_(group_steps(ctx)),
         input_count_(ctx.input_count()),
-        output_(ctx.output(0).data()) {
+        output_(ctx.output(0).data()),
+        streams_(buffers.streams()),
+        fetches_(steps_.size() > 1 && ctx.output(0).bytes() >= kFetchedBytes) {
     for (int input = 0; input < input_count_; ++input) {
       dtypes_[input] = ctx.raw_input(input).dtype;
       inputs_[input] = {.data = ctx.input(input).data(),
@@ -180,7 +177,8 @@ class BlockRunner {
       load(input, block);
     }
     const size_t last = input_count_ + steps_.size() - 1;
-    values_[last] = output_ + (block.first * bytes_of(dtypes_[last]));
+    std::byte* target = output_ + (block.first * bytes_of(dtypes_[last]));
+    values_[last] = streams_ ? values_[last] : target;
 
     int value = input_count_;
     for (const TenonGroupStep* step : steps_) {
@@ -190,7 +188,14 @@ class BlockRunner {
         inputs[operand] = values_[step->operands[operand]];
         dtypes[operand] = dtypes_[step->operands[operand]];
       }
+      if (fetches_) {
+        fetch_ahead(value - input_count_, block.count);
+      }
       run_body(*step, inputs.data(), dtypes.data(), values_[value++], block.count);
+    }
+
+    if (streams_) {
+      stream_bytes(values_[last], target, block.count * bytes_of(dtypes_[last]));
     }
   }
 
@@ -201,6 +206,28 @@ class BlockRunner {
     const std::byte* gathered;  ///< Where the elements in its buffer came from.
     int64_t gathered_count;
   };
+
+  /// Before each step, a share of the memory behind the block is fetched. Otherwise the first and
+  /// last steps would wait for all of it, and memory would idle during the rest.
+  void fetch_ahead(int64_t step, int64_t count) const {
+    const int64_t share = (count + std::ssize(steps_) - 1) / std::ssize(steps_);
+    const auto fetch = [&](size_t value) {
+      const int64_t bytes = bytes_of(dtypes_[value]);
+      const std::byte* first = values_[value] + ((count + (step * share)) * bytes);
+      for (int64_t place = 0; place < share * bytes; place += TENON_ALIGNMENT) {
+        __builtin_prefetch(first + place, 0, 2);
+      }
+    };
+
+    for (int input = 0; input < input_count_; ++input) {
+      if (inputs_[input].is_dense) {
+        fetch(input);
+      }
+    }
+    if (!streams_) {
+      fetch(input_count_ + steps_.size() - 1);
+    }
+  }
 
   /// An input that repeats from block to block, as a scalar or a bias does, is gathered only once.
   void load(int index, const BlockGrid::Block& block) {
@@ -221,13 +248,16 @@ class BlockRunner {
   std::span<const TenonGroupStep* const> steps_;
   int input_count_;
   std::byte* output_;
+  bool streams_;
+  bool fetches_;
   std::array<Input, kMaxInputs> inputs_;
   PerValue<std::byte*> values_;  ///< Each value's elements of the current block.
   PerValue<TenonDType> dtypes_;
 };
 
-// Kept out of line, so that the short path does not pay for its stack frame.
-[[gnu::noinline]] void run_in_blocks(const KernelContext& ctx) {
+}  // namespace
+
+void run_group(KernelContext& ctx) {
   const auto steps = group_steps(ctx);
   const auto has_too_many = [](const auto* step) { return step->operand_count > kMaxInputs; };
   if (ctx.input_count() > kMaxInputs || steps.size() > kMaxSteps ||
@@ -246,16 +276,10 @@ class BlockRunner {
     for (int64_t index = begin; index < end; ++index) {
       runner.run(grid.block(index));
     }
+    if (buffers.streams()) {
+      finish_streaming();
+    }
   });
-}
-
-}  // namespace
-
-void run_group(KernelContext& ctx) {
-  const auto steps = group_steps(ctx);
-  if (steps.size() != 1 || !try_run_directly(*steps[0], *ctx.raw_call().operands)) {
-    run_in_blocks(ctx);
-  }
 }
 
 }  // namespace tenon::cpu

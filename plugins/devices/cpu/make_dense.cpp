@@ -1,11 +1,13 @@
 #include "make_dense.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <tenon/sdk/strided_loop.hpp>
 
 #include "matrix_copy.hpp"
+#include "streaming.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -16,7 +18,7 @@ constexpr int kSource = 0;
 constexpr int kTarget = 1;
 
 /// A tile's bytes, and those of its rows when it is transposed. It fits in the first-level cache.
-constexpr int64_t kTileBytes = 16384;
+constexpr int64_t kTileBytes = 32768;
 constexpr int64_t kTileRowBytes = 256;
 
 /// The axis that forms matrices with the last one: that along which the source is the most compact,
@@ -33,6 +35,21 @@ int64_t row_axis_of(const StridedLoop& loop) {
   return std::min(compact, last - 1);
 }
 
+/// Transposes a tile within the cache, and then streams its rows to their places.
+void stream_tile(MatrixCopy layout, const std::byte* from, std::byte* to) {
+  // Rows a power of two apart would compete for a few of the cache's sets.
+  constexpr int64_t kPitch = kTileRowBytes + TENON_ALIGNMENT;
+  alignas(TENON_ALIGNMENT) std::array<std::byte, kTileBytes / kTileRowBytes * kPitch> staged;
+
+  const int64_t target_pitch = layout.to_row_stride * layout.element_bytes;
+  layout.to_row_stride = kPitch / layout.element_bytes;
+  copy_matrix(layout, from, staged.data());
+  for (int64_t row = 0; row < layout.rows; ++row) {
+    stream_bytes(staged.data() + (row * kPitch), to + (row * target_pitch), kTileRowBytes);
+  }
+  finish_streaming();
+}
+
 /// A copy of two axes or more, cut into tiles that are each a part of one matrix.
 class TiledCopy {
  public:
@@ -44,6 +61,7 @@ class TiledCopy {
     const bool transposes = std::abs(loop.row_stride(kSource)) > 1;
     const int64_t widest = transposes ? std::max(kTileRowBytes / bytes_, area / rows) : area;
 
+    streams_ = transposes && loop.count() * bytes_ >= kStreamedBytes;
     tile_.resize(grid_.size(), 1);
     tile_.back() = std::min(columns, widest);
     tile_[row_axis_] = std::min(rows, area / tile_.back());
@@ -65,19 +83,24 @@ class TiledCopy {
       to += start * loop_.stride(kTarget, axis) * bytes_;
     }
 
-    copy_matrix({.element_bytes = bytes_,
-                 .rows = sizes[row_axis_],
-                 .columns = sizes.back(),
-                 .from_row_stride = loop_.stride(kSource, row_axis_),
-                 .from_column_stride = loop_.row_stride(kSource),
-                 .to_row_stride = loop_.stride(kTarget, row_axis_)},
-                from, to);
+    const MatrixCopy layout{.element_bytes = bytes_,
+                            .rows = sizes[row_axis_],
+                            .columns = sizes.back(),
+                            .from_row_stride = loop_.stride(kSource, row_axis_),
+                            .from_column_stride = loop_.row_stride(kSource),
+                            .to_row_stride = loop_.stride(kTarget, row_axis_)};
+    if (streams_ && layout.columns * bytes_ == kTileRowBytes) {
+      stream_tile(layout, from, to);
+    } else {
+      copy_matrix(layout, from, to);
+    }
   }
 
  private:
   const StridedLoop& loop_;
   int64_t bytes_;
   int64_t row_axis_;
+  bool streams_;
   Extents grid_;  ///< Per axis, the number of tiles.
   Extents tile_;  ///< Per axis, the size of a whole tile.
 };

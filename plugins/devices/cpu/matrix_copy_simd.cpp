@@ -1,11 +1,14 @@
 // Moving elements is bound by memory, so 128-bit vectors do, and no dispatch is needed.
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <array>
 #include <cstddef>
+#include <cstdlib>
 #include <cstring>
 
 #include "matrix_copy.hpp"
+#include "streaming.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu {
@@ -44,14 +47,21 @@ HWY_INLINE void transpose_square(const T* from, int64_t from_stride, T* to, int6
 }
 
 /// Needs a source with dense columns, and sides of at least one square. At the edges, squares
-/// overlap.
+/// overlap. It walks along the lines of the side that has them further apart, as those evict each
+/// other from the cache.
 template <typename T>
 void transpose(const MatrixCopy layout, const T* from, T* to) {
   constexpr int64_t kSide = kLanes<T>;
-  for (int64_t next_row = 0; next_row < layout.rows; next_row += kSide) {
-    const int64_t row = HWY_MIN(next_row, layout.rows - kSide);
-    for (int64_t next_column = 0; next_column < layout.columns; next_column += kSide) {
-      const int64_t column = HWY_MIN(next_column, layout.columns - kSide);
+  const bool follows_source = std::abs(layout.from_column_stride) > layout.to_row_stride;
+  const int64_t lines = follows_source ? layout.columns : layout.rows;
+  const int64_t length = follows_source ? layout.rows : layout.columns;
+
+  for (int64_t next_line = 0; next_line < lines; next_line += kSide) {
+    const int64_t line = HWY_MIN(next_line, lines - kSide);
+    for (int64_t next_place = 0; next_place < length; next_place += kSide) {
+      const int64_t place = HWY_MIN(next_place, length - kSide);
+      const int64_t row = follows_source ? place : line;
+      const int64_t column = follows_source ? line : place;
       transpose_square(from + (column * layout.from_column_stride) + row, layout.from_column_stride,
                        to + (row * layout.to_row_stride) + column, layout.to_row_stride);
     }
@@ -125,6 +135,26 @@ void copy_matrix(const MatrixCopy& layout, const void* from, void* to) {
       return copy_typed<uint64_t>(layout, from, to);
   }
 }
+
+void stream_bytes(const std::byte* from, std::byte* to, int64_t bytes) {
+  // Only whole cache lines gain from it.
+  constexpr int64_t kLine = 64;
+  const auto misaligned = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kLine);
+  const int64_t begin = HWY_MIN(misaligned, bytes);
+  const int64_t end = bytes - ((bytes - begin) % kLine);
+
+  const hn::Full128<uint8_t> tag;
+  for (int64_t place = begin; place < end; place += kLanes<uint8_t>) {
+    hn::Stream(hn::LoadU(tag, reinterpret_cast<const uint8_t*>(from + place)), tag,
+               reinterpret_cast<uint8_t*>(to + place));
+  }
+  if (end - begin < bytes) {
+    std::memcpy(to, from, begin);
+    std::memcpy(to + end, from + end, bytes - end);
+  }
+}
+
+void finish_streaming() { hwy::FlushStream(); }
 
 }  // namespace tenon::cpu
 HWY_AFTER_NAMESPACE();

@@ -17,6 +17,9 @@ namespace {
 /// How long an idle thread stays awake. Waking one takes up to a third of this.
 constexpr std::chrono::microseconds kLinger(250);
 
+/// With more threads than this, several start on each range of a loop.
+constexpr int64_t kMostRanges = 16;
+
 /// Polls `is_done` for about `kLinger`, and tells whether it came true.
 template <typename Condition>
 bool spin_until(const Condition& is_done) {
@@ -48,7 +51,12 @@ struct LoopWork {
   void* closure;
   int64_t total;
   int64_t least_piece;
-  int64_t shares;  ///< A piece is what is left, divided by this.
+  int64_t ranges;  ///< The items are dealt into so many, of nearly equal lengths.
+  int64_t shares;  ///< A piece is what is left of its range, divided by this.
+
+  [[nodiscard]] int64_t start_of(int64_t range) const {
+    return (total / ranges * range) + std::min(range, total % ranges);
+  }
 };
 
 /// A place on the board, which holds one loop at a time.
@@ -62,7 +70,9 @@ class alignas(TENON_ALIGNMENT) LoopSlot {
     }
 
     work_ = work;
-    next_.store(0, std::memory_order_relaxed);
+    for (int64_t range = 0; range < work.ranges; ++range) {
+      cursors_[range].next.store(work.start_of(range), std::memory_order_relaxed);
+    }
     state_.store(kTaken | kOpen);
     return true;
   }
@@ -101,26 +111,40 @@ class alignas(TENON_ALIGNMENT) LoopSlot {
   static constexpr uint32_t kOpen = 1U << 30U;
   static constexpr uint32_t kHelpers = kOpen - 1;
 
-  /// Runs pieces until none is left, and closes the loop. They shrink, so that threads end
-  /// together.
+  /// The next item of a range. Each has a cache line of its own.
+  struct alignas(TENON_ALIGNMENT) Cursor {
+    std::atomic<int64_t> next = 0;
+  };
+
+  /// Runs pieces until none is left, and closes the loop. A thread starts on a range of its own, so
+  /// it reads memory in order, and meets the same items as in the loop before.
   void take_pieces(int32_t worker) {
     const LoopWork work = work_;
-    int64_t begin = next_.load(std::memory_order_relaxed);
-    while (begin < work.total) {
-      const int64_t left = work.total - begin;
-      const int64_t piece = std::max(work.least_piece, left / work.shares);
-      const int64_t end = left - piece < work.least_piece ? work.total : begin + piece;
-      if (next_.compare_exchange_weak(begin, end, std::memory_order_relaxed)) {
-        work.task(work.closure, begin, end, worker);
-        begin = end;
-      }
+    for (int64_t visited = 0; visited < work.ranges; ++visited) {
+      take_range(work, (worker + visited) % work.ranges, worker);
     }
     state_.fetch_and(~kOpen);
   }
 
+  /// The pieces shrink, so that threads end together.
+  void take_range(const LoopWork& work, int64_t range, int32_t worker) {
+    std::atomic<int64_t>& next = cursors_[range].next;
+    const int64_t last = work.start_of(range + 1);
+    int64_t begin = next.load(std::memory_order_relaxed);
+    while (begin < last) {
+      const int64_t left = last - begin;
+      const int64_t piece = std::max(work.least_piece, left / work.shares);
+      const int64_t end = left - piece < work.least_piece ? last : begin + piece;
+      if (next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) {
+        work.task(work.closure, begin, end, worker);
+        begin = end;
+      }
+    }
+  }
+
   std::atomic<uint32_t> state_ = 0;  ///< The two flags, and the number of helpers in the loop.
-  std::atomic<int64_t> next_ = 0;
   LoopWork work_{};
+  std::array<Cursor, kMostRanges> cursors_;
 };
 
 /// The loops in progress, and the count of helpers that watch them.
@@ -203,13 +227,16 @@ void ThreadPool::parallel_for(int64_t total, int64_t grain, TenonTask task,
                               void* closure) noexcept {
   constexpr int64_t kFinestCut = 16;  // Pieces per thread.
   const int64_t count = threads_.count;
+  const int64_t least_piece = std::max({grain, total / (count * kFinestCut), int64_t{1}});
+  const int64_t pieces = total / least_piece;
+  const int64_t ranges = std::clamp<int64_t>(pieces, 1, std::min(count, kMostRanges));
   const LoopWork work{.task = task,
                       .closure = closure,
                       .total = total,
-                      .least_piece = std::max({grain, total / (count * kFinestCut), int64_t{1}}),
-                      .shares = 2 * count};
+                      .least_piece = least_piece,
+                      .ranges = ranges,
+                      .shares = 2 * count / ranges};
 
-  const int64_t pieces = total / work.least_piece;
   if (LoopSlot* slot = pieces > 1 && board_ != nullptr ? board_->post(work) : nullptr) {
     recruit(pieces - 1);
     slot->finish();

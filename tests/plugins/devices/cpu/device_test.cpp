@@ -114,6 +114,27 @@ TEST(CpuDenseCopy, TakesGapsRepeatsAndReversals) {
   }
 }
 
+/// Results this large are written past the caches. No row of theirs starts on a cache line.
+TEST(CpuStreaming, TransposesAndComputesTensorsLargerThanTheCaches) {
+  constexpr int64_t kRows = 2051;
+  constexpr int64_t kColumns = 2053;
+  const Tensor x = counting({kColumns, kRows}, DType::int64);
+  const Tensor view =
+      Tensor::over(runtime(), DType::int64, {kRows, kColumns}, x.mutable_data(), Sizes{1, kRows});
+  const Program cube = [](const Tensors& in) -> Tensors {
+    return {runtime().call("multiply", {runtime().call("square", in), in[0]})};
+  };
+  const Tensor cubed = run_in(Mode::compiled, cube, {view.dense()})[0];
+
+  const auto* elements = static_cast<const uint64_t*>(cubed.data());
+  int64_t wrong = 0;
+  for (uint64_t place = 0; place < kRows * kColumns; ++place) {
+    const uint64_t source = (place % kColumns * kRows) + (place / kColumns);
+    wrong += elements[place] != source * source * source ? 1 : 0;
+  }
+  EXPECT_EQ(wrong, 0);
+}
+
 TEST_EVERY_MODE(CpuFusion);
 
 /// Checks `x * y + z` on three views of one shape.
