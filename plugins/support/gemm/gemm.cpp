@@ -11,6 +11,12 @@ namespace {
 /// About as many multiply-adds as take the time of one cheap element operation.
 constexpr int64_t kMultiplyAddsPerOperation = 4;
 
+/// Of rows that are a multiple of this apart, a block's part reaches only half of the cache's sets.
+constexpr int64_t kCrowdingStride = 2 * kBlockDepth;
+
+/// A row-major matrix is packed so many rows at a time, so that it is read nearly in order.
+constexpr int64_t kPackedBandRows = 16;
+
 int64_t ceil_divide(int64_t dividend, int64_t divisor) {
   return (dividend + divisor - 1) / divisor;
 }
@@ -60,10 +66,13 @@ void multiply_block(const Product& product, Range rows, Range panels, int64_t wi
                           .end = std::min((panel + 1) * width, product.columns)};
       const Product part = part_of(product, rows, columns, depth, width);
 
-      const bool starts_over = panel + 1 == panels.end && depth.end < product.depth;
-      const float* upcoming =
-          starts_over ? product.packed + (panels.begin * panel_count) + (depth.end * width)
-                      : part.packed + (columns.end < product.columns ? panel_count : 0);
+      // After its last panel, a thread most likely goes on with the one behind it.
+      const float* upcoming = part.packed + panel_count;
+      if (panel + 1 == panels.end && depth.end < product.depth) {
+        upcoming = product.packed + (panels.begin * panel_count) + (depth.end * width);
+      } else if (panel + 1 == panels.end) {
+        upcoming = product.packed + (columns.end < product.columns ? panels.end * panel_count : 0);
+      }
       multiply_panel({.product = part, .continues = depth.begin > 0, .upcoming = upcoming});
     }
   } while (depth.end < product.depth);
@@ -78,12 +87,16 @@ int64_t packed_count(int64_t depth, int64_t columns) {
 
 void pack(const Matrix& right, float* packed, sdk::Threads threads) {
   const int64_t width = panel_width();
+  const int64_t band = right.column_stride == 1 ? kPackedBandRows : right.rows;
   const auto pack_panels = [&](int64_t begin, int64_t end) {
-    for (int64_t column = begin * width; column < end * width; column += width) {
-      Matrix part = right;
-      part.data += column * right.column_stride;
-      part.columns = std::min(width, right.columns - column);
-      pack_panel(part, packed + (column * right.rows));
+    for (int64_t row = 0; row < right.rows; row += band) {
+      for (int64_t column = begin * width; column < end * width; column += width) {
+        Matrix part = right;
+        part.data += (row * right.row_stride) + (column * right.column_stride);
+        part.rows = std::min(band, right.rows - row);
+        part.columns = std::min(width, right.columns - column);
+        pack_panel(part, packed + (column * right.rows) + (row * width));
+      }
     }
   };
   threads.parallel_for(ceil_divide(right.columns, width), sdk::grain_for(right.rows * width),
@@ -102,7 +115,9 @@ int64_t grain_for(int64_t rows, int64_t columns, int64_t depth) {
 void multiply(const Product& product, sdk::Threads threads) {
   const int64_t width = panel_width();
   const int64_t panels = ceil_divide(product.columns, width);
-  const int64_t block_rows = block_size(product.rows, kBlockRows, kTileRows);
+  const bool is_crowded = product.left_stride % kCrowdingStride == 0 && product.rows > kBlockRows;
+  const int64_t block_rows =
+      block_size(product.rows, is_crowded ? kBlockRows / 2 : kBlockRows, kTileRows);
 
   // An item is one panel for one block of rows.
   const auto multiply_items = [&](int64_t begin, int64_t end) {

@@ -49,13 +49,15 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   Vector high[kRows];
   HWY_UNROLL(kTileRows)
   for (int row = 0; row < kRows; ++row) {
-    low[row] = hn::LoadU(kTag, tile.start + (row * tile.start_stride));
-    high[row] = hn::LoadU(kTag, tile.start + (row * tile.start_stride) + kLanes);
+    // The output is first touched at the end, by when it has arrived.
+    __builtin_prefetch(tile.sums + (row * tile.sums_stride));
+    __builtin_prefetch(tile.sums + (row * tile.sums_stride) + kWidth - 1);
+    low[row] = high[row] = hn::Zero(kTag);
   }
 
   const float* panel = tile.panel;
   const float* upcoming = tile.upcoming;
-  HWY_UNROLL(2)
+  HWY_UNROLL(4)
   for (int64_t step = 0; step < tile.depth; ++step) {
     const Vector right_low = hn::LoadU(kTag, panel);
     const Vector right_high = hn::LoadU(kTag, panel + kLanes);
@@ -73,10 +75,13 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
 
   float* const sums = tile.sums;
   const int64_t sums_stride = tile.sums_stride;
+  const float* start = tile.start;
+  const int64_t start_stride = tile.start_stride;
   HWY_UNROLL(kTileRows)
-  for (int row = 0; row < kRows; ++row) {
-    hn::StoreU(low[row], kTag, sums + (row * sums_stride));
-    hn::StoreU(high[row], kTag, sums + (row * sums_stride) + kLanes);
+  for (int row = 0; row < kRows; ++row, start += start_stride) {
+    float* const place = sums + (row * sums_stride);
+    hn::StoreU(hn::Add(low[row], hn::LoadU(kTag, start)), kTag, place);
+    hn::StoreU(hn::Add(high[row], hn::LoadU(kTag, start + kLanes)), kTag, place + kLanes);
   }
 }
 // NOLINTEND(modernize-loop-convert)
@@ -154,6 +159,9 @@ void multiply_full_panel(const PanelProduct& panel) {
   for (int32_t index = 0; index < tiles; ++index) {
     const int64_t height = least_height + (index < taller_tiles ? 1 : 0);
     tile.start = panel.continues ? tile.sums : tile.start;
+    for (int64_t row = 0; residual != nullptr && row < height; ++row) {
+      __builtin_prefetch(residual + (row * epilogue.residual_stride));
+    }
     kTileFunctions[height - 1](tile);
     finish({.data = tile.sums, .stride = tile.sums_stride, .count = height}, epilogue, residual,
            epilogue.residual_stride);
