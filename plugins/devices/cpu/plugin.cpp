@@ -1,6 +1,7 @@
 #include <charconv>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <tenon/device.hpp>
@@ -26,8 +27,8 @@ std::optional<int64_t> number_option(const Context& ctx, const char* name, int64
   }
 
   int64_t number = 0;
-  const char* end = text->data() + text->size();
-  const auto [stop, error] = std::from_chars(text->data(), end, number);
+  const char* end = std::to_address(text->end());
+  const auto [stop, error] = std::from_chars(std::to_address(text->begin()), end, number);
   require(error == std::errc() && stop == end && number >= 0 && number <= highest, "option '", name,
           "' must be a whole number from 0 to ", highest, ", not '", *text, "'");
   return number;
