@@ -7,6 +7,8 @@
 #include <span>
 #include <utility>
 
+#include "cublas/exit_watch.hpp"
+
 namespace tenon::cuda {
 namespace {
 
@@ -280,9 +282,11 @@ std::shared_ptr<cublasLtContext> Cublas::handle_for(const Gpu& gpu) {
   if (!handle) {
     cublasLtHandle_t created = nullptr;
     check_cublas(cublasLtCreate(&created));
-    handle.reset(created, [index](cublasLtHandle_t owned) {
-      const CurrentDevice current(index);
-      cublasLtDestroy(owned);
+    handle.reset(created, [index, watch = ExitWatch()](cublasLtHandle_t owned) {
+      if (!watch.is_exiting()) {
+        const CurrentDevice current(index);
+        cublasLtDestroy(owned);
+      }
     });
   }
   return handle;

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "cublas/exit_watch.hpp"
 #include "cudnn/operations.hpp"
 
 namespace tenon::nn {
@@ -18,8 +19,10 @@ class CudnnHandle {
   CudnnHandle& operator=(const CudnnHandle&) = delete;
 
   ~CudnnHandle() {
-    const cuda::CurrentDevice current(index_);
-    cudnnDestroy(raw_);
+    if (!watch_.is_exiting()) {
+      const cuda::CurrentDevice current(index_);
+      cudnnDestroy(raw_);
+    }
   }
 
   /// Gives what `work(handle)` does, with the handle on the GPU's stream.
@@ -34,6 +37,7 @@ class CudnnHandle {
   int index_;
   cudnnHandle_t raw_ = nullptr;
   std::mutex mutex_;
+  cuda::ExitWatch watch_;
 };
 
 namespace {

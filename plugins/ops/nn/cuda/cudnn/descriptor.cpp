@@ -4,6 +4,8 @@
 #include <array>
 #include <tenon/sdk/failure.hpp>
 
+#include "cublas/exit_watch.hpp"
+
 namespace tenon::nn {
 namespace {
 
@@ -36,10 +38,16 @@ struct Descriptor::State {
 
   State(const State&) = delete;
   State& operator=(const State&) = delete;
-  ~State() { cudnnBackendDestroyDescriptor(raw); }
+
+  ~State() {
+    if (!watch.is_exiting()) {
+      cudnnBackendDestroyDescriptor(raw);
+    }
+  }
 
   cudnnBackendDescriptor_t raw = nullptr;
   std::vector<Descriptor> parts;
+  cuda::ExitWatch watch;
 };
 
 Descriptor::Descriptor(cudnnBackendDescriptorType_t type) : state_(std::make_shared<State>(type)) {}
