@@ -1,0 +1,226 @@
+"""Installs each kind of package outside the checkout, and runs a model with it.
+
+    tools/dev exec python tests/packages/try_packages.py [KIND...]
+
+Tenon itself is built in the pinned environment. What uses a package runs without it, with the
+system's compilers if there are any. The kinds that fetch from git take the last commit.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLES = ROOT / "tests/examples"
+MODEL = EXAMPLES / "host/model.onnxtxt"
+BUILD = Path(os.environ.get("TENON_BUILD_FOLDER", ROOT / "build/release"))
+JOBS = os.environ.get("TENON_JOBS", str(os.cpu_count()))
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+STRANGER = {"PATH": SYSTEM_PATH}
+HOST_OUTPUT = "(2,) has length 5.0\ny = [0. 3.]\nscore = 9\n"
+
+
+def run(*command, env=STRANGER, cwd=None):
+    words = [str(word) for word in command]
+    result = subprocess.run(words, env=env, cwd=cwd, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(f"error: {' '.join(words)}\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def expect(actual, expected):
+    if actual != expected:
+        sys.exit(f"error: expected {expected!r}, but got {actual!r}")
+
+
+def toolchains():
+    """The environments to build in: one for each compiler of the system, or else the pinned one."""
+    found = [
+        STRANGER | {"CC": c, "CXX": cxx}
+        for c, cxx in [("gcc", "g++"), ("clang", "clang++")]
+        if all(shutil.which(tool, path=SYSTEM_PATH) for tool in (c, cxx, "cmake", "make"))
+    ]
+    return found or [os.environ | {"CMAKE_GENERATOR": "Ninja"}]
+
+
+def build(source, folder, toolchain, *options):
+    flags = [f"-DCMAKE_{language}_FLAGS=-Wall -Wextra -Werror" for language in ("C", "CXX")]
+    run("cmake", "-S", source, "-B", folder, *flags, *options, env=toolchain)
+    run("cmake", "--build", folder, "--parallel", JOBS, env=toolchain)
+    return folder
+
+
+def run_model(opctl, work):
+    np.save(work / "features.npy", np.array([[1, 2]], np.float32))
+    features = f"features={work}/features.npy"
+    run(opctl, "run", MODEL, "--input", features, "--output", work / "scores.npz")
+    expect(np.load(work / "scores.npz")["score"].tolist(), [[9.0]])
+
+
+def write_and_check_plugins(opctl, work, toolchain):
+    for name, language in [("in_cpp", "c++"), ("in_c", "c")]:
+        run(opctl, "new", work / name, "--lang", language)
+        built = build(work / name, work / name / "build", toolchain)
+        run(opctl, "check", built / f"lib{name}.so")
+
+
+def require_self_contained(prefix):
+    """No binary may find a library in the checkout or the pinned environment."""
+    for binary in [*prefix.glob("bin/*"), *prefix.rglob("*.so")]:
+        libraries = run("ldd", binary)
+        for place in (ROOT, os.environ["CONDA_PREFIX"]):
+            if f"=> {place}/" in libraries:
+                sys.exit(f"error: {binary} uses {place}:\n{libraries}")
+
+
+def try_tree(prefix, work, toolchain):
+    """A host that uses find_package, and new plugins, against an installed tree."""
+    host = build(EXAMPLES / "host", work / "host", toolchain, f"-DCMAKE_PREFIX_PATH={prefix}")
+    expect(run(host / "first_host", MODEL), HOST_OUTPUT)
+    write_and_check_plugins(prefix / "bin/opctl", work, toolchain)
+
+
+def install(work):
+    """`cmake --install`, moved elsewhere, with each compiler."""
+    run("cmake", "--install", BUILD, "--prefix", work / "first", env=os.environ)
+    prefix = (work / "first").rename(work / "moved here")
+    require_self_contained(prefix)
+    run_model(prefix / "bin/opctl", work)
+
+    for number, toolchain in enumerate(toolchains()):
+        print(" ", run(toolchain["CXX"], "--version", env=toolchain).splitlines()[0], flush=True)
+        try_tree(prefix, work / str(number), toolchain)
+
+
+def standalone(work):
+    """The example plugins and one of the project's, each by itself against an install."""
+    run("cmake", "--install", BUILD, "--prefix", work / "tenon", env=os.environ)
+    opctl, found = work / "tenon/bin/opctl", f"-DCMAKE_PREFIX_PATH={work}/tenon"
+
+    for number, toolchain in enumerate(toolchains()):
+        acme = build(EXAMPLES / "acme", work / f"acme{number}", toolchain, found)
+        expect((acme / "include/tenon/ops/acme.hpp").exists(), True)
+        run(opctl, "check", acme / "libacme.so")
+
+        toy = build(EXAMPLES / "toy_device", work / f"toy{number}", toolchain, found)
+        listing = run(opctl, "list", "--device", "toy", "--plugin", toy / "libtoy_device.so")
+        expect("multiply" in listing, True)
+
+    control = build(ROOT / "plugins/ops/control", work / "control", toolchains()[0], found)
+    shutil.copy(control / "libtenon_control.so", work / "tenon/lib/tenon/plugins")
+    run(opctl, "describe", "if")
+
+
+def archive(work):
+    """The archive of `tools/dev package`."""
+    run(ROOT / "tools/dev", "package", "--output", work / "tenon.tar.gz", env=os.environ)
+    run("tar", "-xf", work / "tenon.tar.gz", "-C", work)
+    require_self_contained(work / "tenon")
+    run_model(work / "tenon/bin/opctl", work)
+    try_tree(work / "tenon", work, toolchains()[0])
+
+
+def pip(*arguments, base):
+    """Runs pip so that its build shares the compiler cache of `tools/dev build`."""
+    environment = os.environ | {
+        "CCACHE_BASEDIR": str(base),
+        "CMAKE_BUILD_PARALLEL_LEVEL": JOBS,
+        "SKBUILD_CMAKE_DEFINE": "TENON_WARNINGS_AS_ERRORS=ON",
+    }
+    run(sys.executable, "-m", "pip", *arguments, "--no-build-isolation", env=environment)
+
+
+def try_python_package(work, install_into):
+    """Makes a virtual environment of the system's Python, if that has this one's version."""
+    name = f"python3.{sys.version_info.minor}"
+    python = shutil.which(name, path=SYSTEM_PATH) or sys.executable
+    run(python, "-m", "venv", "--without-pip", work / "venv")
+    install_into(work / "venv")
+
+    # The system's C++ runtime is loaded first, as another package would.
+    script = (
+        "import ctypes; ctypes.CDLL('libstdc++.so.6'); import tenon; "
+        f"print(tenon.compile({str(MODEL)!r})(features=[[1., 2.]])['score'].item())"
+    )
+    expect(run(work / "venv/bin/python", "-c", script, cwd=work), "9.0\n")
+    require_self_contained(work / "venv/lib" / name / "site-packages/tenon")
+    run_model(work / "venv/bin/opctl", work)
+    write_and_check_plugins(work / "venv/bin/opctl", work, toolchains()[0])
+
+
+def install_wheel(file, venv):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    run(sys.executable, "-m", "pip", "--python", venv, "install", file, env=environment)
+
+
+def wheel(work):
+    """A wheel, with opctl and the SDK."""
+    pip("wheel", ROOT, "--no-deps", "--wheel-dir", work, base=ROOT)
+    try_python_package(work, lambda venv: install_wheel(next(work.glob("*.whl")), venv))
+
+
+def pip_git(work):
+    """pip, from a git URL. It builds in the pinned environment, for a Python outside it."""
+    pip(
+        "wheel",
+        f"git+{ROOT.as_uri()}",
+        "--no-deps",
+        "--wheel-dir",
+        work,
+        base=tempfile.gettempdir(),
+    )
+    try_python_package(work, lambda venv: install_wheel(next(work.glob("*.whl")), venv))
+
+
+def fetch_content(work):
+    """A host that builds Tenon from a git URL, with the pinned environment's libraries."""
+    commit = run("git", "rev-parse", "HEAD", cwd=ROOT, env=os.environ).strip()
+    (work / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(fetching_host LANGUAGES CXX)
+        include(FetchContent)
+        FetchContent_Declare(Tenon GIT_REPOSITORY {ROOT.as_uri()} GIT_TAG {commit})
+        FetchContent_MakeAvailable(Tenon)
+        add_subdirectory([[{EXAMPLES}/host]] host)""")
+    options = [f"-DCMAKE_PREFIX_PATH={os.environ['CONDA_PREFIX']}", "-DTENON_CUDA=OFF"]
+    options += ["-GNinja", "-DCMAKE_UNITY_BUILD=ON"]
+    run("cmake", "-S", work, "-B", work / "build", *options, env=os.environ)
+    run("ninja", "-C", work / "build", "-j", JOBS, "first_host", "plugins", env=os.environ)
+    expect(run(work / "build/host/first_host", MODEL), HOST_OUTPUT)
+
+
+KINDS = {
+    kind.__name__.replace("_", "-"): kind
+    for kind in (install, standalone, archive, wheel, pip_git, fetch_content)
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("kinds", nargs="*", metavar="KIND", help=f"default: {' '.join(KINDS)}")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the results there")
+    arguments = parser.parse_args()
+    names = arguments.kinds or KINDS
+    if unknown := set(names) - set(KINDS):
+        parser.error(f"there is no kind {unknown.pop()!r}")
+
+    for name in names:
+        print(f"{name}: {KINDS[name].__doc__}", flush=True)
+        with tempfile.TemporaryDirectory(prefix="tenon-package-") as scratch:
+            work = (arguments.keep or Path(scratch)).resolve() / name
+            work.mkdir(parents=True)
+            KINDS[name](work)
+        print("  works")
+
+
+if __name__ == "__main__":
+    main()
