@@ -1,0 +1,102 @@
+"""Models, tracing and gradients."""
+
+import numpy as np
+import pytest
+import tenon
+
+
+@pytest.fixture
+def model(root):
+    return root / "tests/examples/host/model.onnxtxt"
+
+
+@pytest.mark.parametrize("mode", ["eager", "graph", "compiled"])
+def test_a_model_runs_on_inputs_by_name_or_in_order(model, mode):
+    function = tenon.compile(model, mode=mode)
+    assert function(features=[[1.0, 2.0]])["score"].tolist() == [[9.0]]
+    assert function(np.zeros((0, 2), np.float32))["score"].shape == (0, 1)
+    with pytest.raises(ValueError, match="features"):
+        function(np.zeros((1, 3), np.float32))
+
+
+def test_a_model_is_read_from_memory_and_inferred(model):
+    graph = tenon.read_graph(model.read_bytes(), name="model.onnxtxt").select(["hidden"])
+    assert graph.infer().outputs == {"hidden": (tenon.float32, ("N", 2))}
+    assert graph.infer(features=(0, None)).outputs["hidden"][1] == (0, 2)
+
+
+def test_a_function_is_traced_once_for_each_signature():
+    traced = []
+
+    @tenon.compile
+    def scale(x, factor):
+        traced.append((x.shape, factor))
+        return x * factor, tenon.sum(x[1:])
+
+    for values, factor in [([1.0, 2.0], 2), ([3.0, 4.0], 2), ([3.0, 4.0], 3), ([5.0], 2)]:
+        scaled, rest = scale(np.array(values), factor=factor)
+        assert (scaled.tolist(), rest.item()) == ([v * factor for v in values], sum(values[1:]))
+    assert traced == [((2,), 2), ((2,), 3), ((1,), 2)]
+
+
+def test_compiled_functions_nest():
+    double = tenon.compile(lambda x: x + x)
+    outputs = tenon.compile(lambda x: {"y": double(x)[x > 0]})(tenon.asarray([-1, 3]))
+    assert outputs["y"].tolist() == [6]
+
+
+def test_a_trace_keeps_symbolic_sizes_and_cannot_branch_on_elements():
+    graph = tenon.trace(lambda x: tenon.concat([x, x])[:, 0], x=(tenon.int32, ("N", 3)))
+    assert graph.infer().outputs == {"output": (tenon.int32, ("2*N",))}
+    with pytest.raises(tenon.Error, match="symbolic"):
+        tenon.trace(lambda x: x if x > 0 else -x, x=("float32", ()))
+
+
+def test_tensors_are_written_and_read(tmp_path):
+    tenon.write_tensors(tmp_path / "t.npz", {"a": [1, 2]})
+    assert np.load(tmp_path / "t.npz")["a"].tolist() == [1, 2]
+    np.savez(tmp_path / "u.npz", b=np.float32(3))
+    assert tenon.read_tensors(tmp_path / "u.npz")["b"].item() == 3
+
+
+def test_gradients_flow_through_indexing_and_not_through_a_pause():
+    x = tenon.asarray([1.0, 2.0, 3.0])
+    tenon.attach_grad(x)
+    with tenon.recording():
+        with tenon.recording(False):
+            constant = x * 10
+        loss = tenon.sum(x[1:] ** 2) + tenon.sum(x[[0, 0]] * constant[0])
+    tenon.backward(loss)
+    assert tenon.grad(x).tolist() == [20, 4, 6]
+
+
+def test_gradients_have_gradients():
+    x = tenon.asarray(2.0)
+    tenon.attach_grad(x)
+    with tenon.recording():
+        (slope,) = tenon.gradients([x * x * x], [x], record=True)
+    assert (slope.item(), tenon.gradients([slope], [x])[0].item()) == (12, 12)
+
+
+def test_a_graph_is_differentiated():
+    graph = tenon.differentiate(tenon.trace(lambda x: tenon.sum(x * x), x=("float32", "N")))
+    assert tenon.compile(graph)([1.0, 3.0])["x.grad"].tolist() == [2, 6]
+
+
+def test_parameters_are_scoped_initialised_saved_and_loaded(tmp_path):
+    parameters = tenon.Parameters()
+    bias = parameters.scope("dense").get("bias", 2, initializer=lambda shape, *_: np.ones(shape))
+    assert (bias.name, bias.dtype, bias.value.tolist()) == ("dense.bias", tenon.float32, [1, 1])
+    assert [parameter.name for parameter in parameters] == ["dense.bias"]
+
+    parameters.save(tmp_path / "p.safetensors")
+    bias.value = tenon.zeros(2)
+    parameters.load(tmp_path / "p.safetensors")
+    assert parameters["dense.bias"].value.tolist() == [1, 1]
+    with pytest.raises(ValueError, match="bias"):
+        parameters.get("dense.bias", 3)
+
+
+def test_an_exception_in_a_compiled_model_reaches_its_caller():
+    with pytest.raises(ZeroDivisionError):
+        tenon.Parameters().compile(lambda x: 1 / 0)(1.0)

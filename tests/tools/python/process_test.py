@@ -1,0 +1,84 @@
+"""Living in a process with other threads, signals and libraries."""
+
+import importlib.util
+import itertools
+import subprocess
+import sys
+
+import pytest
+
+# Unless it is cancelled, probe.spin fails after a minute.
+INTERRUPT = """
+import os, signal, sys, threading, tenon
+tenon.load_plugin(sys.argv[1])
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
+x = tenon.zeros(1)
+call = {call}
+
+def interrupt():
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+{setup}
+try:
+    interrupt()
+    call(x)
+except KeyboardInterrupt:
+    print("stopped", tenon.sum(x + 1).item())
+"""
+
+PATIENT_HANDLER = """
+def handler(*_):
+    print("noted")
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupt()
+signal.signal(signal.SIGINT, handler)
+"""
+
+USES = {
+    "tenon": "assert tenon.compile(sys.argv[1])([[1., 2.]])['score'].item() == 9",
+    "onnx": "onnx.checker.check_model(onnx.load(sys.argv[1]))",
+    "onnxruntime": "import onnx; model = onnx.load(sys.argv[1]).SerializeToString(); "
+    "assert onnxruntime.InferenceSession(model).run(['score'], {'features': [[1., 2.]]})[0] == 9",
+    "torch": "assert torch.ones(2) @ torch.ones(2) == 2",
+}
+
+
+def run_script(script, *arguments):
+    result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+    return result.stdout.decode()
+
+
+# The signal comes from another Python thread, which could not run if the call held the GIL.
+@pytest.mark.parametrize("call", ["tenon.probe.spin", "tenon.compile(tenon.probe.spin)"])
+def test_ctrl_c_stops_a_long_call(plugin_file, call):
+    script = INTERRUPT.format(call=call, setup="")
+    assert run_script(script, plugin_file("sdk_probe")) == "stopped 1.0\n"
+
+
+def test_a_call_goes_on_after_a_handler_that_raises_nothing(plugin_file):
+    script = INTERRUPT.format(call="tenon.probe.spin", setup=PATIENT_HANDLER)
+    assert run_script(script, plugin_file("sdk_probe")) == "noted\nstopped 1.0\n"
+
+
+def test_a_memory_budget_is_set_before_first_use():
+    script = (
+        "import tenon\ntenon.configure(memory_budget=4096)\n"
+        "try: tenon.zeros(2000)\nexcept MemoryError as error: print(error)"
+    )
+    assert "memory budget of 4096" in run_script(script)
+
+
+# The pinned environment has onnx. The other peers are tried wherever they are installed.
+PEERS = [name for name in USES if name != "tenon" and importlib.util.find_spec(name)]
+ORDERS = [order for peer in PEERS for order in itertools.permutations(["tenon", peer])]
+
+
+@pytest.mark.parametrize("order", ORDERS, ids=" then ".join)
+def test_it_works_beside_a_peer_in_either_order(root, order):
+    steps = [f"import {name}; {USES[name]}" for name in order * 2]
+    if "torch" in order:
+        steps.append(
+            "t = torch.ones(2); torch.from_dlpack(tenon.asarray(t))[0] = 5; assert t[0] == 5"
+        )
+    run_script("\n".join(["import sys", *steps]), root / "tests/examples/host/model.onnxtxt")

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "session.hpp"
+
+namespace tenon::python {
+
+nb::class_<Tensor> bind_tensors(nb::module_& module);
+void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_operators(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_graphs(nb::module_& module);
+void bind_gradients(nb::module_& module);
+void bind_parameters(nb::module_& module);
+
+}  // namespace tenon::python

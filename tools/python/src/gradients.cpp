@@ -1,0 +1,67 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <forward_list>
+#include <tenon/train.hpp>
+
+#include "bindings.hpp"
+#include "values.hpp"
+
+namespace tenon::python {
+namespace {
+
+using namespace nb::literals;
+using Tensors = std::vector<Tensor>;
+using Names = std::vector<std::string>;
+
+/// The `with` blocks that this thread is in, innermost first.
+thread_local std::forward_list<Recording> recordings;
+
+}  // namespace
+
+void bind_gradients(nb::module_& module) {
+  module.def("begin_recording", [](bool enabled) { recordings.emplace_front(enabled); });
+  module.def("end_recording", [] {
+    if (recordings.empty()) {
+      throw Error(ErrorCode::invalid_input, "a recording must end on the thread that began it");
+    }
+    recordings.pop_front();
+  });
+
+  module.def(
+      "attach_grad",
+      [](const Tensor& x, const std::string& request) { attach_grad(x, request_from(request)); },
+      "x"_a, "request"_a = "write", "Makes a tensor a variable, whose gradient starts at zero.");
+  module.def("grad", &grad, "variable"_a, "A variable's gradient.");
+  module.def("zero_grad", &zero_grad, "variable"_a, "Sets a variable's gradient to zero.");
+  module.def("detach", &detach, "x"_a, "The same elements, through which no gradient flows.");
+
+  module.def(
+      "backward",
+      [](const Tensor& result, nb::handle head, bool keep) {
+        const Tensor given = tensor_from(head, &result);
+        run_released([&](const Cancellation&) { backward(result, given, {.keep = keep}); });
+      },
+      "result"_a, "head"_a.none() = nb::none(), nb::kw_only(), "keep"_a = false,
+      "Gives each variable that `result` depends on the gradient of sum(result * head).");
+  module.def(
+      "gradients",
+      [](const Tensors& results, const Tensors& inputs, const Tensors& heads, bool keep,
+         bool record) {
+        const GradientOptions options{.heads = heads, .keep = keep, .record = record};
+        return released([&](const Cancellation&) { return gradients(results, inputs, options); });
+      },
+      "results"_a, "inputs"_a, nb::kw_only(), "heads"_a = nb::tuple(), "keep"_a = false,
+      "record"_a = false,
+      "Returns the gradient for each input. With `record` they have their own.");
+  module.def(
+      "differentiate",
+      [](const Graph& graph, const Names& outputs, const Names& inputs, bool heads) {
+        return differentiate(graph, {.outputs = outputs, .inputs = inputs, .heads = heads});
+      },
+      "graph"_a, nb::kw_only(), "outputs"_a = nb::tuple(), "inputs"_a = nb::tuple(),
+      "heads"_a = false, "A graph that also has an output 'x.grad' for each chosen input 'x'.");
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,206 @@
+#include "values.hpp"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <tenon/core/typed_call.hpp>
+#include <variant>
+
+namespace tenon::python {
+namespace {
+
+[[noreturn]] void reject_type(const std::string& wanted, nb::handle value) {
+  throw nb::type_error((wanted + ", not " + nb::inst_name(value).c_str()).c_str());
+}
+
+template <typename T>
+T cast_or_reject(nb::handle value, const std::string& wanted) {
+  // Left to itself, nanobind would make an integer of "3".
+  const bool is_fit = !std::is_same_v<T, int64_t> || PyIndex_Check(value.ptr()) != 0;
+  T result{};
+  if (!is_fit || !nb::try_cast(value, result)) {
+    reject_type(wanted, value);
+  }
+  return result;
+}
+
+template <typename Number>
+Tensor number_beside(const Tensor* partner, Number number) {
+  return partner != nullptr ? typed::scalar_beside(*partner, number) : runtime().tensor(number);
+}
+
+Tensor number_from(nb::handle value, const Tensor* partner) {
+  if (PyBool_Check(value.ptr())) {
+    return number_beside(partner, value.is(Py_True));
+  }
+  if (PyFloat_Check(value.ptr())) {
+    const double real = PyFloat_AS_DOUBLE(value.ptr());
+    return partner != nullptr ? number_beside(partner, real)
+                              : runtime().tensor(static_cast<float>(real));
+  }
+  if (int64_t integer = 0; nb::try_cast(value, integer)) {
+    return number_beside(partner, integer);
+  }
+  if (uint64_t integer = 0; nb::try_cast(value, integer)) {
+    return number_beside(partner, integer);
+  }
+  if (partner != nullptr && sdk::kFloats.contains(partner->dtype())) {
+    return number_beside(partner, static_cast<double>(nb::float_(value)));
+  }
+  throw Error(ErrorCode::invalid_input, "an integer does not fit in 64 bits");
+}
+
+/// A number stands for a list of one.
+template <typename Item>
+std::vector<Item> list_from(nb::handle value, const std::string& wanted) {
+  if (!nb::isinstance<nb::sequence>(value)) {
+    return {cast_or_reject<Item>(value, wanted)};
+  }
+
+  std::vector<Item> items;
+  for (const nb::handle item : value) {
+    items.push_back(cast_or_reject<Item>(item, wanted));
+  }
+  return items;
+}
+
+Size size_from(nb::handle value) {
+  if (value.is_none()) {
+    return "?";
+  }
+  if (nb::isinstance<nb::str>(value)) {
+    return nb::cast<std::string>(value);
+  }
+  return cast_or_reject<int64_t>(value, "a size must be an integer, a name or None");
+}
+
+}  // namespace
+
+Tensor tensor_from(nb::handle value, const Tensor* partner) {
+  if (const Tensor* tensor = as_tensor(value)) {
+    return *tensor;
+  }
+  if (is_plain_number(value)) {
+    return number_from(value, partner);
+  }
+  if (value.is_none()) {
+    return {};
+  }
+  return nb::cast<Tensor>(nb::module_::import_("tenon._arrays").attr("asarray")(value));
+}
+
+Tensor input_from(nb::handle value, const Slot& slot, const Tensor* partner) {
+  const bool is_list = nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);
+  if (std::vector<int64_t> integers; is_list && !slot.dtypes.contains(DType::float32) &&
+                                     slot.dtypes.contains(DType::int64) &&
+                                     nb::try_cast(value, integers, false)) {
+    return runtime().tensor(std::span<const int64_t>(integers));
+  }
+  return tensor_from(value, partner);
+}
+
+Attribute attribute_from(nb::handle value, const AttributeSchema& schema) {
+  const std::string& name = schema.name;
+  const std::string wanted =
+      "attribute '" + name + "' must be of type " + std::string(name_of(schema.kind));
+  switch (schema.kind) {
+    case AttributeKind::boolean:
+      return {name, cast_or_reject<bool>(value, wanted)};
+    case AttributeKind::integer:
+      return {name, cast_or_reject<int64_t>(value, wanted)};
+    case AttributeKind::real:
+      return {name, cast_or_reject<double>(value, wanted)};
+    case AttributeKind::string:
+      return {name, cast_or_reject<std::string>(value, wanted)};
+    case AttributeKind::dtype:
+      return {name, dtype_from(value)};
+    case AttributeKind::integers:
+      return {name, list_from<int64_t>(value, wanted)};
+    case AttributeKind::reals:
+      return {name, list_from<double>(value, wanted)};
+    case AttributeKind::sizes:
+      return {name, shape_from(value)};
+    case AttributeKind::tensor:
+      return {name, tensor_from(value)};
+    default:
+      if (!nb::isinstance<Graph>(value)) {
+        reject_type(wanted, value);
+      }
+      return {name, nb::cast<const Graph&>(value)};
+  }
+}
+
+nb::object attribute_to_python(const Attribute& attribute) {
+  const auto convert = []<typename T>(const T& value) -> nb::object {
+    if constexpr (std::is_same_v<T, std::monostate>) {
+      return nb::none();
+    } else if constexpr (std::is_same_v<T, PartialShape>) {
+      return shape_to_python(value);
+    } else if constexpr (std::is_same_v<T, std::shared_ptr<const Graph>>) {
+      return nb::cast(*value, nb::rv_policy::copy);
+    } else {
+      return nb::cast(value, nb::rv_policy::copy);
+    }
+  };
+  return std::visit(convert, attribute.value());
+}
+
+DType dtype_from(nb::handle value) {
+  if (DType dtype{}; nb::try_cast(value, dtype, false)) {
+    return dtype;
+  }
+  if (nb::isinstance<nb::str>(value)) {
+    return parse_dtype(nb::cast<std::string>(value));
+  }
+  const nb::object numpy_dtype = nb::module_::import_("numpy").attr("dtype")(value);
+  return parse_dtype(nb::cast<std::string>(numpy_dtype.attr("name")));
+}
+
+Device device_from(nb::handle value) {
+  if (value.is_none()) {
+    return runtime();
+  }
+  if (nb::isinstance<Device>(value)) {
+    return nb::cast<Device>(value);
+  }
+  return runtime().device(cast_or_reject<std::string>(value, "a device must be a name or Device"));
+}
+
+GradRequest request_from(const std::string& name) {
+  for (const GradRequest request : {GradRequest::write, GradRequest::add, GradRequest::none}) {
+    if (name_of(request) == name) {
+      return request;
+    }
+  }
+  throw Error(ErrorCode::invalid_input,
+              "a request must be 'write', 'add' or 'none', not '" + name + "'");
+}
+
+PartialShape shape_from(nb::handle value) {
+  if (value.is_none()) {
+    return PartialShape::unknown();
+  }
+  if (nb::isinstance<nb::str>(value) || !nb::isinstance<nb::sequence>(value)) {
+    return {size_from(value)};
+  }
+
+  std::vector<Size> sizes;
+  for (const nb::handle size : value) {
+    sizes.push_back(size_from(size));
+  }
+  return sizes;
+}
+
+nb::object shape_to_python(const PartialShape& shape) {
+  if (!shape.has_rank()) {
+    return nb::none();
+  }
+
+  nb::list sizes;
+  for (const Size& size : shape.sizes()) {
+    sizes.append(size.is_known() ? nb::cast(size.value()) : nb::cast(to_string(size)));
+  }
+  return nb::tuple(sizes);
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,46 @@
+/// Python's values as Tenon's, and back.
+#pragma once
+
+#include <string>
+#include <tenon/train/autograd.hpp>
+
+#include "session.hpp"
+
+namespace tenon::python {
+
+/// Null if it is no Tensor.
+inline const Tensor* as_tensor(nb::handle value) {
+  static const nb::handle type = nb::type<Tensor>();
+  return value.type().is(type) && nb::inst_ready(value) ? nb::inst_ptr<Tensor>(value) : nullptr;
+}
+
+/// Whether it is a bool, int or float of Python's own, which has a kind but no width.
+inline bool is_plain_number(nb::handle value) {
+  return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr()) ||
+         PyBool_Check(value.ptr());
+}
+
+/// What `asarray` makes of a value. A plain number takes its partner's dtype, if it has a partner
+/// and is of no higher kind. None gives an absent tensor.
+Tensor tensor_from(nb::handle value, const Tensor* partner = nullptr);
+
+/// The same for the input of an operator, where an empty list holds integers if the slot needs
+/// them.
+Tensor input_from(nb::handle value, const Slot& slot, const Tensor* partner);
+
+Attribute attribute_from(nb::handle value, const AttributeSchema& schema);
+nb::object attribute_to_python(const Attribute& attribute);
+
+/// A DType, its name, or NumPy's dtype or scalar type.
+DType dtype_from(nb::handle value);
+
+/// A Device or its name. None is the host's.
+Device device_from(nb::handle value);
+
+GradRequest request_from(const std::string& name);
+
+/// A size, a sequence of sizes and names, or None for an unknown rank.
+PartialShape shape_from(nb::handle value);
+nb::object shape_to_python(const PartialShape& shape);
+
+}  // namespace tenon::python

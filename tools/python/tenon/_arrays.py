@@ -1,0 +1,111 @@
+"""Making tensors, and the Array API's spellings where they differ from an operator's own."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+import numpy.typing as npt
+
+from tenon import _core
+from tenon._core import Device, DType, Tensor
+from tenon._errors import InvalidInputError
+from tenon._operators import ops
+
+ArrayLike: TypeAlias = Tensor | npt.ArrayLike | Sequence[Any]
+DTypeLike: TypeAlias = DType | npt.DTypeLike
+DeviceLike: TypeAlias = Device | str | None
+
+_DLPACK_HOST = 1
+
+
+def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
+    """A tensor that shares the memory of a NumPy array, a PyTorch tensor or the like."""
+    # The producer orders its work before the stream that it is told of.
+    stream = {} if x.__dlpack_device__()[0] == _DLPACK_HOST else {"stream": 1}
+    try:
+        capsule = x.__dlpack__(max_version=(1, 0), **stream)
+    except TypeError:
+        capsule = x.__dlpack__(**stream)
+    return _converted(_core.from_capsule(capsule), None, device, copy)
+
+
+def _converted(x: Tensor, dtype: DType | None, device: DeviceLike, copy: bool | None) -> Tensor:
+    result = x if dtype in (None, x.dtype) else ops.cast(x, dtype)
+    if device is not None and result.device != Device(device):
+        result = result.to_device(device)
+    if copy is False and result is not x:
+        raise InvalidInputError("copy=False, but another dtype or device needs a copy")
+    return x.copy() if copy and result is x else result
+
+
+def _numpy_array(value: Any, dtype: DType | None) -> npt.NDArray[Any]:
+    """A new array. Python's floats are float32, unless a dtype is asked for."""
+    array = np.array(value, dtype=None if dtype in (None, DType.bfloat16) else dtype.name)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"a tensor cannot be made of {array.dtype.name} elements")
+    is_plain_float = array.dtype == np.float64 and not hasattr(value, "dtype")
+    narrowed = np.float32 if is_plain_float and dtype is None else array.dtype.newbyteorder("=")
+    return array.astype(narrowed, copy=False)
+
+
+def _is_shareable(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        is_whole_elements = all(stride % value.itemsize == 0 for stride in value.strides)
+        is_plain = value.dtype.kind in "biuf" and value.dtype.isnative
+        return is_plain and value.flags.aligned and is_whole_elements
+    return hasattr(value, "__dlpack__")
+
+
+def asarray(
+    obj: ArrayLike,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+    copy: bool | None = None,
+) -> Tensor:
+    """A tensor of a number, nested lists or an array. An array's memory is shared if it can be."""
+    wanted = None if dtype is None else _core.as_dtype(dtype)
+    if isinstance(obj, Tensor):
+        return _converted(obj, wanted, device, copy)
+    if _is_shareable(obj):
+        return _converted(from_dlpack(obj), wanted, device, copy)
+    if copy is False:
+        raise InvalidInputError("copy=False, but the value's memory cannot be shared")
+    return _converted(from_dlpack(_numpy_array(obj, wanted)), wanted, device, None)
+
+
+def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True) -> Tensor:
+    """The elements in another dtype."""
+    tensor = asarray(x)
+    return asarray(tensor, dtype, copy=(copy and not tensor.is_symbolic) or None)
+
+
+def arange(
+    start: ArrayLike,
+    /,
+    stop: ArrayLike | None = None,
+    step: ArrayLike = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """Evenly spaced numbers from `start` up to `stop`, or from 0 up to the only argument."""
+    bounds = (0, start, step) if stop is None else (start, stop, step)
+    return cast(Tensor, ops.arange(*(asarray(bound, dtype) for bound in bounds), device=device))
+
+
+def full(
+    shape: ArrayLike,
+    fill_value: ArrayLike,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """A tensor whose elements are all `fill_value`."""
+    return cast(Tensor, ops.full(shape, asarray(fill_value, dtype), device=device))
+
+
+def permute_dims(x: ArrayLike, /, axes: Sequence[int]) -> Tensor:
+    """The Array API's name for `transpose`."""
+    return cast(Tensor, ops.transpose(x, axes))

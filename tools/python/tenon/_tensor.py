@@ -1,0 +1,92 @@
+"""The methods of Tensor that are written in Python. Importing this adds them to the class."""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from tenon._arrays import asarray, astype
+from tenon._core import DType, Tensor
+from tenon._errors import InvalidInputError
+from tenon._indexing import get_item, set_item
+from tenon._operators import ops
+
+
+def _to_numpy(x: Tensor, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+    """NumPy has no bfloat16, so that becomes float32."""
+    readable = DType.float32 if x.dtype == DType.bfloat16 else x.dtype
+    on_host = asarray(x, readable, device="cpu", copy=False if copy is False else None)
+    return np.array(np.from_dlpack(on_host), dtype=dtype, copy=copy)
+
+
+def _item(x: Tensor) -> Any:
+    if x.size != 1:
+        raise InvalidInputError(f"a tensor of shape {x.shape} is not one number")
+    return _to_numpy(x).item()
+
+
+def _index(x: Tensor) -> int:
+    if x.ndim != 0 or "int" not in x.dtype.name:
+        raise TypeError("only an integer tensor of rank 0 is an index")
+    return operator.index(_item(x))
+
+
+def _length(x: Tensor) -> int:
+    if x.ndim == 0:
+        raise TypeError("a tensor of rank 0 has no length")
+    return operator.index(x.shape[0])
+
+
+def _rows(x: Tensor) -> Iterator[Tensor]:
+    return (x[row] for row in range(len(x)))
+
+
+def _represent(x: Tensor) -> str:
+    if x.is_symbolic:
+        return f"Tensor(symbolic, shape={x.shape}, dtype={x.dtype.name})"
+    elements = np.array2string(_to_numpy(x), separator=", ", prefix="Tensor(")
+    shape = f", shape={x.shape}" if x.size == 0 else ""
+    device = "" if x.device.name == "cpu" else f", device='{x.device.name}'"
+    return f"Tensor({elements}{shape}, dtype={x.dtype.name}{device})"
+
+
+def _logical(name: str) -> Callable[..., Any]:
+    """`&` and its kin are logical on bools, and bitwise on integers. All of them commute."""
+
+    def apply(*operands: Any) -> Any:
+        are_bools = all(asarray(operand).dtype == DType.bool for operand in operands)
+        bitwise = "bitwise_invert" if name == "not" else f"bitwise_{name}"
+        return getattr(ops, f"logical_{name}" if are_bools else bitwise)(*operands)
+
+    return apply
+
+
+_METHODS: dict[str, Any] = {
+    "__array__": _to_numpy,
+    # Makes `array + tensor` Tensor's business.
+    "__array_priority__": 100,
+    "__reduce__": lambda x: (asarray, (_to_numpy(x), x.dtype.name)),
+    "__repr__": _represent,
+    "__bool__": lambda x: bool(_item(x)),
+    "__int__": lambda x: int(_item(x)),
+    "__float__": lambda x: float(_item(x)),
+    "__index__": _index,
+    "__len__": _length,
+    "__iter__": _rows,
+    "__getitem__": get_item,
+    "__setitem__": set_item,
+    "__pos__": lambda x: x,
+    "__neg__": lambda x: ops.negative(x),
+    "__abs__": lambda x: ops.abs(x),
+    "__invert__": _logical("not"),
+    **{f"__{side}{name}__": _logical(name) for side in ("", "r") for name in ("and", "or", "xor")},
+    "T": property(lambda x: ops.transpose(x)),
+    "astype": astype,
+    "item": _item,
+    "tolist": lambda x: _to_numpy(x).tolist(),
+}
+
+for _name, _method in _METHODS.items():
+    setattr(Tensor, _name, _method)

@@ -1,0 +1,52 @@
+"""Writes the package's type stub, with a function for each operator of the loaded plugins."""
+
+import argparse
+import ast
+import keyword
+import textwrap
+from pathlib import Path
+
+import tenon
+from tenon._operators import docstring_of, signature_of
+
+_IMPORTS = "from collections.abc import Sequence\nfrom math import inf, nan\n"
+
+
+def _declarations(prefix: str, names: list[str]) -> str:
+    """Functions for the operators in a namespace, and a class for each namespace within it."""
+    text = ""
+    for name in sorted({name.partition(".")[0] for name in names}):
+        inner = [other.partition(".")[2] for other in names if other.startswith(name + ".")]
+        identifier = name + "_" if keyword.iskeyword(name) else name
+        if inner:
+            members = _declarations(f"{prefix}{name}.", inner)
+            text += f"\nclass {identifier}:{textwrap.indent(members, '    ')}"
+        else:
+            schema = tenon.operator(prefix + name).schema
+            text += "\n@staticmethod" if prefix else ""
+            text += f"\ndef {identifier}{signature_of(schema)}:\n    {docstring_of(schema)!r}\n"
+    return text
+
+
+def stub_text() -> str:
+    """The package's own source without its functions, and then the operators."""
+    source = ast.parse(Path(tenon.__file__).read_text())
+    source.body = [node for node in source.body if not isinstance(node, ast.FunctionDef)]
+    names = [name for name in tenon.operators() if name not in tenon.__all__]
+    declarations = _declarations("", names).replace(": bool", ": builtins.bool")
+    return f"{ast.unparse(source)}\nimport builtins\n{_IMPORTS}{declarations}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tenon.stubs", description=__doc__)
+    parser.add_argument("plugins", nargs="*", type=Path, help="more plugins to load")
+    parser.add_argument("--output", type=Path, default=Path(__file__).with_name("__init__.pyi"))
+    arguments = parser.parse_args()
+
+    for plugin in arguments.plugins:
+        tenon.load_plugin(plugin)
+    arguments.output.write_text(stub_text())
+
+
+if __name__ == "__main__":
+    main()
