@@ -61,8 +61,9 @@ void col2im_decomposition(DecomposeContext& ctx) {
   const int64_t pixels = Shape(Ints(padded).subspan(2)).count().value();
   const Value blank = ctx.call("zeros", {ctx.integers(Extents{leading[0], leading[1], pixels})},
                                {{"dtype", ctx.output().dtype()}});
+  const int64_t count = (Shape(Ints(block)).count() * ctx.input(0).shape()[2]).value();
   const Value updates =
-      ctx.call("reshape", {ctx.input(0), ctx.integers(Extents{leading[0], leading[1], -1})});
+      ctx.call("reshape", {ctx.input(0), ctx.integers(Extents{leading[0], leading[1], count})});
   const Value sums =
       ctx.call("scatter_add", {blank, ctx.call("reshape", {places}, {{"shape", {-1}}}), updates},
                {{"axis", 2}});

@@ -56,11 +56,16 @@ List flat_sizes(const OperandContext& call, Dims /*given*/) {
 
 List aligned_sizes(const OperandContext& call, Dims /*given*/) {
   const Shape x = input_shape(call, 0);
-  if (x.count().is(1) && x.rank() <= 1 && (x.empty() || input_shape(call, 1).rank() <= 1)) {
+  if (x.empty()) {
     return {};
   }
 
+  // A vector of one element serves a whole scalar or vector, whatever the axis.
   const int64_t rank = input_shape(call, 1).rank();
+  if (x.rank() == 1 && rank <= 1 && !surely_different(x[0], 1)) {
+    return List(rank, x[0]);
+  }
+
   const int64_t axis = normalize_axis(call.attr<int64_t>("axis"), rank);
   require(x.rank() <= rank - axis, "a tensor of rank ", x.rank(), " does not fit at axis ", axis,
           " of one of rank ", rank);
