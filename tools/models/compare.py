@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,17 @@ BATCHES: dict[str, list[tuple[int]] | list[tuple[int, int]]] = {
     "mobilenetv2": IMAGE_BATCHES,
     "bert": TEXT_BATCHES,
     "distilgpt2": TEXT_BATCHES,
+    "vit": IMAGE_BATCHES,
+    "detr": IMAGE_BATCHES,
+    "whisper": [(1, 1), (2, 9)],
+    "t5": TEXT_BATCHES,
 }
+
+# GPT-2 with its cache is compared by decoding greedily from "The meaning of life is".
+DECODER = "gpt2_cached"
+PROMPT = [464, 3616, 286, 1204, 318]
+DECODED_TOKENS = 32
+EMPTY_CACHE_SHAPE = (12, 2, 1, 12, 0, 64)
 
 Tensors = dict[str, NDArray[np.generic]]
 
@@ -49,6 +60,8 @@ def make_inputs(names: list[str], sizes: tuple[int, ...]) -> Tensors:
         "input_ids": generator.integers(1000, 20000, sizes),
         "attention_mask": (np.arange(length) < lengths[:, None]).astype(np.int64),
         "token_type_ids": generator.integers(0, 2, sizes),
+        "decoder_input_ids": generator.integers(1000, 20000, (batch, (length + 1) // 2)),
+        "spectrogram": generator.standard_normal((batch, 80, 3000), np.float32),
     }
     return {name: inputs[name] for name in names}
 
@@ -72,10 +85,30 @@ def relative_error(actual: NDArray[np.generic], expected: NDArray[np.generic]) -
     return float(np.linalg.norm(actual.astype(np.float64) - wanted) / np.linalg.norm(wanted))
 
 
+def decode(step: Callable[[Tensors], Iterable[NDArray[np.generic]]]) -> list[int]:
+    """The likeliest tokens after the prompt, from a model that starts with an empty cache."""
+    inputs: Tensors = {
+        "input_ids": np.array([PROMPT]),
+        "past": np.zeros(EMPTY_CACHE_SHAPE, np.float32),
+    }
+    tokens: list[int] = []
+    while len(tokens) < DECODED_TOKENS:
+        logits, present = step(inputs)
+        tokens.append(int(logits[0, -1].argmax()))
+        inputs = {"input_ids": np.array([tokens[-1:]]), "past": present}
+    return tokens
+
+
 def compare(command: list[str], name: str, folder: Path) -> bool:
     """Prints one line for each batch, and tells whether all were within the tolerance."""
     model = model_file(name, folder)
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+
+    if name == DECODER:
+        tokens = decode(lambda inputs: run_opctl(command, model, inputs).values())
+        is_same = tokens == decode(lambda inputs: session.run(None, inputs))
+        print(f"{name:12} {len(tokens)} tokens  {'ok' if is_same else 'DIFFERS'}", flush=True)
+        return is_same
 
     agrees = True
     for sizes in BATCHES[name]:
@@ -91,16 +124,17 @@ def compare(command: list[str], name: str, folder: Path) -> bool:
 
 
 def main() -> int:
+    names = [*BATCHES, DECODER]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the models are, or are exported to")
-    parser.add_argument("--model", action="append", choices=list(BATCHES), help="default: all")
+    parser.add_argument("--model", action="append", choices=names, help="default: all")
     parser.add_argument("--opctl", type=Path, default=DEFAULT_OPCTL)
     parser.add_argument("--mode", choices=["eager", "graph", "compiled"], default="compiled")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
 
     command = [str(arguments.opctl), "run", "--mode", arguments.mode, "--device", arguments.device]
-    results = [compare(command, name, arguments.folder) for name in arguments.model or BATCHES]
+    results = [compare(command, name, arguments.folder) for name in arguments.model or names]
     return 0 if all(results) else 1
 
 
