@@ -41,7 +41,7 @@ class Assembler {
   Id convert(Id value, TenonDType dtype, int32_t source);
   [[nodiscard]] Id find_twin(const Digest& key) const;
   [[nodiscard]] bool needs_decomposing(const Program::Node& node) const;
-  std::optional<std::vector<Id>> decompose(Id node);
+  std::optional<std::vector<Id>> decompose(Id id);
 
   Program& program_;
   Folder& folder_;

@@ -106,7 +106,10 @@ std::vector<Folder::Id> Folder::fold(Program::Node node, std::vector<Tensor> out
 const std::shared_ptr<const Tensor>& Folder::elements(Id constant) {
   for (std::vector<Id> pending = {constant}; !pending.empty();) {
     Program::Value& value = program_.value(pending.back());
-    if (value.elements != nullptr || (value.elements = cache_.find(value.recipe)) != nullptr) {
+    if (value.elements == nullptr) {
+      value.elements = cache_.find(value.recipe);
+    }
+    if (value.elements != nullptr) {
       pending.pop_back();
       continue;
     }

@@ -1,6 +1,7 @@
 #include "compile/fusion.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "tensor/tensor_state.hpp"
 
@@ -64,19 +65,19 @@ std::vector<Unit> form_units(const Program& program, const DeviceState& device, 
   std::vector<int32_t> group_of(program.node_count(), -1);
 
   // Backward, a node meets all its uses before itself. It joins the group that holds them all.
-  for (auto id = order.rbegin(); id != order.rend(); ++id) {
-    const Program::Node& node = program.node(*id);
+  for (const Program::Id id : std::views::reverse(order)) {
+    const Program::Node& node = program.node(id);
     const bool fuses = fuse && has_body(program, node, device);
     const std::vector<Program::Use>& uses = program.value(node.outputs[0]).uses;
     const int32_t shared = fuses && !uses.empty() ? group_of[uses.front().node] : -1;
     const auto is_inside = [&](Program::Use use) { return group_of[use.node] == shared; };
 
     if (shared >= 0 && std::ranges::all_of(uses, is_inside) &&
-        try_join(program, groups[shared], *id)) {
-      group_of[*id] = shared;
+        try_join(program, groups[shared], id)) {
+      group_of[id] = shared;
     } else {
-      group_of[*id] = static_cast<int32_t>(groups.size());
-      groups.push_back({.nodes = {*id},
+      group_of[id] = static_cast<int32_t>(groups.size());
+      groups.push_back({.nodes = {id},
                         .inputs = fuses ? inputs_with({}, node) : std::vector<Program::Id>(),
                         .is_open = fuses});
     }
@@ -84,8 +85,8 @@ std::vector<Unit> form_units(const Program& program, const DeviceState& device, 
 
   std::vector<Unit> units;
   units.reserve(groups.size());
-  for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
-    units.emplace_back(group->nodes.rbegin(), group->nodes.rend());
+  for (const Group& group : std::views::reverse(groups)) {
+    units.emplace_back(group.nodes.rbegin(), group.nodes.rend());
   }
   return units;
 }

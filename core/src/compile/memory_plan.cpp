@@ -41,9 +41,9 @@ class ArenaLayout {
   void give_back(int64_t offset, int64_t bytes) {
     bytes = padded(bytes);
     bytes += remove_gap(offset + bytes);
-    if (auto before = gaps_.lower_bound(offset);
-        before != gaps_.begin() && (--before, before->first + before->second == offset)) {
-      offset = before->first;
+    const auto next = gaps_.lower_bound(offset);
+    if (next != gaps_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
+      offset = std::prev(next)->first;
       bytes += remove_gap(offset);
     }
     add_gap(offset, bytes);

@@ -40,7 +40,7 @@ class ProgramBuilder final : public TenonBuilder {
   static Id id_of(TenonValue value) { return static_cast<Id>(value) - 1; }
   static TenonValue handle_of(Id value) { return value + 1; }
 
-  const TenonNode* show(Id node);
+  const TenonNode* show(Id id);
 
   Assembler& assembler_;
   Program& program_;

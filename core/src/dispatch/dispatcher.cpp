@@ -43,12 +43,12 @@ class Dispatcher {
   Dispatcher(const Call& call, std::span<Tensor> results)
       : op_(call.op),
         call_(call),
-        device_(device_for(call)),
+        device_(&device_for(call)),
         results_(results),
         outputs_(results.size()),
         operands_(make_operands(call.attributes, call.inputs, span_of(outputs_))) {
     for (size_t index = 0; index < results.size(); ++index) {
-      auto* output = new TensorState(device_);
+      auto* output = new TensorState(*device_);
       results[index] = Access::adopt(output);
       outputs_[index] = output;
     }
@@ -60,15 +60,18 @@ class Dispatcher {
       convert_inputs(converted.data());
     }
     infer_shapes();
+    if (call_.setting.device != nullptr && call_.setting.device != device_) [[unlikely]] {
+      reconsider_host();
+    }
 
     if (is_closed_ && is_void_ && !op_.schema.side_effects) [[unlikely]] {
-      allocate_outputs(device_);
+      allocate_outputs(*device_);
       return;
     }
     if (op_.schema.has_view && is_closed_ && try_view()) {
       return;
     }
-    if (!try_kernels(device_) && !try_decomposition()) {
+    if (!try_kernels(*device_) && !try_decomposition()) {
       fall_back();
     }
   }
@@ -105,7 +108,7 @@ class Dispatcher {
       const TenonTensor* given = call_.inputs[index];
       if (given != nullptr && given->dtype != converted[index]) {
         replace_input(index, op_.input_slot(index).shape_only
-                                 ? make_shell(device_, trial.input(index))
+                                 ? make_shell(*device_, trial.input(index))
                                  : convert(*given, converted[index], call_.setting, dispatch));
       }
     }
@@ -138,11 +141,19 @@ class Dispatcher {
     Contents contents(call_.inputs.size());
     for (size_t index = 0; index < call_.inputs.size(); ++index) {
       if (call_.inputs[index] != nullptr && op_.input_slot(index).contents) {
-        place_input(index, device_.runtime().host(), true);
+        place_input(index, device_->runtime().host(), true);
         contents.read(index, input(index), true);
       }
     }
     return run_shape_hook(op_, operands_, contents.data(), nullptr);
+  }
+
+  /// A few integers may also be the seed or the value of a large result, which is no shape.
+  [[gnu::noinline]] void reconsider_host() {
+    const auto is_large = [](const TenonTensor* one) { return !is_small_integers(*one); };
+    if (is_closed_ && !op_.schema.on_host && std::ranges::any_of(outputs_of(operands_), is_large)) {
+      device_ = call_.setting.device;
+    }
   }
 
   void allocate_outputs(DeviceState& device) {
@@ -240,7 +251,7 @@ class Dispatcher {
 
   [[gnu::noinline]] bool try_decomposition() {
     Setting inner = call_.setting;
-    inner.device = &device_;
+    inner.device = device_;
     const Call placed_call{.op = op_,
                            .attributes = call_.attributes,
                            .inputs = inputs_of(operands_),
@@ -251,7 +262,7 @@ class Dispatcher {
     }
 
     for (Tensor& result : results_) {
-      result = placed(state_of(result), device_, false);
+      result = placed(state_of(result), *device_, false);
       if (state_of(result).references > 1) {
         result = result.alias();
       }
@@ -260,12 +271,12 @@ class Dispatcher {
   }
 
   [[gnu::noinline]] void fall_back() {
-    RuntimeState& runtime = device_.runtime();
-    const std::string lack = format("no kernel on {} takes this call in {}", device_.kind().name,
+    RuntimeState& runtime = device_->runtime();
+    const std::string lack = format("no kernel on {} takes this call in {}", device_->kind().name,
                                     name_of(static_cast<DType>(op_.key_dtype(operands_))));
-    if (device_.is_host() || runtime.options().strict_placement || !try_kernels(runtime.host())) {
+    if (device_->is_host() || runtime.options().strict_placement || !try_kernels(runtime.host())) {
       raise(ErrorCode::unsupported, "{}{}", lack,
-            !device_.is_host() && runtime.options().strict_placement
+            !device_->is_host() && runtime.options().strict_placement
                 ? ", and strict placement forbids running it on the host"
                 : "");
     }
@@ -273,13 +284,13 @@ class Dispatcher {
     runtime.warn_once(
         format("{}: {}, so it runs on {}", op_.schema.name, lack, runtime.host().name()));
     for (Tensor& result : results_) {
-      result = placed(state_of(result), device_, false);
+      result = placed(state_of(result), *device_, false);
     }
   }
 
   const OperatorState& op_;
   const Call& call_;
-  DeviceState& device_;
+  DeviceState* device_;
   std::span<Tensor> results_;
   Scratch<TenonTensor*, 2> outputs_;
   TenonOperands operands_;

@@ -36,7 +36,7 @@ class Frame {
   std::vector<Tensor> collect_outputs(std::span<const Tensor> targets);
 
   /// An operand in the arena gives a tensor that only borrows its memory.
-  [[nodiscard]] Tensor tensor_of(Plan::Id operand) const;
+  [[nodiscard]] Tensor tensor_of(Plan::Id id) const;
 
   void run_steps();
   void run_steps_watched(std::vector<std::chrono::nanoseconds>* times);

@@ -167,7 +167,7 @@ std::shared_ptr<FunctionState::Entry> FunctionState::make_entry(std::span<const 
 
 PlanInfo FunctionState::warm(const std::vector<ValueType>& inputs) {
   std::vector<Tensor> shells;
-  for (const ValueType& type : complete_input_types(graph_, inputs)) {
+  for (const ValueType& type : usual_input_types(graph_, inputs)) {
     if (type.dtype == DType::unknown || !type.shape.is_known()) {
       reject("a plan needs the whole type of input {}, which is {}", quote(type.name),
              type_text(type.dtype, type.shape));

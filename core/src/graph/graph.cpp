@@ -54,7 +54,7 @@ Graph Graph::narrow(const std::vector<ValueType>& given) const {
 
 Inference Graph::infer(const std::vector<ValueType>& given) const {
   const TenonGraph& graph = *state_;
-  const std::vector<ValueType> types = detail::complete_input_types(graph, given);
+  const std::vector<ValueType> types = detail::usual_input_types(graph, given);
   std::vector<std::string> warnings;
   detail::check_input_types(graph, types, warnings);
 

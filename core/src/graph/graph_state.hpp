@@ -44,6 +44,9 @@ struct GraphBody {
   std::vector<int32_t> input_values;
   std::vector<int32_t> output_values;
 
+  /// The numbers that a file suggests for the names of sizes, where nothing else is given.
+  std::map<std::string, int64_t> usual_sizes;
+
   /// Whether it came from a file, whose size names are only hints.
   bool is_imported = false;
 

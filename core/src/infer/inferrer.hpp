@@ -44,7 +44,7 @@ class Inferrer final : private ShapeListener {
   void run();
 
   /// Runs one node's hooks, unless they have seen all that is known. Tells whether they ran.
-  bool visit(size_t node);
+  bool visit(size_t index);
 
   /// Forgets the nodes and values that the graph no longer has.
   void shrink();
@@ -54,7 +54,7 @@ class Inferrer final : private ShapeListener {
   [[nodiscard]] PartialShape shape_of(int32_t value);
 
   /// A node's attributes, with the unknown sizes that inference has found.
-  [[nodiscard]] std::shared_ptr<const AttributeSet> settled_attributes(size_t node);
+  [[nodiscard]] std::shared_ptr<const AttributeSet> settled_attributes(size_t index);
 
  private:
   void refine_input(int input, Sizes shape) override;

@@ -69,6 +69,24 @@ std::vector<ValueType> complete_input_types(const GraphBody& graph,
   return types;
 }
 
+std::vector<ValueType> usual_input_types(const GraphBody& graph,
+                                         const std::vector<ValueType>& given) {
+  std::vector<ValueType> types = complete_input_types(graph, given);
+  for (size_t input = 0; input < types.size(); ++input) {
+    if (!types[input].shape.has_rank() || types[input].shape != graph.inputs[input].shape) {
+      continue;
+    }
+
+    std::vector<Size> sizes = types[input].shape.sizes();
+    for (Size& size : sizes) {
+      const auto usual = graph.usual_sizes.find(to_string(size));
+      size = usual == graph.usual_sizes.end() || size.is_known() ? size : Size(usual->second);
+    }
+    types[input].shape = std::move(sizes);
+  }
+  return types;
+}
+
 void check_input_types(const GraphBody& graph, const std::vector<ValueType>& types,
                        std::vector<std::string>& warnings) {
   std::map<std::string, std::pair<int64_t, const std::string*>> numbers;

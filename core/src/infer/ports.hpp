@@ -15,6 +15,10 @@ void check_output_dtype(const ValueType& declared, DType inferred);
 std::vector<ValueType> complete_input_types(const GraphBody& graph,
                                             const std::vector<ValueType>& given);
 
+/// The same, and where no shape is given, with the usual number for each name that has one.
+std::vector<ValueType> usual_input_types(const GraphBody& graph,
+                                         const std::vector<ValueType>& given);
+
 /// Rejects a type that its input's declaration rules out. Where one name stands for two numbers,
 /// that is an error in a graph built in code, and a warning in an imported one.
 void check_input_types(const GraphBody& graph, const std::vector<ValueType>& types,

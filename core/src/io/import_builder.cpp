@@ -1,5 +1,7 @@
 #include "io/import_builder.hpp"
 
+#include <tenon/sdk/threads.hpp>
+
 #include "base/strings.hpp"
 #include "infer/ports.hpp"
 #include "plugin/host_table.hpp"
@@ -27,7 +29,7 @@ ValueType declared_type(const TenonPort& port) {
       reject("{} is declared with the negative size {}", quote(type.name), dim);
     }
     const char* name = port.size_names == nullptr ? nullptr : port.size_names[axis];
-    sizes.push_back(is_known(dim) ? Size(dim) : Size(text_or_empty(name)));
+    sizes.push_back(is_known(dim) && name == nullptr ? Size(dim) : Size(text_or_empty(name)));
   }
   type.shape = std::move(sizes);
   return type;
@@ -95,6 +97,12 @@ const TenonTensor* ImportBuilder::read(TenonValue value) {
 
 TenonValue ImportBuilder::add_input(const TenonPort& port) {
   const int32_t value = draft().add_input(declared_type(port));
+  for (int axis = 0; port.size_names != nullptr && axis < port.rank; ++axis) {
+    if (port.size_names[axis] != nullptr && is_known(port.shape[axis])) {
+      usual_sizes_[port.size_names[axis]] = port.shape[axis];
+    }
+  }
+
   dtypes_.resize(value + 1, TENON_DTYPE_UNKNOWN);
   dtypes_[value] = port.dtype;
   return handle_of(value);
@@ -118,7 +126,12 @@ TenonValue ImportBuilder::add_port_constant(const TenonPort& port, Stream* strea
 
   state.allocate();
   if (stream != nullptr) {
-    stream->read(offset, state.data, bytes);
+    // Most of the time goes into faulting fresh pages in, which threads can share.
+    constexpr int64_t kGrain = int64_t{1} << 19;
+    sdk::Threads(state.device->threads())
+        .parallel_for(bytes, kGrain, [&](int64_t begin, int64_t end) {
+          stream->read(offset + begin, static_cast<std::byte*>(state.data) + begin, end - begin);
+        });
   }
   if (stream != nullptr && type.dtype == DType::boolean) {
     for (uint8_t& element : std::span(static_cast<uint8_t*>(state.data), bytes)) {
@@ -142,6 +155,7 @@ Stream& ImportBuilder::keep(std::unique_ptr<Stream> stream) {
 const TenonGraph& ImportBuilder::finish() {
   GraphBody body = draft().take();
   body.is_imported = true;
+  body.usual_sizes = std::move(usual_sizes_);
   for (const GraphValue& value : body.values) {
     if (value.constant) {
       as_constant(value.constant);

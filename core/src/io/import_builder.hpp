@@ -48,6 +48,7 @@ class ImportBuilder final : public TenonBuilder {
 
   int depth_;
   Draft draft_;
+  std::map<std::string, int64_t> usual_sizes_;
   std::vector<TenonDType> dtypes_;
   std::deque<TenonTensor> descriptions_;
   std::list<ImportBuilder> children_;

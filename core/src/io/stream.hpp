@@ -23,6 +23,7 @@ class Stream : public TenonStream {
   /// Rejects a range that is not all there.
   void check_range(uint64_t offset, uint64_t bytes) const;
 
+  /// Many threads may read at once.
   void read(uint64_t offset, void* buffer, uint64_t bytes);
   [[nodiscard]] std::string read_all();
   void write(uint64_t offset, const void* buffer, uint64_t bytes);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <mutex>
+#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -145,8 +146,8 @@ std::vector<const OperatorState*> Registry::operators() const {
   const std::shared_lock lock(mutex_);
   std::vector<const OperatorState*> all;
   for (const auto& [name, versions] : operators_) {
-    for (auto entry = versions.rbegin(); entry != versions.rend(); ++entry) {
-      all.push_back(entry->second);
+    for (const auto& [version, op] : std::views::reverse(versions)) {
+      all.push_back(op);
     }
   }
   return all;

@@ -48,7 +48,7 @@ Device device_from(DLDevice wanted, const Device& preferred) {
 
 struct Export {
   Tensor tensor;
-  DLManagedTensorVersioned managed{};
+  DLManagedTensorVersioned managed{};  // NOLINT(bugprone-invalid-enum-default-initialization)
 };
 
 }  // namespace

@@ -144,9 +144,9 @@ void Tensor::assign(const Tensor& source) const {
                    sdk::TensorView(*state_));
 }
 
-Tensor Tensor::readable_as(DType wanted) const {
-  if (dtype() != wanted) {
-    reject("the tensor holds {}, not {}", name_of(dtype()), name_of(wanted));
+Tensor Tensor::readable_as(DType dtype) const {
+  if (this->dtype() != dtype) {
+    reject("the tensor holds {}, not {}", name_of(this->dtype()), name_of(dtype));
   }
   return detail::on_host(real_state_of(*this));
 }
