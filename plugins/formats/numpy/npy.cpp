@@ -3,8 +3,8 @@
 #include <string_view>
 #include <tenon/format.hpp>
 
-#include "elements.hpp"
-#include "header.hpp"
+#include "npy/elements.hpp"
+#include "npy/header.hpp"
 
 namespace tenon::numpy {
 namespace {

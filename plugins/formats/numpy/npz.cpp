@@ -4,9 +4,9 @@
 #include <string_view>
 #include <tenon/format.hpp>
 
-#include "archive.hpp"
-#include "elements.hpp"
-#include "header.hpp"
+#include "npy/archive.hpp"
+#include "npy/elements.hpp"
+#include "npy/header.hpp"
 
 namespace tenon::numpy {
 namespace {

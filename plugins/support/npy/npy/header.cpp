@@ -1,4 +1,4 @@
-#include "header.hpp"
+#include "npy/header.hpp"
 
 #include <algorithm>
 #include <array>
@@ -49,7 +49,8 @@ void set_dtype(Header& header, std::string_view description) {
     code.remove_prefix(1);
   }
 
-  const auto* found = std::ranges::find(kDTypes, code, type_code);
+  // MXNet writes bfloat16 as "b2".
+  const auto* found = std::ranges::find(kDTypes, code == "b2" ? "V2" : code, type_code);
   require(found != kDTypes.end(), "a tensor cannot hold ", describe_kind(code), " (dtype '",
           description, "')");
   header.dtype = *found;

@@ -1,4 +1,4 @@
-#include "archive.hpp"
+#include "npy/archive.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "elements.hpp"
+#include "npy/elements.hpp"
 
 #include <algorithm>
 #include <cstddef>

@@ -3,7 +3,7 @@
 #include <string>
 #include <tenon/format.hpp>
 
-#include "header.hpp"
+#include "npy/header.hpp"
 
 namespace tenon::numpy {
 
