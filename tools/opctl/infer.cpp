@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "generate/schema_text.hpp"
 #include "opctl/json.hpp"
 #include "opctl/model.hpp"
@@ -53,17 +51,14 @@ class InferCommand : public Command {
  public:
   Options options() override {
     Options options = model_.options();
-    options.push_back({"--shape", &shapes_,
-                       "An input's shape, such as 3x4, [3, 0], () or N,3,? (a name for a size, ? "
-                       "for an unknown one); repeatable",
-                       "[NAME=]SHAPE"});
+    options.push_back(shape_option(shapes_));
     options.push_back({"--all", &all_, "Show the inner values too"});
     return options;
   }
 
   void run(const Settings& settings) override {
     const Model model = model_.read(settings.open_runtime());
-    const Inference inference = model.graph.infer(given_shapes(model));
+    const Inference inference = model.graph.infer(model.given_shapes(shapes_));
     if (settings.json) {
       print_inference_as_json(inference);
     } else {
@@ -72,21 +67,6 @@ class InferCommand : public Command {
   }
 
  private:
-  [[nodiscard]] std::vector<ValueType> given_shapes(const Model& model) const {
-    std::vector<ValueType> given;
-    for (const std::string& argument : shapes_) {
-      const Model::Assignment assignment = model.split(argument);
-      const std::string name = assignment.name ? *assignment.name : model.only_input(argument);
-      if (std::ranges::count(given, name, &ValueType::name) != 0) {
-        throw Error(ErrorCode::invalid_input, "input '" + printable(name) + "' is given twice");
-      }
-      if (!model.ignores(name)) {
-        given.push_back({.name = name, .shape = PartialShape::parse(assignment.value)});
-      }
-    }
-    return given;
-  }
-
   ModelOptions model_;
   std::vector<std::string> shapes_;
   bool all_ = false;

@@ -19,6 +19,36 @@ std::vector<std::string> names_of_inputs(const Graph& graph) {
   return names;
 }
 
+/// MXNet saves NAME-symbol.json beside NAME-0012.params, where 12 is an epoch. Empty if there is
+/// no such file.
+std::filesystem::path checkpoint_beside(const std::filesystem::path& model) {
+  constexpr std::string_view kEnding = "symbol.json";
+  const std::string name = model.filename();
+  if (!name.ends_with(kEnding)) {
+    return {};
+  }
+
+  const std::string prefix = name.substr(0, name.size() - kEnding.size());
+  std::vector<std::string> found;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(
+           std::filesystem::absolute(model).parent_path(), ignored)) {
+    const std::string stem = entry.path().stem();
+    if (entry.path().extension() == ".params" && stem.starts_with(prefix) &&
+        stem.size() > prefix.size() &&
+        stem.find_first_not_of("0123456789", prefix.size()) == std::string::npos) {
+      found.push_back(entry.path().filename());
+    }
+  }
+
+  if (found.size() > 1) {
+    std::ranges::sort(found);
+    throw Error(ErrorCode::invalid_input,
+                "choose one of the model's checkpoints with --params: " + printable(joined(found)));
+  }
+  return found.empty() ? std::filesystem::path() : model.parent_path() / found.front();
+}
+
 }  // namespace
 
 Model::Assignment Model::split(const std::string& argument) const {
@@ -60,6 +90,28 @@ bool Model::ignores(const std::string& name) const {
          std::ranges::count(graph.inputs(), name, &ValueType::name) == 0;
 }
 
+std::vector<ValueType> Model::given_shapes(const std::vector<std::string>& arguments) const {
+  std::vector<ValueType> given;
+  for (const std::string& argument : arguments) {
+    const Assignment assignment = split(argument);
+    const std::string name = assignment.name ? *assignment.name : only_input(argument);
+    if (std::ranges::count(given, name, &ValueType::name) != 0) {
+      throw Error(ErrorCode::invalid_input, "input '" + printable(name) + "' is given twice");
+    }
+    if (!ignores(name)) {
+      given.push_back({.name = name, .shape = PartialShape::parse(assignment.value)});
+    }
+  }
+  return given;
+}
+
+Option shape_option(std::vector<std::string>& arguments) {
+  return {"--shape", &arguments,
+          "An input's shape, such as 3x4, [3, 0], () or N,3,? (a name for a size, ? for an unknown "
+          "one); repeatable",
+          "[NAME=]SHAPE"};
+}
+
 Options ModelOptions::options() {
   return {{.name = "MODEL",
            .target = &file_,
@@ -70,7 +122,10 @@ Options ModelOptions::options() {
 }
 
 Model ModelOptions::read(const Runtime& runtime) const {
-  const Graph whole = runtime.read_graph(std::filesystem::path(file_), {.parameters = parameters_});
+  const Graph whole =
+      runtime.read_graph(std::filesystem::path(file_),
+                         {.parameters = parameters_.empty() ? checkpoint_beside(file_)
+                                                            : std::filesystem::path(parameters_)});
   return {.graph = selected_.empty() ? whole : whole.select(selected_),
           .input_names = names_of_inputs(whole)};
 }

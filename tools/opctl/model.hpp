@@ -30,7 +30,13 @@ struct Model {
 
   /// Whether the model has this input, but the selected outputs do not need it.
   [[nodiscard]] bool ignores(const std::string& name) const;
+
+  /// The types that the arguments of `shape_option` give.
+  [[nodiscard]] std::vector<ValueType> given_shapes(
+      const std::vector<std::string>& arguments) const;
 };
+
+Option shape_option(std::vector<std::string>& arguments);
 
 /// The options that name a model.
 class ModelOptions {

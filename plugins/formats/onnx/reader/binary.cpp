@@ -16,6 +16,7 @@
 #include "reader/limits.hpp"
 #include "reader/scope.hpp"
 #include "reader/tensors.hpp"
+#include "writer/model.hpp"
 
 namespace tenon::onnx_format {
 namespace {
@@ -163,7 +164,9 @@ TENON_REGISTER(plugin) {
                       .extensions = ".onnx .pb",
                       .probe = is_binary_model,
                       .read_graph = read_binary_model,
-                      .read_tensors = read_binary_tensor});
+                      .read_tensors = read_binary_tensor,
+                      .write_graph = write_binary_model,
+                      .writes_operator = writes_operator});
 }
 
 }  // namespace tenon::onnx_format

@@ -1,0 +1,188 @@
+// Elementwise operators and reductions.
+
+#include <array>
+#include <utility>
+
+#include "writer/export_node.hpp"
+
+namespace tenon::onnx_format {
+namespace {
+
+/// Tenon's name and ONNX's, and ONNX's for bools if that differs.
+struct Counterpart {
+  const char* op;
+  const char* type;
+  const char* type_for_bools = nullptr;
+};
+
+constexpr auto kCounterparts = std::to_array<Counterpart>({
+    {"abs", "Abs"},
+    {"acos", "Acos"},
+    {"acosh", "Acosh"},
+    {"add", "Add", "Or"},
+    {"asin", "Asin"},
+    {"asinh", "Asinh"},
+    {"atan", "Atan"},
+    {"atanh", "Atanh"},
+    {"cos", "Cos"},
+    {"cosh", "Cosh"},
+    {"divide", "Div"},
+    {"equal", "Equal"},
+    {"erf", "Erf"},
+    {"exp", "Exp"},
+    {"greater", "Greater"},
+    {"greater_equal", "GreaterOrEqual"},
+    {"isinf", "IsInf"},
+    {"isnan", "IsNaN"},
+    {"less", "Less"},
+    {"less_equal", "LessOrEqual"},
+    {"log", "Log"},
+    {"logical_and", "And"},
+    {"logical_not", "Not"},
+    {"logical_or", "Or"},
+    {"logical_xor", "Xor"},
+    {"matmul", "MatMul"},
+    {"maximum", "Max", "Or"},
+    {"minimum", "Min", "And"},
+    {"multiply", "Mul", "And"},
+    {"negative", "Neg"},
+    {"power", "Pow"},
+    {"reciprocal", "Reciprocal"},
+    {"relu", "Relu"},
+    {"sigmoid", "Sigmoid"},
+    {"sign", "Sign"},
+    {"sin", "Sin"},
+    {"sinh", "Sinh"},
+    {"sqrt", "Sqrt"},
+    {"subtract", "Sub"},
+    {"tan", "Tan"},
+    {"tanh", "Tanh"},
+    {"where", "Where"},
+});
+
+bool is_real(const ExportNode& node) { return kFloats.contains(node.input(0).dtype()); }
+
+/// ONNX's integer division truncates, which changes nothing once the remainder is gone.
+void export_floor_divide(ExportNode& node) {
+  if (is_real(node)) {
+    node.finish("Floor", {node.emit("Div", node.all_in())});
+  } else {
+    node.finish("Div",
+                {node.emit("Sub", {node.in(0), node.emit("Mod", node.all_in())}), node.in(1)});
+  }
+}
+
+void export_remainder(ExportNode& node) {
+  if (!is_real(node)) {
+    node.finish("Mod", node.all_in());
+    return;
+  }
+  const Name whole = node.emit("Floor", {node.emit("Div", node.all_in())});
+  node.finish("Sub", {node.in(0), node.emit("Mul", {whole, node.in(1)})});
+}
+
+void export_clip(ExportNode& node) {
+  const auto is_scalar = [](Value bound) { return bound.has_rank() && bound.rank() == 0; };
+  if (is_scalar(node.input(1)) && is_scalar(node.input(2))) {
+    node.finish("Clip", node.all_in());
+  } else {
+    node.finish("Min", {node.emit("Max", {node.in(0), node.in(1)}), node.in(2)});
+  }
+}
+
+/// Absent axes mean all of them, and an empty list none.
+Arguments reduction_arguments(const ExportNode& node) {
+  return {{"keepdims", node.attr<bool>("keepdims")}, {"noop_with_empty_axes", bool{node.input(1)}}};
+}
+
+void export_reduction(ExportNode& node, const char* type, const char* with_initial) {
+  const NameList inputs = {node.in_as(0, node.output().dtype()), node.in_as_list(1)};
+  if (node.input(2)) {
+    node.finish(with_initial, {node.emit(type, inputs, reduction_arguments(node)), node.in(2)});
+  } else {
+    node.finish(type, inputs, reduction_arguments(node));
+  }
+}
+
+/// Counts the elements that are, or are not, true.
+Name count_flags(ExportNode& node, bool flag) {
+  const Name flags = node.in_as(0, DType::boolean);
+  const Name ones =
+      node.emit("Cast", {flag ? flags : node.emit("Not", {flags})}, {{"to", DType::int64}});
+  return node.emit("ReduceSum", {ones, node.in_as_list(1)}, reduction_arguments(node));
+}
+
+void export_place_of_extreme(ExportNode& node, const char* type) {
+  const bool keeps_axes = node.attr<bool>("keepdims");
+  if (node.has_attr("axis")) {
+    node.finish(type, {node.in(0)},
+                {{"axis", node.attr<int64_t>("axis")}, {"keepdims", keeps_axes}});
+    return;
+  }
+
+  const Name flat = node.emit("Reshape", {node.in(0), node.integers(Extents{-1})});
+  const Name ones =
+      node.integers(Shape::filled(keeps_axes ? node.input(0).rank() : 0, 1).extents());
+  node.finish("Reshape", {node.emit(type, {flat}), ones});
+}
+
+void add_reduction_exporters(Exporters& exporters) {
+  exporters["sum"] = [](ExportNode& node) { export_reduction(node, "ReduceSum", ""); };
+  exporters["mean"] = [](ExportNode& node) { export_reduction(node, "ReduceMean", ""); };
+  exporters["prod"] = [](ExportNode& node) { export_reduction(node, "ReduceProd", ""); };
+  exporters["max"] = [](ExportNode& node) { export_reduction(node, "ReduceMax", "Max"); };
+  exporters["min"] = [](ExportNode& node) { export_reduction(node, "ReduceMin", "Min"); };
+  exporters["argmax"] = [](ExportNode& node) { export_place_of_extreme(node, "ArgMax"); };
+  exporters["argmin"] = [](ExportNode& node) { export_place_of_extreme(node, "ArgMin"); };
+  exporters["any"] = [](ExportNode& node) {
+    node.finish("Greater", {count_flags(node, true), node.scalar(0, DType::int64)});
+  };
+  exporters["all"] = [](ExportNode& node) {
+    node.finish("Equal", {count_flags(node, false), node.scalar(0, DType::int64)});
+  };
+  exporters["cumsum"] = [](ExportNode& node) {
+    const Name axis = node.scalar(static_cast<double>(node.attr<int64_t>("axis")), DType::int64);
+    node.finish("CumSum", {node.in_as(0, node.output().dtype()), axis});
+  };
+  exporters["topk"] = [](ExportNode& node) {
+    node.finish("TopK", {node.in(0), node.in_as_list(1)},
+                {{"axis", node.attr<int64_t>("axis")}, {"largest", node.attr<bool>("largest")}});
+  };
+}
+
+}  // namespace
+
+void add_arithmetic_exporters(Exporters& exporters) {
+  for (const Counterpart& row : kCounterparts) {
+    exporters[row.op] = [row](ExportNode& node) {
+      const bool has_bools =
+          row.type_for_bools != nullptr && node.output().dtype() == DType::boolean;
+      node.finish(has_bools ? row.type_for_bools : row.type, node.all_in());
+    };
+  }
+  for (const auto& [op, type] :
+       {std::pair{"ceil", "Ceil"}, {"floor", "Floor"}, {"round", "Round"}}) {
+    exporters[op] = [type](ExportNode& node) {
+      node.finish(is_real(node) ? type : "Identity", node.all_in());
+    };
+  }
+
+  exporters["floor_divide"] = export_floor_divide;
+  exporters["remainder"] = export_remainder;
+  exporters["clip"] = export_clip;
+  exporters["fmod"] = [](ExportNode& node) { node.finish("Mod", node.all_in(), {{"fmod", 1}}); };
+  exporters["square"] = [](ExportNode& node) { node.finish("Mul", {node.in(0), node.in(0)}); };
+  exporters["not_equal"] = [](ExportNode& node) {
+    node.finish("Not", {node.emit("Equal", node.all_in())});
+  };
+  exporters["cast"] = [](ExportNode& node) {
+    node.finish("Cast", node.all_in(), {{"to", node.output().dtype()}});
+  };
+  exporters["gelu"] = [](ExportNode& node) {
+    node.finish("Gelu", node.all_in(),
+                {{"approximate", node.attr<bool>("approximate") ? "tanh" : "none"}});
+  };
+  add_reduction_exporters(exporters);
+}
+
+}  // namespace tenon::onnx_format

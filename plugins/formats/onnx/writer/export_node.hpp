@@ -1,0 +1,62 @@
+/// How one of Tenon's operators is written as ONNX's.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <tenon/format.hpp>
+#include <vector>
+
+namespace tenon::onnx_format {
+
+using namespace sdk;
+
+/// The name of a value in the file. An empty one leaves an optional input out.
+using Name = std::string;
+using NameList = std::vector<Name>;
+
+/// One node to write, and the ONNX graph that it goes to.
+class ExportNode : public Node {
+ public:
+  explicit ExportNode(const Node& node) : Node(node) {}
+  virtual ~ExportNode() = default;
+
+  /// The name of an input.
+  virtual Name in(int input) = 0;
+
+  /// Adds a node on the way to the result. An argument that is a dtype becomes ONNX's number for
+  /// it.
+  virtual Name emit(const std::string& type, const NameList& inputs,
+                    const Arguments& arguments = {}) = 0;
+
+  /// Adds the node that gives the outputs.
+  virtual void finish(const std::string& type, const NameList& inputs,
+                      const Arguments& arguments = {}) = 0;
+
+  /// Like `finish`, where the arguments that are graphs take these names for their inputs.
+  virtual void finish_with_branches(const std::string& type, const NameList& inputs,
+                                    const Arguments& arguments, const NameList& captures) = 0;
+
+  virtual Name constant(const TensorView& tensor) = 0;
+
+  Name integers(Ints numbers);
+  Name scalar(double number, DType dtype);
+
+  /// An input in another dtype.
+  Name in_as(int input, DType dtype);
+
+  /// An input of integers of rank 0 or 1, as the vector of int64 that ONNX asks for.
+  Name in_as_list(int input);
+
+  NameList all_in();
+};
+
+/// The rules, by the name of Tenon's operator.
+using Exporters = std::map<std::string_view, std::function<void(ExportNode&)>>;
+
+void add_arithmetic_exporters(Exporters& exporters);
+void add_layout_exporters(Exporters& exporters);
+void add_network_exporters(Exporters& exporters);
+
+}  // namespace tenon::onnx_format

@@ -1,0 +1,151 @@
+// Convolutions, pools and normalisations.
+
+#include <cmath>
+#include <utility>
+
+#include "writer/export_node.hpp"
+
+namespace tenon::onnx_format {
+namespace {
+
+void add_list(const ExportNode& node, const char* name, const char* onnx_name,
+              Arguments& arguments) {
+  if (!node.attr<Ints>(name).empty()) {
+    arguments.emplace_back(onnx_name, node.attr<Ints>(name));
+  }
+}
+
+Arguments window_arguments(const ExportNode& node, Arguments arguments) {
+  if (node.attr<bool>("channels_last")) {
+    unsupported("unsupported in ONNX: ", node.op(), " with its channels last");
+  }
+  for (const char* name : {"strides", "dilations", "pads"}) {
+    add_list(node, name, name, arguments);
+  }
+  if (const auto padding = node.attr<std::string_view>("padding"); padding != "explicit") {
+    arguments.emplace_back("auto_pad", padding == "same_upper" ? "SAME_UPPER" : "SAME_LOWER");
+  }
+  return arguments;
+}
+
+Arguments pool_arguments(const ExportNode& node) {
+  return window_arguments(node, {{"kernel_shape", node.attr<Ints>("kernel")},
+                                 {"ceil_mode", node.attr<bool>("ceil_mode")}});
+}
+
+/// ONNX Runtime refuses a pool whose padding is as wide as its kernel.
+bool needs_explicit_padding(const ExportNode& node) {
+  const auto kernel = node.attr<Ints>("kernel");
+  const auto pads = node.attr<Ints>("pads");
+  bool is_wide = false;
+  for (size_t side = 0; side < pads.size(); ++side) {
+    is_wide = is_wide || pads[side] >= kernel[side % kernel.size()];
+  }
+  return is_wide && node.output_count() == 1 && !node.attr<bool>("ceil_mode");
+}
+
+Name pool_padded(ExportNode& node, const char* type, const Name& x, double fill) {
+  const auto pads = node.attr<Ints>("pads");
+  Extents axes;
+  while (2 * axes.size() < std::ssize(pads)) {
+    axes.push_back(2 + axes.size());
+  }
+
+  Arguments arguments = pool_arguments(node);
+  std::erase_if(arguments, [](const Argument& one) { return one.name() == "pads"; });
+  const Name value = node.scalar(fill, node.output().dtype());
+  return node.emit(type, {node.emit("Pad", {x, node.integers(pads), value, node.integers(axes)})},
+                   arguments);
+}
+
+void export_max_pool(ExportNode& node) {
+  if (needs_explicit_padding(node)) {
+    node.finish("Identity", {pool_padded(node, "MaxPool", node.in(0), -INFINITY)});
+  } else {
+    node.finish("MaxPool", node.all_in(), pool_arguments(node));
+  }
+}
+
+void export_average_pool(ExportNode& node) {
+  const bool counts_padding = node.attr<bool>("count_padding");
+  if (!needs_explicit_padding(node)) {
+    Arguments arguments = pool_arguments(node);
+    arguments.emplace_back("count_include_pad", counts_padding);
+    node.finish("AveragePool", node.all_in(), arguments);
+    return;
+  }
+
+  const Name mean = pool_padded(node, "AveragePool", node.in(0), 0);
+  if (counts_padding) {
+    node.finish("Identity", {mean});
+    return;
+  }
+  const Name ones = node.emit(
+      "Expand", {node.scalar(1, node.output().dtype()), node.emit("Shape", {node.in(0)})});
+  node.finish("Div", {mean, pool_padded(node, "AveragePool", ones, 0)});
+}
+
+void export_conv(ExportNode& node) {
+  const NameList operands = {node.in(0), node.in(1), node.in(2)};
+  const Arguments arguments = window_arguments(node, {{"group", node.attr<int64_t>("groups")}});
+  const auto low = node.attr<double>("low");
+  const auto high = node.attr<double>("high");
+  if (!node.input(3) && low == -INFINITY && high == INFINITY) {
+    node.finish("Conv", operands, arguments);
+    return;
+  }
+
+  const Name convolved = node.emit("Conv", operands, arguments);
+  const DType dtype = node.output().dtype();
+  node.finish("Clip", {node.input(3) ? node.emit("Add", {convolved, node.in(3)}) : convolved,
+                       node.scalar(low, dtype), node.scalar(high, dtype)});
+}
+
+void export_conv_transpose(ExportNode& node) {
+  Arguments arguments = window_arguments(node, {{"group", node.attr<int64_t>("groups")}});
+  add_list(node, "output_padding", "output_padding", arguments);
+  add_list(node, "output_sizes", "output_shape", arguments);
+  node.finish("ConvTranspose", node.all_in(), arguments);
+}
+
+void export_batch_norm(ExportNode& node) {
+  const Arguments epsilon = {{"epsilon", node.attr<double>("epsilon")}};
+  NameList operands = node.all_in();
+  if (node.attr<int64_t>("axis") == 1) {
+    node.finish("BatchNormalization", operands, epsilon);
+    return;
+  }
+
+  // With one more axis in front, the channels can always change places with axis 1.
+  const int64_t rank = node.input(0).rank();
+  Extents order;
+  while (order.size() <= rank) {
+    order.push_back(order.size());
+  }
+  std::swap(order[1], order[1 + normalize_axis(node.attr<int64_t>("axis"), rank)]);
+  const auto swapped = [&](const Name& x) {
+    return node.emit("Transpose", {x}, {{"perm", Ints(order)}});
+  };
+
+  const Name front = node.integers(Extents{0});
+  operands[0] = swapped(node.emit("Unsqueeze", {operands[0], front}));
+  node.finish("Squeeze", {swapped(node.emit("BatchNormalization", operands, epsilon)), front});
+}
+
+}  // namespace
+
+void add_network_exporters(Exporters& exporters) {
+  exporters["conv"] = export_conv;
+  exporters["conv_transpose"] = export_conv_transpose;
+  exporters["batch_norm"] = export_batch_norm;
+  exporters["max_pool"] = export_max_pool;
+  exporters["average_pool"] = export_average_pool;
+  exporters["softmax"] = [](ExportNode& node) {
+    node.finish("Softmax", node.all_in(), node.arguments());
+  };
+  exporters["log_softmax"] = [](ExportNode& node) {
+    node.finish("LogSoftmax", node.all_in(), node.arguments());
+  };
+}
+
+}  // namespace tenon::onnx_format
