@@ -47,3 +47,7 @@ if(TENON_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+if(TENON_SANITIZERS)
+  include(tests/Sanitizers.cmake)
+endif()

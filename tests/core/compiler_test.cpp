@@ -96,7 +96,7 @@ TEST(Compiler, NeverOverwritesAValueThatAViewStillShows) {
               IsTensor(floats({2, 2}, {0, 3, 3, 11})));
 }
 
-TEST(Compiler, PlansAHundredThousandNodes) {
+TEST(Endurance, AHundredThousandNodesArePlanned) {
   const Program chain = [](const Tensors& in) {
     Tensor x = in[0];
     for (int step = 0; step < 100'000; ++step) {

@@ -6,7 +6,7 @@
 #include "probed.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizers define it.
-extern "C" size_t __sanitizer_get_current_allocated_bytes();
+extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();
 
 namespace tenon::test {
 namespace {
@@ -98,16 +98,17 @@ TEST_P(Functions, ServeEightThreadsAtOnce) {
 }
 
 size_t heap_bytes() {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  return __sanitizer_get_current_allocated_bytes();
-#elif __GLIBC_PREREQ(2, 33)
+  if (__sanitizer_get_current_allocated_bytes != nullptr) {
+    return __sanitizer_get_current_allocated_bytes();
+  }
+#if __GLIBC_PREREQ(2, 33)
   return mallinfo2().uordblks;
 #else
   return mallinfo().uordblks;
 #endif
 }
 
-TEST(Memory, StaysFlatOverEverChangingShapes) {
+TEST(Endurance, MemoryStaysFlatOverEverChangingShapes) {
   const Program program = [](const Tensors& in) {
     return Tensors{ops::sum(ops::reshape(in[0] + 1, ops::shape(in[0])), {.axes = {0}})};
   };

@@ -108,5 +108,21 @@ TEST(Tensors, LeaveTheRuntimeWorkingAfterAFailedAllocation) {
   EXPECT_EQ(ops::sum(ops::ones(runtime(), {100})).item<float>(), 100.0F);
 }
 
+// It takes 7 GB, so only `tools/dev test --full` runs it.
+TEST(Tensors, DISABLED_HoldMoreThanTwoToThe31Elements) {
+  constexpr int64_t kRow = (int64_t{1} << 30) + 8;
+  const Tensor flat = ops::zeros(runtime(), {2 * kRow}, {.dtype = DType::int8});
+  static_cast<int8_t*>(flat.mutable_data())[(2 * kRow) - 2] = 5;
+
+  const Tensor raised = flat + 1;
+  EXPECT_EQ(ops::argmax(raised).item<int64_t>(), (2 * kRow) - 2);
+  EXPECT_EQ(ops::sum(raised).to_doubles()[0], (2 * kRow) + 5);
+  EXPECT_THAT(ops::nonzero(flat).to_vector<int64_t>(), ElementsAre((2 * kRow) - 2));
+  EXPECT_EQ(ops::take(raised, ints({}, {(2 * kRow) - 2})).item<int8_t>(), 6);
+
+  const Tensor pairs = ops::transpose(ops::reshape(raised, {2, kRow})).dense();
+  EXPECT_THAT(ops::slice(pairs, {-2}, {-1}).to_vector<int8_t>(), ElementsAre(1, 6));
+}
+
 }  // namespace
 }  // namespace tenon::test

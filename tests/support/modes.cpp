@@ -43,6 +43,7 @@ Tensors run_in(Mode mode, const Program& program, const Tensors& inputs) {
 std::vector<std::string> compiled_steps(const Program& program, const Tensors& inputs) {
   const Graph graph = trace(program, inputs);
   std::vector<ValueType> types;
+  types.reserve(inputs.size());
   for (size_t index = 0; index < inputs.size(); ++index) {
     types.push_back({.name = "in" + std::to_string(index), .shape = inputs[index].shape()});
   }
