@@ -61,6 +61,19 @@ void pack_transformed(const Convolution& conv, const float* weight, float* packe
   }
 }
 
+/// The processor cannot foresee a tile's scattered pixels.
+[[gnu::always_inline]] inline void prefetch_tile(const OutputTile& tile,
+                                                 const ConvOperands& operands) {
+  const float* residual = operands.residual == nullptr ? operands.output : operands.residual;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    int64_t place = tile.place + tile.first_filter + (row * tile.row_stride);
+    for (int64_t column = 0; column < tile.columns; ++column, place += tile.column_stride) {
+      __builtin_prefetch(operands.output + place);
+      __builtin_prefetch(residual + place);
+    }
+  }
+}
+
 class WinogradConv {
  public:
   static constexpr const char* kName = "winograd";
@@ -175,14 +188,20 @@ class WinogradConv {
     const WindowAxis height = job.conv.window.axes[0];
     const WindowAxis width = job.conv.window.axes[1];
     const Corner corner(job.conv, tile);
+    const int64_t top = corner.row - height.before;
+    const int64_t left = corner.column - width.before;
+    const int64_t channels = job.conv.channels;
 
     std::array<const float*, kPoints> pixels;
-    for (int64_t index = 0; index < kPoints; ++index) {
-      const int64_t row = corner.row - height.before + (index / kPatch);
-      const int64_t column = corner.column - width.before + (index % kPatch);
-      const bool inside = row >= 0 && row < height.input && column >= 0 && column < width.input;
-      const int64_t pixel = (((corner.image * height.input) + row) * width.input) + column;
-      pixels[index] = inside ? job.operands.x + (pixel * job.conv.channels) : zeros_.data();
+    pixels.fill(zeros_.data());
+    for (int64_t row = std::max<int64_t>(top, 0); row < std::min(top + kPatch, height.input);
+         ++row) {
+      const float* line =
+          job.operands.x + (((corner.image * height.input) + row) * width.input * channels);
+      const int64_t end = std::min(left + kPatch, width.input);
+      for (int64_t column = std::max<int64_t>(left, 0); column < end; ++column) {
+        pixels[((row - top) * kPatch) + column - left] = line + (column * channels);
+      }
     }
     return pixels;
   }
@@ -202,13 +221,15 @@ class WinogradConv {
         transform_filters(source, row_length, depth * width_, fresh);
       }
 
-      // Meanwhile the products fetch the filters that come next.
+      // Meanwhile the products fetch the filters that come next: each a quarter of one more tap.
       const bool is_last = channel + depth == channels;
       const float* next_taps =
           source + (is_last ? (rows * row_length) - (channel * width_) : depth * width_);
       for (int64_t point = 0; point < kPoints; ++point) {
         const float* filters =
             stores_filters_ ? source + (point * row_length) : fresh.data + (point * fresh.stride);
+        const float* next_part =
+            next_taps + (point / 4 * row_length) - ((3 - (point % 4)) * depth * width_ / 4);
         const gemm::Product product{
             .rows = block.count,
             .columns = width_,
@@ -220,8 +241,7 @@ class WinogradConv {
             .output_stride = width_};
         gemm::multiply_panel({.product = product,
                               .continues = channel > 0,
-                              .upcoming = stores_filters_ ? filters + row_length
-                                                          : next_taps + (point / 4 * row_length)});
+                              .upcoming = stores_filters_ ? filters + row_length : next_part});
       }
     }
   }
@@ -230,19 +250,25 @@ class WinogradConv {
     const int64_t height = job.conv.window.axes[0].output;
     const int64_t width = job.conv.window.axes[1].output;
     const int64_t filters = job.conv.filters;
+    const auto fetch = [&](int64_t number) {
+      const Corner corner(job.conv, block.first + number);
+      const int64_t pixel = (((corner.image * height) + corner.row) * width) + corner.column;
+      const OutputTile tile{.rows = std::min(kTile, height - corner.row),
+                            .columns = std::min(kTile, width - corner.column),
+                            .first_filter = panel * width_,
+                            .filters = std::min(width_, filters - (panel * width_)),
+                            .place = pixel * filters,
+                            .row_stride = width * filters,
+                            .column_stride = filters};
+      prefetch_tile(tile, job.operands);
+      return tile;
+    };
 
-    for (int64_t tile = 0; tile < block.count; ++tile, products.data += width_) {
-      const Corner corner(job.conv, block.first + tile);
-      finish_tile(
-          products,
-          {.rows = height - corner.row,
-           .columns = width - corner.column,
-           .first_filter = panel * width_,
-           .filters = std::min(width_, filters - (panel * width_)),
-           .place = ((((corner.image * height) + corner.row) * width) + corner.column) * filters,
-           .row_stride = width * filters,
-           .column_stride = filters},
-          job.operands);
+    OutputTile next = fetch(0);
+    for (int64_t number = 1; number <= block.count; ++number, products.data += width_) {
+      const OutputTile tile = next;
+      next = number < block.count ? fetch(number) : tile;
+      finish_tile(products, tile, job.operands);
     }
   }
 

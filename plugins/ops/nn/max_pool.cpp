@@ -1,4 +1,5 @@
 #include <limits>
+#include <numeric>
 #include <tenon/plugin.hpp>
 
 #include "pool.hpp"
@@ -23,29 +24,43 @@ bool is_nan(T number) {
   return number != number;  // NOLINT(misc-redundant-expression): it serves integers too.
 }
 
-/// Finds the place in `x` of the first greatest element, or first NaN, of each window of a row.
 template <typename T>
-void locate_maxima(const Pooling& pool, const T* x, int64_t row, int64_t* places) {
+T greater_or_nan(T best, T item) {
+  best = is_nan(item) ? item : best;
+  return item > best ? item : best;
+}
+
+/// Lets the lanes of one pixel, which starts at `place` in `x`, challenge the best ones so far.
+template <typename T>
+void challenge(const T* x, int64_t place, int64_t lanes, T* __restrict best,
+               int64_t* __restrict places) {
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    // Which one wins is a toss-up, so a mask is faster than a branch.
+    const T item = x[place + lane];
+    const int32_t wins = -(int32_t{!(item <= best[lane])} & int32_t{!is_nan(best[lane])});
+    places[lane] += (place + lane - places[lane]) & int64_t{wins};
+    best[lane] = greater_or_nan(best[lane], item);
+  }
+}
+
+/// Finds the first greatest element, or first NaN, of each window of a row, and its place in `x`.
+template <typename T>
+void locate_maxima(const Pooling& pool, const T* x, int64_t row, T* best, int64_t* places) {
   const WindowAxis width = pool.window.width();
   const int64_t lanes = pool.lanes;
+  std::fill_n(best, width.output * lanes, kLeast<T>);
   std::fill_n(places, width.output * lanes, kNowhere);
 
   pool.window.for_each_row(row, [&](int64_t input_row, int64_t) {
     for (int64_t column = 0; column < width.output; ++column) {
       const Taps taps = width.taps(column);
-      for (int64_t lane = 0; lane < lanes && taps.count() > 0; ++lane) {
-        int64_t place = (((input_row * width.input) + taps.position(taps.first)) * lanes) + lane;
-        int64_t winner = places[(column * lanes) + lane];
-        winner = winner == kNowhere ? place : winner;
-
-        T best = x[winner];
-        for (int64_t tap = taps.first; tap < taps.last; ++tap, place += taps.dilation * lanes) {
-          // Which one wins is a toss-up, so a mask is faster than a branch.
-          const int64_t wins = -static_cast<int64_t>(!(x[place] <= best) & !is_nan(best));
-          winner += (place - winner) & wins;
-          best = x[winner];
+      int64_t* own = places + (column * lanes);
+      for (int64_t tap = taps.first; tap < taps.last; ++tap) {
+        const int64_t place = ((input_row * width.input) + taps.position(tap)) * lanes;
+        if (*own == kNowhere) {
+          std::iota(own, own + lanes, place);
         }
-        places[(column * lanes) + lane] = winner;
+        challenge(x, place, lanes, best + (column * lanes), own);
       }
     }
   });
@@ -61,13 +76,10 @@ class MaxPool {
     visit_dtype<kMaxPoolDTypes>(ctx.input_dtype(0), [&]<typename T>() {
       const T* x = ctx.input(0).data<T>();
       int64_t* indices = ctx.output_count() > 1 ? ctx.output(1).data<int64_t>() : nullptr;
-      const auto greater = [](T best, T item) {
-        best = is_nan(item) ? item : best;
-        return item > best ? item : best;
-      };
-      pool_.fold<T>(ctx, kLeast<T>, greater, [&](int64_t row, T*) {
+      const auto greater = [](T best, T item) { return greater_or_nan(best, item); };
+      pool_.fold<T>(ctx, kLeast<T>, greater, [&](int64_t row, T* maxima) {
         if (indices != nullptr) {
-          locate_maxima(pool_, x, row, indices + pool_.output_place(row, 0));
+          locate_maxima(pool_, x, row, maxima, indices + pool_.output_place(row, 0));
         }
       });
     });
@@ -83,7 +95,8 @@ class MaxPoolGradient {
   explicit MaxPoolGradient(PrepareContext& ctx)
       : pool_(ctx, ctx.input(1).shape(), ctx.input(0).shape()),
         row_length_(pool_.output_place(1, 0)) {
-    ctx.request_workspace((Dim(row_length_) * sizeof(int64_t) * ctx.threads().count()).value());
+    // Each thread has a row of places, and then one of maxima.
+    ctx.request_workspace((Dim(row_length_) * 2 * sizeof(int64_t) * ctx.threads().count()).value());
   }
 
   void run(KernelContext& ctx) const {
@@ -92,8 +105,8 @@ class MaxPoolGradient {
     T* gradient = ctx.output(0).data<T>();
 
     pool_.spread(ctx.threads(), gradient, [&](int64_t row, int worker) {
-      int64_t* places = ctx.workspace<int64_t>() + (worker * row_length_);
-      locate_maxima(pool_, x, row, places);
+      int64_t* places = ctx.workspace<int64_t>() + (worker * 2 * row_length_);
+      locate_maxima(pool_, x, row, reinterpret_cast<T*>(places + row_length_), places);
       for (int64_t index = 0; index < row_length_; ++index) {
         if (places[index] != kNowhere) {
           gradient[places[index]] += upstream[(row * row_length_) + index];
