@@ -150,7 +150,11 @@ def try_python_package(work, install_into):
         f"print(tenon.compile({str(MODEL)!r})(features=[[1., 2.]])['score'].item())"
     )
     expect(run(work / "venv/bin/python", "-c", script, cwd=work), "9.0\n")
-    require_self_contained(work / "venv/lib" / name / "site-packages/tenon")
+
+    package = work / "venv/lib" / name / "site-packages/tenon"
+    require_self_contained(package)
+    symbols = run("nm", "--dynamic", package / "lib/libstdc++-tenon.so.6", env=os.environ)
+    expect([line for line in symbols.splitlines() if " u " in line], [])
     run_model(work / "venv/bin/opctl", work)
     write_and_check_plugins(work / "venv/bin/opctl", work, toolchains()[0])
 

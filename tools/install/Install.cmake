@@ -66,3 +66,10 @@ if(TENON_BUNDLE_FROM)
     tenon_bundle(FROM [[${TENON_BUNDLE_FROM}]] PATCHELF [[${TENON_PATCHELF}]]
       STRIP [[${CMAKE_STRIP}]] SUFFIX [[${bundle_suffix}]])")
 endif()
+
+if(TENON_BUNDLE_FROM AND SKBUILD)
+  install(CODE "
+    file(GLOB runtime \$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/libstdc++*)
+    tenon_run(ignored [[${Python_EXECUTABLE}]] [[${CMAKE_CURRENT_LIST_DIR}/weaken_symbols.py]]
+      \${runtime})")
+endif()
