@@ -7,6 +7,8 @@
 #include <tenon/core/runtime.hpp>
 #include <utility>
 
+#include "branches.hpp"
+
 namespace tenon::train {
 namespace {
 
@@ -239,6 +241,10 @@ std::vector<Tensor> Sweep::through_decomposition(const Visit& visit,
   const Recording recording;
   const auto outputs = step.op->decompose(inputs, step.attributes,
                                           {.output_count = static_cast<int>(step.outputs.size())});
+  if (!outputs && is_branching(step)) {
+    const Recording as_asked(options_.record);
+    return branch_gradients(step, inputs, visit.gradients, wanted);
+  }
   if (!outputs) {
     fail_at(step, ErrorCode::unsupported,
             "it has no gradient, and its decomposition declines this call");

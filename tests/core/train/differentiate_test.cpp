@@ -75,6 +75,27 @@ TEST_P(Differentiate, TracesAWholeStepOfDescent) {
               IsTensor(floats({2}, {0.5, -1})));
 }
 
+TEST_P(Differentiate, FollowsTheBranchThatEachRunTakes) {
+  const Tensors pair{scalar(0), scalar(0)};
+  const Graph cube = trace([](const Tensors& in) { return Tensors{in[0] * in[0] * in[0]}; }, pair);
+  const Graph product = trace([](const Tensors& in) { return Tensors{in[0] * in[1]}; }, pair);
+  const Program derivatives = [&](const Tensors& in) {
+    const Tensors inputs{in[0], detach(in[1]), detach(in[2])};
+    attach_grad(inputs[1]);
+    attach_grad(inputs[2]);
+    const Recording recording;
+    const Tensors chosen =
+        runtime().op("if")(inputs, {{"then_branch", cube}, {"else_branch", product}});
+    const Tensors slopes = gradients(chosen, {inputs[1], inputs[2]}, {.record = true});
+    return Tensors{ops::stack({slopes[0], slopes[1], gradients({slopes[0]}, {inputs[1]})[0]})};
+  };
+
+  EXPECT_THAT(run(derivatives, {runtime().tensor(true), scalar(3), scalar(5)})[0],
+              IsTensor(floats({3}, {27, 0, 18})));
+  EXPECT_THAT(run(derivatives, {runtime().tensor(false), scalar(3), scalar(5)})[0],
+              IsTensor(floats({3}, {5, 3, 0})));
+}
+
 TEST(DifferentiateNames, WhatItCannotDifferentiate) {
   EXPECT_THAT([] { return differentiate(scaling_graph(), {.inputs = {"scales"}}); },
               Rejects("no input 'scales'; did you mean 'scale'?"));
