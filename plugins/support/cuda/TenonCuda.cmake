@@ -10,6 +10,7 @@ function(tenon_embed_kernels target)
 
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/embedded)
   foreach(file IN LISTS files)
+    cmake_path(ABSOLUTE_PATH file)
     cmake_path(GET file STEM stem)
     file(READ ${file} text)
     configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/source.hpp.in ${folder}/${stem}_source.hpp @ONLY)

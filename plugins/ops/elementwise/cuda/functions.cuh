@@ -87,6 +87,11 @@ T integer_power(T base, T exponent) {
 }
 
 template <typename T>
+bool keeps_a_bit(T distance) {
+  return uint64_t(distance) < 8 * sizeof(T);
+}
+
+template <typename T>
 T logistic(T x) {
   return 1 / (1 + exp(-x));
 }

@@ -12,7 +12,7 @@ add_library(cuda_cases STATIC ${case_sources})
 target_include_directories(cuda_cases PUBLIC .)
 target_link_libraries(cuda_cases PUBLIC test_support)
 add_dependencies(cuda_cases cuda_third_party tenon_cpu tenon_cuda)
-foreach(family IN ITEMS creation elementwise index layout reduce sort)
+foreach(family IN ITEMS creation elementwise index layout random reduce sort)
   add_dependencies(cuda_cases tenon_${family} tenon_${family}_cuda)
 endforeach()
 

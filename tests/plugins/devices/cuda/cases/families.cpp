@@ -24,9 +24,10 @@ Cases elementwise_cases(DType dtype) {
   const Tensor column = awkward({16, 1}, dtype);
   const Tensor row = awkward({16}, dtype);
 
-  std::vector<std::string> unary = {"reciprocal", "sqrt",  "exp",        "log",     "tanh",
-                                    "erf",        "sin",   "cos",        "sigmoid", "gelu",
-                                    "isnan",      "isinf", "logical_not"};
+  std::vector<std::string> unary = {
+      "reciprocal", "sqrt", "exp",   "log",     "tanh",        "erf",    "sin",    "cos",
+      "sigmoid",    "gelu", "isnan", "isinf",   "logical_not", "tan",    "arcsin", "arccos",
+      "arctan",     "sinh", "cosh",  "arcsinh", "arccosh",     "arctanh"};
   std::vector<std::string> binary = {
       "add",     "multiply",   "divide",        "floor_divide", "remainder",  "fmod",
       "power",   "maximum",    "minimum",       "equal",        "not_equal",  "less",
@@ -35,6 +36,11 @@ Cases elementwise_cases(DType dtype) {
     unary.insert(unary.end(),
                  {"square", "negative", "abs", "sign", "floor", "ceil", "round", "relu"});
     binary.emplace_back("subtract");
+  }
+  if (sdk::kIntegers.contains(dtype)) {
+    unary.emplace_back("bitwise_not");
+    binary.insert(binary.end(),
+                  {"bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"});
   }
 
   Cases cases = {{"gelu", {row}, {{"approximate", true}}},
@@ -53,6 +59,9 @@ Cases elementwise_cases(DType dtype) {
 
   for (const DType target : sdk::kDTypes) {
     cases.push_back({"cast", {row}, {{"dtype", target}}});
+    if (element_bytes(target) == element_bytes(dtype)) {
+      cases.push_back({"bit_cast", {row}, {{"dtype", target}}});
+    }
   }
   const Tensor matrix = sample({160, 128}, dtype);
   cases.insert(
@@ -173,6 +182,21 @@ Cases index_cases(DType dtype) {
   return cases;
 }
 
+/// Draws are the same on every device, to the last bit.
+Cases random_cases(DType dtype) {
+  const Tensors inputs = {list({2}, {33, 101}), list({}, {-7}), list({}, {int64_t{1} << 40})};
+  if (!sdk::kFloats.contains(dtype)) {
+    return {{"random_integers",
+             {inputs[0], sample({}, DType::int32), inputs[2]},
+             {{"low", -5}, {"high", 1000}}}};
+  }
+
+  const DType drawn = sdk::promote(dtype, DType::float32);
+  return {{"random_uniform", inputs, {{"low", -0.3}, {"high", 1.7}, {"dtype", drawn}}},
+          {"random_normal", inputs, {{"mean", 0.3}, {"deviation", 1.7}, {"dtype", drawn}}},
+          {"dropout", {sample({33, 101}, dtype), inputs[1], inputs[2]}}};
+}
+
 Cases sort_cases(DType dtype) {
   const Tensor long_lanes = sample({3, 11000}, dtype);
   Cases cases = {{"sort", {sample({1}, dtype)}},
@@ -189,8 +213,10 @@ Cases sort_cases(DType dtype) {
 }  // namespace
 
 std::vector<Family> families() {
-  return {{"creation", creation_cases}, {"elementwise", elementwise_cases}, {"index", index_cases},
-          {"layout", layout_cases},     {"reduce", reduce_cases},           {"sort", sort_cases}};
+  return {{"creation", creation_cases}, {"elementwise", elementwise_cases},
+          {"index", index_cases},       {"layout", layout_cases},
+          {"random", random_cases},     {"reduce", reduce_cases},
+          {"sort", sort_cases}};
 }
 
 }  // namespace tenon::test

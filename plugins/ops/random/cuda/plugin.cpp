@@ -1,0 +1,3 @@
+#include <tenon/plugin.hpp>
+
+TENON_PLUGIN(random_cuda, "1.0.0", plugin, TENON_NEEDS_DEVICE("cuda")) {}
