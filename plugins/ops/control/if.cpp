@@ -3,10 +3,10 @@
 #include <tenon/plugin.hpp>
 #include <vector>
 
+#include "body.hpp"
+
 namespace tenon::control {
 namespace {
-
-using namespace sdk;
 
 using ResultShapes = std::vector<PartialShape>;
 
@@ -34,21 +34,6 @@ void if_dtype(DTypeContext& ctx) {
             result, ": ", if_true[result], " is not ", if_false[result]);
     ctx.set_output(result, if_true[result]);
   }
-}
-
-/// What holds whichever of two shapes a result has.
-PartialShape common_shape(const PartialShape& first, const PartialShape& second) {
-  if (!first || !second || first->rank() != second->rank()) {
-    return std::nullopt;
-  }
-
-  Shape common = *first;
-  for (int64_t axis = 0; axis < common.rank(); ++axis) {
-    if (!surely_equal(common[axis], (*second)[axis])) {
-      common[axis] = Dim::unknown();
-    }
-  }
-  return common;
 }
 
 ResultShapes infer_branches(ShapeContext& ctx) {
