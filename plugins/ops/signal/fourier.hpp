@@ -1,0 +1,36 @@
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace tenon::spectral {
+
+using Complex = std::complex<double>;
+
+/// The discrete Fourier transform of one length, in n log n steps. A length that is no power of two
+/// becomes a convolution of such a length, by Bluestein's method.
+class FourierPlan {
+ public:
+  explicit FourierPlan(int64_t length);
+
+  /// How many numbers `transform` works in.
+  [[nodiscard]] int64_t buffer_size() const { return size_; }
+
+  /// Transforms the first `length` numbers of a buffer in place.
+  void transform(std::span<Complex> buffer) const;
+
+ private:
+  void transform_whole(std::span<Complex> buffer) const;
+
+  int64_t length_;
+  int64_t size_;
+  std::vector<Complex> roots_;
+
+  /// Empty for a power of two.
+  std::vector<Complex> chirp_;
+  std::vector<Complex> filter_;
+};
+
+}  // namespace tenon::spectral
