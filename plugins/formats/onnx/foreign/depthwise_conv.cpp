@@ -21,6 +21,12 @@ void depthwise_conv_shape(ShapeContext& ctx) {
 }
 
 void depthwise_conv_decomposition(DecomposeContext& ctx) {
+  if (ctx.output().shape().count().is(0)) {
+    ctx.set_output(0, ctx.call("zeros", {ctx.integers(ctx.output().shape().extents())},
+                               {{"dtype", ctx.output().dtype()}}));
+    return;
+  }
+
   const int64_t channels = ctx.input(0).shape()[1].value();
   ctx.set_output(0, ctx.call("conv", ctx.inputs(), {{"groups", channels}}));
 }

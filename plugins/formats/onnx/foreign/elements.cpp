@@ -19,6 +19,8 @@ void check_coverage(const ShapeContext& ctx) {
           " is not ", x.rank());
 
   const int64_t indexed = normalize_axis(ctx.attr<int64_t>("axis"), x.rank());
+  require(!(x[indexed].is(0) && surely_less(0, indices.count())),
+          "an empty axis cannot be indexed");
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     require(axis == indexed || !surely_less(x[axis], indices[axis]),
             "'indices' may exceed 'x' only on the indexed axis\naxis ", axis, ": ", indices[axis],

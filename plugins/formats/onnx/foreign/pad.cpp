@@ -22,6 +22,10 @@ Extents padded_axes(bool is_listed, Ints listed, int64_t rank) {
 }
 
 void signed_pad_shape(ShapeContext& ctx) {
+  if (ctx.has_input(kPadValue)) {
+    ctx.unify_input(kPadValue, {}, "'value' must have rank 0");
+  }
+
   Shape padded = ctx.input(kPadded);
   ctx.set_output(0, Shape::filled(padded.rank(), Dim::unknown()));
 

@@ -76,7 +76,7 @@ List aligned_sizes(const OperandContext& call, Dims /*given*/) {
 
 List column_sizes(const OperandContext& call, Dims /*given*/) {
   const Shape x = input_shape(call, 0);
-  return x.rank() == 1 && !x[0].is(1) ? List{x[0], 1} : List(x.begin(), x.end());
+  return x.rank() == 1 && x[0].value() != 1 ? List{x[0], 1} : List(x.begin(), x.end());
 }
 
 List axes_or_rest(const OperandContext& call, Dims given) {
