@@ -63,6 +63,10 @@ class ImportNode {
   template <typename T>
   [[nodiscard]] T attr(const char* name) const;
 
+  /// An attribute that lists floats or strings.
+  [[nodiscard]] std::vector<double> reals(const char* name) const;
+  [[nodiscard]] std::vector<std::string> strings(const char* name) const;
+
   /// Adds a step on the way to the outputs.
   Value call(const std::string& op, const Values& inputs, const Arguments& arguments = {}) const;
 

@@ -168,6 +168,14 @@ Value ImportNode::attr<Value>(const char* name) const {
   return scope_->read_tensor(find_attr(name).t(), "");
 }
 
+std::vector<double> ImportNode::reals(const char* name) const {
+  return {find_attr(name).floats().begin(), find_attr(name).floats().end()};
+}
+
+std::vector<std::string> ImportNode::strings(const char* name) const {
+  return {find_attr(name).strings().begin(), find_attr(name).strings().end()};
+}
+
 Value ImportNode::input_or_attr(size_t index, const char* name) const {
   return has_attr(name) ? integers(attr<Ints>(name)) : input(index);
 }
