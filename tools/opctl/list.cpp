@@ -12,6 +12,14 @@
 namespace tenon::opctl {
 namespace {
 
+/// Without a gradient of its own, an operator has that of its decomposition's steps.
+const char* gradient_text(const Schema& schema) {
+  if (schema.has_gradient) {
+    return "yes";
+  }
+  return schema.has_decomposition ? "if decomposed" : "no";
+}
+
 class ListCommand : public Command {
  public:
   Options options() override {
@@ -37,7 +45,7 @@ class ListCommand : public Command {
       }
 
       table.add({schema.name, std::to_string(schema.version), schema.plugin, joined(devices),
-                 schema.has_gradient ? "yes" : "no"});
+                 gradient_text(schema)});
       listed.push_back(Json::object({{"name", schema.name},
                                      {"version", schema.version},
                                      {"plugin", schema.plugin},

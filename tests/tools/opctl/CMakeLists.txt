@@ -6,3 +6,6 @@ add_test(NAME opctl_tests
   COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(opctl_tests PROPERTIES
   ENVIRONMENT "OPCTL=$<TARGET_FILE:opctl>;PLANTED_PLUGIN=$<TARGET_FILE:planted>")
+
+# Every operator of every plugin in the build, on every device that is present.
+add_test(NAME operators_pass_their_check COMMAND opctl check --all)

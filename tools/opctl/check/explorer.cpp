@@ -28,6 +28,9 @@ constexpr int64_t kMostParentElements = 2000;
 /// Enough for a kernel of the cheapest kind to split its work among threads.
 constexpr int64_t kThreadedElements = 100000;
 
+/// Enough for an operator without a kernel, which may well make a call for each row.
+constexpr int64_t kDecomposedElements = 600;
+
 /// A case without its data, to tell whether one like it was tried.
 std::string outline_of(const Schema& schema, Case call) {
   for (const size_t index : data_inputs(schema, call)) {
@@ -109,6 +112,7 @@ class Explorer {
 
   /// Widens a case axis by axis, and then stretches one axis until threads share the work.
   void enlarge(Case call, size_t stretched) {
+    const int64_t goal = subject_.op.kernels().empty() ? kDecomposedElements : kThreadedElements;
     const std::vector<Axis> axes = axes_of(schema_, call);
     for (size_t step = 1; step <= axes.size(); ++step) {
       const Axis axis = axes[(stretched + step) % axes.size()];
@@ -116,7 +120,7 @@ class Explorer {
       const int64_t others =
           std::max<int64_t>(1, input.count() / std::max<int64_t>(1, input.shape[axis.index]));
       const bool is_last = step == axes.size();
-      const int64_t size = is_last ? (kThreadedElements / others) + 1 : random_.pick(kMediumSizes);
+      const int64_t size = is_last ? (goal / others) + 1 : random_.pick(kMediumSizes);
       if (is_last || others * size <= kMostParentElements) {
         call = apply(call, resizing(subject_, call, axis, size)).value_or(call);
       }
