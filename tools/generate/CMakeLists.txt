@@ -43,7 +43,7 @@ add_custom_command(OUTPUT ${fresh_reference}
   COMMAND ${CMAKE_COMMAND} -E touch ${fresh_reference}
   DEPENDS Tenon::generate ${documented_plugins}
   VERBATIM)
-add_custom_target(fresh_reference DEPENDS ${fresh_reference})
+add_custom_target(fresh_reference ALL DEPENDS ${fresh_reference})
 add_custom_target(reference
   COMMAND ${CMAKE_COMMAND} -E copy ${fresh_reference} ${PROJECT_SOURCE_DIR}/docs/operators.md
   VERBATIM)

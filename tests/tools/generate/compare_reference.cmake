@@ -1,0 +1,5 @@
+file(READ ${KEPT} kept)
+file(READ ${FRESH} fresh)
+if(NOT kept STREQUAL fresh)
+  message(FATAL_ERROR "docs/operators.md is stale. Refresh it with: tools/dev build reference")
+endif()
