@@ -44,10 +44,10 @@ class ExportNode : public Node {
   Name scalar(double number, DType dtype);
 
   /// An input in another dtype.
-  Name in_as(int input, DType dtype);
+  Name in_as(int index, DType dtype);
 
   /// An input of integers of rank 0 or 1, as the vector of int64 that ONNX asks for.
-  Name in_as_list(int input);
+  Name in_as_list(int index);
 
   NameList all_in();
 };
