@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-ROUNDS = 7
+ROUNDS = 5
 TURN_SECONDS = 0.1
 # Longer than any contender's idle threads keep spinning.
 REST_SECONDS = 0.08
