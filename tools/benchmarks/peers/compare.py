@@ -15,6 +15,7 @@ import models
 import report
 import threadpoolctl
 import torch
+import training
 from engines import Setup
 from turns import BenchmarkError, Outcome
 
@@ -33,6 +34,7 @@ ROWS: dict[str, Callable[[Setup], Iterator[Outcome]]] = {
         for name, work in models.WORKLOADS.items()
     },
     "stream": models.stream_row,
+    "training": training.training_row,
     **{f"load_{work.model}": partial(models.load_rows, work) for work in models.WORKLOADS.values()},
 }
 
