@@ -14,9 +14,12 @@ using numpy::Archive;
 
 /// The archive, and the place of each member by its name without ".npy".
 struct Members {
+  Members(const ReadContext& ctx, Stream file)
+      : archive(file, Archive::Access::read), builder(ctx.raw_builder()) {}
+
   Archive archive;
   ImportBuilder builder;
-  std::map<std::string, int64_t> places = {};
+  std::map<std::string, int64_t> places;
 
   [[nodiscard]] Value load(const std::string& key, const std::string& name) const {
     require(places.contains(key), "the archive lacks '", key, ".npy'");
@@ -52,8 +55,7 @@ struct Members {
 }  // namespace
 
 std::vector<StoredArray> list_members(const ReadContext& ctx, Stream file) {
-  const std::shared_ptr<Members> members(new Members{.archive = {file, Archive::Access::read},
-                                                     .builder = ImportBuilder(ctx.raw_builder())});
+  const auto members = std::make_shared<Members>(ctx, file);
 
   std::vector<std::string> keys;
   for (int64_t place = 0; place < members->archive.member_count(); ++place) {

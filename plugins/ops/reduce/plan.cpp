@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstring>
 
+#include "listed_axes.hpp"
+
 namespace tenon::reduce {
 namespace {
 
@@ -14,19 +16,6 @@ constexpr int64_t kColumnBlockLength = 128;
 
 /// So many totals stay in the first-level cache.
 constexpr int64_t kStripWidth = 4096;
-
-AxisSet axes_of_call(const TensorContext& ctx) {
-  const int64_t rank = ctx.input(0).rank();
-  if (!ctx.has_input(1)) {
-    return AxisSet::all(rank);
-  }
-
-  AxisSet axes;
-  for (const int64_t axis : ctx.integers(1)) {
-    axes.insert(axis, rank);
-  }
-  return axes;
-}
 
 /// The memory that a pass reads and writes.
 struct PassBuffers {
@@ -91,7 +80,7 @@ ReductionPlan::ReductionPlan(PrepareContext& ctx) {
   }
 
   // Neighbouring reduced axes count as one, and the innermost go first.
-  const AxisSet axes = axes_of_call(ctx);
+  const AxisSet axes = listed_axes(ctx);
   int64_t inner = 1;
   for (int64_t axis = x.rank() - 1; axis >= 0;) {
     int64_t length = 1;

@@ -49,7 +49,7 @@ constexpr std::array kSameNamed = {
     "relu", "sigmoid", "sign", "sin", "sqrt", "square", "tanh", "zeros_like", "ones_like"};
 
 Value as_flags(const ImportNode& node, Value value) {
-  return node.call("cast", {value}, {{"dtype", DType::boolean}});
+  return node.step("cast", {value}, {{"dtype", DType::boolean}});
 }
 
 /// MXNet gives every result, a comparison's too, the dtype of its input.
@@ -71,7 +71,7 @@ Value given_number(ImportNode& node) {
 void add_binary(Catalog& catalog, const Binary& binary) {
   const char* op = binary.op;
   catalog.add(binary.same_shape, [op](ImportNode& node) {
-    return give_binary(node, op, node.call("mxnet.match", {node.input(0), node.input(1)}),
+    return give_binary(node, op, node.step("mxnet.match", {node.input(0), node.input(1)}),
                        node.input(1));
   });
   catalog.add(binary.broadcasting, [op](ImportNode& node) {
@@ -87,8 +87,8 @@ void add_binary(Catalog& catalog, const Binary& binary) {
 
 /// log(1 + exp(x)), in the form that cannot overflow.
 Values give_softplus(const ImportNode& node, Value x) {
-  const Value tail = node.call("log", {1 + node.call("exp", {-node.call("abs", {x})})});
-  return node.give("add", {node.call("relu", {x}), tail});
+  const Value tail = node.step("log", {1 + node.step("exp", {-node.step("abs", {x})})});
+  return node.give("add", {node.step("relu", {x}), tail});
 }
 
 Values import_activation(ImportNode& node, std::string_view type) {
@@ -96,7 +96,7 @@ Values import_activation(ImportNode& node, std::string_view type) {
   if (type == "softrelu") {
     return give_softplus(node, x);
   }
-  return type == "softsign" ? node.give("divide", {x, 1 + node.call("abs", {x})})
+  return type == "softsign" ? node.give("divide", {x, 1 + node.step("abs", {x})})
                             : node.give(std::string(type), {x});
 }
 
@@ -115,32 +115,32 @@ Values import_leaky_relu(ImportNode& node) {
 
   Value below;
   if (type == "prelu") {
-    below = x * node.call("mxnet.per_channel", {x, node.input(1)}, {{"may_be_shared", true}});
+    below = x * node.step("mxnet.per_channel", {x, node.input(1)}, {{"may_be_shared", true}});
   } else if (type == "elu" || type == "selu") {
-    below = (node.call("exp", {x}) - 1) * (type == "elu" ? slope : kSeluAlpha * kSeluScale);
+    below = (node.step("exp", {x}) - 1) * (type == "elu" ? slope : kSeluAlpha * kSeluScale);
   } else {
     below = x * (type == "leaky" ? slope : mean_slope);
   }
-  return node.give("where", {node.call("greater", {x, node.number(0)}),
+  return node.give("where", {node.step("greater", {x, node.number(0)}),
                              type == "selu" ? x * kSeluScale : x, below});
 }
 
 void add_roundings(Catalog& catalog) {
   catalog.add("round", [](ImportNode& node) {
-    const Value size = node.call("abs", {node.input(0)});
-    const Value whole = node.call("floor", {size});
-    const Value rises = node.call("greater_equal", {size - whole, node.number(0.5)});
-    return node.give("multiply", {node.call("sign", {node.input(0)}), whole + rises});
+    const Value size = node.step("abs", {node.input(0)});
+    const Value whole = node.step("floor", {size});
+    const Value rises = node.step("greater_equal", {size - whole, node.number(0.5)});
+    return node.give("multiply", {node.step("sign", {node.input(0)}), whole + rises});
   });
   catalog.add("rint", [](ImportNode& node) {
-    const Value whole = node.call("floor", {node.input(0)});
+    const Value whole = node.step("floor", {node.input(0)});
     return node.give("add",
-                     {whole, node.call("greater", {node.input(0) - whole, node.number(0.5)})});
+                     {whole, node.step("greater", {node.input(0) - whole, node.number(0.5)})});
   });
   catalog.add("fix trunc", [](ImportNode& node) {
     const Value x = node.input(0);
     return node.give("multiply",
-                     {node.call("sign", {x}), node.call("floor", {node.call("abs", {x})})});
+                     {node.step("sign", {x}), node.step("floor", {node.step("abs", {x})})});
   });
 }
 
@@ -148,11 +148,11 @@ Values import_sum_of_all(ImportNode& node) {
   node.ignore({"num_args"});
   Value total = node.input(0);
   for (size_t next = 1; next + 1 < node.inputs.size(); ++next) {
-    total = total + node.call("mxnet.match", {node.input(next), total});
+    total = total + node.step("mxnet.match", {node.input(next), total});
   }
   return node.inputs.size() == 1
              ? Values{total}
-             : node.give("add", {total, node.call("mxnet.match", {node.inputs.back(), total})});
+             : node.give("add", {total, node.step("mxnet.match", {node.inputs.back(), total})});
 }
 
 }  // namespace
@@ -174,7 +174,7 @@ void add_arithmetic_importers(Catalog& catalog) {
   catalog.add("LeakyReLU", import_leaky_relu);
   catalog.add("add_n ElementWiseSum", import_sum_of_all);
   catalog.add("rsqrt", [](ImportNode& node) {
-    return node.give("reciprocal", {node.call("sqrt", {node.input(0)})});
+    return node.give("reciprocal", {node.step("sqrt", {node.input(0)})});
   });
   catalog.add("logical_not", [](ImportNode& node) {
     return node.give_as_input("logical_not", {as_flags(node, node.input(0))});

@@ -4,7 +4,7 @@
 
 namespace tenon::mxnet {
 
-Value ImportNode::call(const std::string& op, const Values& operands,
+Value ImportNode::step(const std::string& op, const Values& operands,
                        const Arguments& arguments) const {
   return add({.op = op,
               .inputs = operands,
@@ -29,7 +29,7 @@ Values ImportNode::give(const std::string& op, const Values& operands, const Arg
 
 Values ImportNode::give_as_input(const std::string& op, const Values& operands,
                                  const Arguments& arguments) const {
-  return give("cast", {call(op, operands, arguments)}, {{"dtype", input(0).dtype()}});
+  return give("cast", {step(op, operands, arguments)}, {{"dtype", input(0).dtype()}});
 }
 
 void Catalog::add(std::string_view names, const std::function<Values(ImportNode&)>& import,

@@ -36,7 +36,7 @@ class ImportNode : public Settings, public Builder {
   }
 
   /// A call on the way to the node's result, and the call that gives it.
-  Value call(const std::string& op, const Values& operands, const Arguments& arguments = {}) const;
+  Value step(const std::string& op, const Values& operands, const Arguments& arguments = {}) const;
   Values give(const std::string& op, const Values& operands, const Arguments& arguments = {},
               int output_count = 1) const;
 
@@ -50,7 +50,7 @@ class ImportNode : public Settings, public Builder {
 
   /// One size of a value, of rank 0.
   [[nodiscard]] Value size_of(Value value, int64_t axis) const {
-    return call("take", {call("shape", {value}), index(axis)});
+    return step("take", {step("shape", {value}), index(axis)});
   }
 
   const Symbol& symbol;

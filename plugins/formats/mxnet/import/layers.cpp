@@ -22,8 +22,8 @@ Values import_batch_norm(ImportNode& node) {
   // The stored scale is then not used, but it still has a shape to infer and to check.
   Value scale = node.input(1);
   if (node.flag("fix_gamma", true)) {
-    node.call("mxnet.per_channel", {x, scale}, {{"axis", axis}});
-    scale = node.call("ones_like", {node.input(2)});
+    node.step("mxnet.per_channel", {x, scale}, {{"axis", axis}});
+    scale = node.step("ones_like", {node.input(2)});
   }
   const Value mean = node.auxiliary(3, "_moving_mean");
   const Value variance = node.auxiliary(4, "_moving_var");
@@ -31,7 +31,7 @@ Values import_batch_norm(ImportNode& node) {
                                       {{"epsilon", node.real("eps", 1e-3)}, {"axis", axis}});
 
   // A network that starts with this operator gets its data's rank from the convolution after it.
-  node.call("mxnet.match", {normalized[0], x});
+  node.step("mxnet.match", {normalized[0], x});
   return normalized;
 }
 
@@ -39,19 +39,19 @@ Values import_batch_norm(ImportNode& node) {
 Values give_normalized(const ImportNode& node, Value axes, int64_t channel_axis, double epsilon) {
   const Value x = node.input(0);
   const auto mean = [&](Value value) {
-    return node.call("mean", {value, axes}, {{"keepdims", true}});
+    return node.step("mean", {value, axes}, {{"keepdims", true}});
   };
   const auto along = [&](Value vector) {
-    return node.call("mxnet.per_channel", {x, vector}, {{"axis", channel_axis}});
+    return node.step("mxnet.per_channel", {x, vector}, {{"axis", channel_axis}});
   };
 
   const Value centred = x - mean(x);
-  const Value spread = node.call("sqrt", {mean(centred * centred) + epsilon});
+  const Value spread = node.step("sqrt", {mean(centred * centred) + epsilon});
   return node.give("add", {centred / spread * along(node.input(1)), along(node.input(2))});
 }
 
 Value axes_but(const ImportNode& node, std::initializer_list<int64_t> kept) {
-  return node.call("mxnet.other_axes", {node.input(0)}, {{"axes", kept}});
+  return node.step("mxnet.other_axes", {node.input(0)}, {{"axes", kept}});
 }
 
 Values import_l2_normalization(ImportNode& node) {
@@ -61,14 +61,14 @@ Values import_l2_normalization(ImportNode& node) {
   if (mode != "channel") {
     axes = mode == "instance" ? axes_but(node, {0}) : axes_but(node, {0, 1});
   }
-  const Value total = node.call("sum", {x * x, axes}, {{"keepdims", true}});
-  return node.give("divide", {x, node.call("sqrt", {total + node.real("eps", 1e-10)})});
+  const Value total = node.step("sum", {x * x, axes}, {{"keepdims", true}});
+  return node.give("divide", {x, node.step("sqrt", {total + node.real("eps", 1e-10)})});
 }
 
 Values import_softmax(ImportNode& node, const char* op, double sign) {
   node.choice("use_length", {"False", "false", "0"});
   Value x =
-      node.call("cast", {node.input(0)}, {{"dtype", node.dtype("dtype", node.input(0).dtype())}});
+      node.step("cast", {node.input(0)}, {{"dtype", node.dtype("dtype", node.input(0).dtype())}});
   if (const double temperature = sign * node.real("temperature", 1); temperature != 1) {
     x = x / temperature;
   }
@@ -77,8 +77,8 @@ Values import_softmax(ImportNode& node, const char* op, double sign) {
 
 /// One softmax over all axes but the first.
 Values give_flat_softmax(const ImportNode& node) {
-  const Value rows = node.call("mxnet.reshape", {node.input(0)}, {{"shape", {0, -1}}});
-  return node.give("reshape", {node.call("softmax", {rows}), node.call("shape", {node.input(0)})});
+  const Value rows = node.step("mxnet.reshape", {node.input(0)}, {{"shape", {0, -1}}});
+  return node.give("reshape", {node.step("softmax", {rows}), node.step("shape", {node.input(0)})});
 }
 
 Values import_softmax_output(ImportNode& node) {
@@ -94,11 +94,11 @@ Values import_softmax_output(ImportNode& node) {
 Values import_embedding(ImportNode& node) {
   node.ignore({"dtype", "sparse_grad"});
   const int64_t rows = node.integer("input_dim");
-  const Value table = node.call("mxnet.expect", {node.input(1)},
+  const Value table = node.step("mxnet.expect", {node.input(1)},
                                 {{"shape", Shape{rows, node.integer("output_dim")}}});
-  const Value indices = node.call("cast", {node.input(0)}, {{"dtype", DType::int64}});
+  const Value indices = node.step("cast", {node.input(0)}, {{"dtype", DType::int64}});
   return node.give("take",
-                   {table, node.call("clip", {indices, node.index(0), node.index(rows - 1)})});
+                   {table, node.step("clip", {indices, node.index(0), node.index(rows - 1)})});
 }
 
 Values import_rnn(ImportNode& node) {
@@ -125,14 +125,14 @@ Values import_rnn(ImportNode& node) {
 
 /// An operand of `dot` as a matrix with the contracted axis first or last, and its other sizes.
 std::pair<Value, Value> as_matrix(const ImportNode& node, Value operand, bool contracts_first) {
-  const Value inner = node.call(
+  const Value inner = node.step(
       "shape", {operand}, contracts_first ? Arguments{{"stop", 1}} : Arguments{{"start", -1}});
-  const Value others = node.call(
+  const Value others = node.step(
       "shape", {operand}, contracts_first ? Arguments{{"start", 1}} : Arguments{{"stop", -1}});
-  const Value outer = node.call("prod", {others}, {{"keepdims", true}});
+  const Value outer = node.step("prod", {others}, {{"keepdims", true}});
   const Value shape =
-      node.call("concat", contracts_first ? Values{inner, outer} : Values{outer, inner});
-  return {node.call("reshape", {operand, shape}), others};
+      node.step("concat", contracts_first ? Values{inner, outer} : Values{outer, inner});
+  return {node.step("reshape", {operand, shape}), others};
 }
 
 Values import_dot(ImportNode& node) {
@@ -143,17 +143,17 @@ Values import_dot(ImportNode& node) {
   const auto [right, columns] = as_matrix(node, node.input(1), !turns_right);
 
   const Value product =
-      node.call("matmul", {turns_left ? node.call("transpose", {left}) : left,
-                           turns_right ? node.call("transpose", {right}) : right});
+      node.step("matmul", {turns_left ? node.step("transpose", {left}) : left,
+                           turns_right ? node.step("transpose", {right}) : right});
   return node.give("mxnet.at_least_1d",
-                   {node.call("reshape", {product, node.call("concat", {rows, columns})})});
+                   {node.step("reshape", {product, node.step("concat", {rows, columns})})});
 }
 
 Values import_batch_dot(ImportNode& node) {
   node.ignore({"forward_stype"});
   const auto operand = [&node](size_t index, const char* setting) {
     return node.flag(setting, false)
-               ? node.call("mxnet.swap_axes", {node.input(index)}, {{"first", -1}, {"second", -2}})
+               ? node.step("mxnet.swap_axes", {node.input(index)}, {{"first", -1}, {"second", -2}})
                : node.input(index);
   };
   return node.give("matmul", {operand(0, "transpose_a"), operand(1, "transpose_b")});

@@ -30,7 +30,7 @@ Values import_split(ImportNode& node) {
                            static_cast<int>(count));
   if (node.flag("squeeze_axis", false)) {
     for (Value& part : parts) {
-      part = node.call("squeeze", {part}, {{"axes", {axis}}});
+      part = node.step("squeeze", {part}, {{"axes", {axis}}});
     }
   }
   return parts;
@@ -59,53 +59,53 @@ Values import_slice(ImportNode& node) {
 Values import_slice_like(ImportNode& node) {
   const Settings::Tuple listed = node.tuple("axes");
   const Value axes = listed.empty() ? Value() : node.integers(listed);
-  Value stops = node.call("shape", {node.input(1)});
-  stops = axes ? node.call("take", {stops, axes}) : stops;
-  return node.give("slice", {node.input(0), node.call("zeros_like", {stops}), stops, axes});
+  Value stops = node.step("shape", {node.input(1)});
+  stops = axes ? node.step("take", {stops, axes}) : stops;
+  return node.give("slice", {node.input(0), node.step("zeros_like", {stops}), stops, axes});
 }
 
 Value repeated(const ImportNode& node, Value x, int64_t times, int64_t axis) {
   require(times >= 1, "it must repeat at least once, not ", times, " times");
   const Value places =
-      node.call("arange", {node.index(0), node.size_of(x, axis) * times, node.index(1)});
-  return node.call("take", {x, node.call("floor_divide", {places, node.index(times)})},
+      node.step("arange", {node.index(0), node.size_of(x, axis) * times, node.index(1)});
+  return node.step("take", {x, node.step("floor_divide", {places, node.index(times)})},
                    {{"axis", axis}});
 }
 
 Value flattened(const ImportNode& node, Value x) {
-  return node.call("reshape", {x}, {{"shape", {-1}}});
+  return node.step("reshape", {x}, {{"shape", {-1}}});
 }
 
 /// Indices of any dtype, brought into an axis as the setting "mode" asks.
 Value indices_into(ImportNode& node, Value indices, Value size) {
-  indices = node.call("cast", {indices}, {{"dtype", DType::int64}});
+  indices = node.step("cast", {indices}, {{"dtype", DType::int64}});
   const std::string_view mode = node.choice("mode", {"clip", "wrap", "raise"});
   if (mode == "raise") {
     return indices;
   }
-  return mode == "wrap" ? node.call("remainder", {indices, size})
-                        : node.call("clip", {indices, node.index(0), size - 1});
+  return mode == "wrap" ? node.step("remainder", {indices, size})
+                        : node.step("clip", {indices, node.index(0), size - 1});
 }
 
 Values import_pick(ImportNode& node) {
   const Value x = node.input(0);
   const int64_t axis = node.integer("axis", -1);
   const Value shape =
-      node.call("shape", {node.call("sum", {x}, {{"axes", {axis}}, {"keepdims", true}})});
+      node.step("shape", {node.step("sum", {x}, {{"axes", {axis}}, {"keepdims", true}})});
   const Value indices =
-      node.call("reshape", {indices_into(node, node.input(1), node.size_of(x, axis)), shape});
+      node.step("reshape", {indices_into(node, node.input(1), node.size_of(x, axis)), shape});
 
-  const Value picked = node.call("take_along_axis", {x, indices}, {{"axis", axis}});
+  const Value picked = node.step("take_along_axis", {x, indices}, {{"axis", axis}});
   return node.give(
       "mxnet.at_least_1d",
-      {node.flag("keepdims", false) ? picked : node.call("squeeze", {picked}, {{"axes", {axis}}})});
+      {node.flag("keepdims", false) ? picked : node.step("squeeze", {picked}, {{"axes", {axis}}})});
 }
 
 Values import_broadcast_to(ImportNode& node) {
   const Value wanted = node.integers(node.tuple("shape"));
   const Value keeps =
-      node.call("equal", {wanted, node.index(node.symbol.has_numpy_shapes ? -1 : 0)});
-  const Value shape = node.call("where", {keeps, node.call("shape", {node.input(0)}), wanted});
+      node.step("equal", {wanted, node.index(node.symbol.has_numpy_shapes ? -1 : 0)});
+  const Value shape = node.step("where", {keeps, node.step("shape", {node.input(0)}), wanted});
   return node.give("broadcast_to", {node.input(0), shape});
 }
 
@@ -116,8 +116,8 @@ Values import_broadcast_axis(ImportNode& node) {
 
   Value x = node.input(0);
   for (size_t index = 0; index < axes.size(); ++index) {
-    const Value checked = node.call("squeeze", {x}, {{"axes", {axes[index]}}});
-    x = repeated(node, node.call("expand_dims", {checked}, {{"axes", {axes[index]}}}), sizes[index],
+    const Value checked = node.step("squeeze", {x}, {{"axes", {axes[index]}}});
+    x = repeated(node, node.step("expand_dims", {checked}, {{"axes", {axes[index]}}}), sizes[index],
                  axes[index]);
   }
   return {x};
@@ -142,7 +142,7 @@ Values import_arange(ImportNode& node) {
   const double first = node.real("start", 0);
   const bool has_stop = node.has("stop");
   const Value range =
-      node.call("arange", {real(has_stop ? first : 0), real(has_stop ? node.real("stop") : first),
+      node.step("arange", {real(has_stop ? first : 0), real(has_stop ? node.real("stop") : first),
                            real(node.real("step", 1))});
 
   const int64_t times = node.integer("repeat", 1);
@@ -160,7 +160,7 @@ void add_rearrangements(Catalog& catalog) {
     return node.give("reshape", {node.input(0), node.integers(node.tuple("newshape"))});
   });
   catalog.add("reshape_like", [](ImportNode& node) {
-    return node.give("reshape", {node.input(0), node.call("shape", {node.input(1)})});
+    return node.give("reshape", {node.input(0), node.step("shape", {node.input(1)})});
   });
   catalog.add("transpose _np_transpose _npi_transpose", [](ImportNode& node) {
     const Settings::Tuple axes = node.tuple("axes");
@@ -176,7 +176,7 @@ void add_rearrangements(Catalog& catalog) {
   });
   catalog.add("squeeze", [](ImportNode& node) {
     const Value axes = node.has("axis") ? node.integers(node.tuple("axis")) : Value();
-    return node.give("mxnet.at_least_1d", {node.call("squeeze", {node.input(0), axes})});
+    return node.give("mxnet.at_least_1d", {node.step("squeeze", {node.input(0), axes})});
   });
   catalog.add("reverse flip", [](ImportNode& node) {
     const Settings::Tuple axes = node.tuple("axis");
@@ -194,7 +194,7 @@ void add_rearrangements(Catalog& catalog) {
   catalog.add("broadcast_to", import_broadcast_to);
   catalog.add("broadcast_axis broadcast_axes", import_broadcast_axis);
   catalog.add("broadcast_like", [](ImportNode& node) {
-    return node.give("broadcast_to", {node.input(0), node.call("shape", {node.input(1)})});
+    return node.give("broadcast_to", {node.input(0), node.step("shape", {node.input(1)})});
   });
 }
 

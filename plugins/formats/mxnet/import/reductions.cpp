@@ -7,7 +7,7 @@ namespace {
 
 /// Without NumPy's shapes there is no rank 0, and what would have it has the shape (1,).
 Values give_reduced(const ImportNode& node, Value reduced) {
-  const Value typed = node.call("cast", {reduced}, {{"dtype", node.input(0).dtype()}});
+  const Value typed = node.step("cast", {reduced}, {{"dtype", node.input(0).dtype()}});
   return node.symbol.has_numpy_shapes ? Values{typed} : node.give("mxnet.at_least_1d", {typed});
 }
 
@@ -15,16 +15,16 @@ Value reduced(ImportNode& node, const char* op, Value x) {
   const Settings::Tuple listed = node.tuple("axis");
   Value axes = listed.empty() ? Value() : node.integers(listed);
   if (node.flag("exclude", false) && !listed.empty()) {
-    axes = node.call("mxnet.other_axes", {x}, {{"axes", Ints(listed)}});
+    axes = node.step("mxnet.other_axes", {x}, {{"axes", Ints(listed)}});
   }
-  return node.call(op, {x, axes}, {{"keepdims", node.flag("keepdims", false)}});
+  return node.step(op, {x, axes}, {{"keepdims", node.flag("keepdims", false)}});
 }
 
 Values import_norm(ImportNode& node) {
   const Value x = node.input(0);
   return give_reduced(node, node.choice("ord", {"2", "1"}) == "1"
-                                ? reduced(node, "sum", node.call("abs", {x}))
-                                : node.call("sqrt", {reduced(node, "sum", x * x)}));
+                                ? reduced(node, "sum", node.step("abs", {x}))
+                                : node.step("sqrt", {reduced(node, "sum", x * x)}));
 }
 
 Values import_place_of_extreme(ImportNode& node, const char* op) {
@@ -35,19 +35,19 @@ Values import_place_of_extreme(ImportNode& node, const char* op) {
   if (node.has("axis") && !means_all) {
     arguments.emplace_back("axis", node.integer("axis"));
   }
-  return give_reduced(node, node.call(op, {node.input(0)}, arguments));
+  return give_reduced(node, node.step(op, {node.input(0)}, arguments));
 }
 
 /// An ordering's axis is the last unless it is given, but "None" means the flattened tensor.
 std::pair<Value, int64_t> to_order(ImportNode& node) {
   if (node.source.settings.contains("axis") && !node.has("axis")) {
-    return {node.call("reshape", {node.input(0)}, {{"shape", {-1}}}), 0};
+    return {node.step("reshape", {node.input(0)}, {{"shape", {-1}}}), 0};
   }
   return {node.input(0), node.integer("axis", -1)};
 }
 
 Value as_asked(ImportNode& node, Value indices) {
-  return node.call("cast", {indices}, {{"dtype", node.dtype("dtype", DType::float32)}});
+  return node.step("cast", {indices}, {{"dtype", node.dtype("dtype", DType::float32)}});
 }
 
 Values import_topk(ImportNode& node) {
@@ -70,7 +70,7 @@ Values import_topk(ImportNode& node) {
 
 Value ordered(ImportNode& node, const char* op) {
   const auto [x, axis] = to_order(node);
-  return node.call(op, {x}, {{"axis", axis}, {"descending", !node.flag("is_ascend", true)}});
+  return node.step(op, {x}, {{"axis", axis}, {"descending", !node.flag("is_ascend", true)}});
 }
 
 }  // namespace

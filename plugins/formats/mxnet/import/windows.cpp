@@ -27,7 +27,7 @@ Values import_convolution(ImportNode& node, bool is_transposed) {
   const Tuple kernel = node.tuple("kernel");
   const Tuple pad = per_axis(node, "pad", kernel.size(), 0);
   const int64_t groups = node.integer("num_group", 1);
-  const Value weight = node.call("mxnet.filters", {node.input(0), node.input(1)},
+  const Value weight = node.step("mxnet.filters", {node.input(0), node.input(1)},
                                  {{"kernel", Ints(kernel)},
                                   {"num_filter", node.integer("num_filter")},
                                   {"num_group", groups},
@@ -58,7 +58,7 @@ Values import_convolution(ImportNode& node, bool is_transposed) {
 
 Values give_global_pool(ImportNode& node, std::string_view type, Value x) {
   node.ignore({"kernel", "stride", "pad", "pooling_convention", "count_include_pad"});
-  const Value axes = node.call("mxnet.other_axes", {x}, {{"axes", {0, 1}}});
+  const Value axes = node.step("mxnet.other_axes", {x}, {{"axes", {0, 1}}});
   return node.give(type == "avg" ? "mean" : (type == "max" ? "max" : "sum"), {x, axes},
                    {{"keepdims", true}});
 }
@@ -89,7 +89,7 @@ Values give_pool(ImportNode& node, std::string_view type, Value x) {
     // The padding counts but the overhang does not, so the padding is made real.
     const Tuple widths = joined({0, 0}, pad);
     arguments.emplace_back("pads", Ints(joined(Tuple(kernel.size(), 0), overhang)));
-    return node.give("average_pool", {node.call("pad", {x, node.integers(joined(widths, widths))})},
+    return node.give("average_pool", {node.step("pad", {x, node.integers(joined(widths, widths))})},
                      arguments);
   }
 
@@ -99,7 +99,7 @@ Values give_pool(ImportNode& node, std::string_view type, Value x) {
   }
   arguments.emplace_back("count_padding", type != "avg" || counts_padding);
   return type == "avg" ? node.give("average_pool", {x}, arguments)
-                       : node.give("multiply", {node.call("average_pool", {x}, arguments),
+                       : node.give("multiply", {node.step("average_pool", {x}, arguments),
                                                 node.number(static_cast<double>(product(kernel)))});
 }
 
@@ -112,7 +112,7 @@ Values import_pooling(ImportNode& node) {
     return pool(node, type, node.input(0));
   }
 
-  const Value total = pool(node, "sum", node.call("power", {node.input(0), node.number(power)}))[0];
+  const Value total = pool(node, "sum", node.step("power", {node.input(0), node.number(power)}))[0];
   return node.give("power", {total, node.number(1 / power)});
 }
 
@@ -121,25 +121,25 @@ Values import_local_response_norm(ImportNode& node) {
   const int64_t size = node.integer("nsize");
   require(size % 2 == 1, "'nsize' must be odd, but is ", size);
 
-  const Value volume = node.call("expand_dims", {x * x}, {{"axes", {1}}});
-  const Value mean = node.call("average_pool", {volume},
+  const Value volume = node.step("expand_dims", {x * x}, {{"axes", {1}}});
+  const Value mean = node.step("average_pool", {volume},
                                {{"kernel", {size, 1, 1}},
                                 {"pads", {size / 2, 0, 0, size / 2, 0, 0}},
                                 {"count_padding", true}});
-  const Value base = (node.call("squeeze", {mean}, {{"axes", {1}}}) * node.real("alpha", 1e-4)) +
+  const Value base = (node.step("squeeze", {mean}, {{"axes", {1}}}) * node.real("alpha", 1e-4)) +
                      node.real("knorm", 2);
   return node.give("multiply",
-                   {x, node.call("power", {base, node.number(-node.real("beta", 0.75))})});
+                   {x, node.step("power", {base, node.number(-node.real("beta", 0.75))})});
 }
 
 /// Repeats the pixels of an image until it has `scale` times the height and width of `first`.
 Value enlarged(const ImportNode& node, Value image, Value first, int64_t scale) {
   for (const int64_t axis : {2, 3}) {
     const Value size = node.size_of(first, axis) * scale;
-    const Value factor = node.call("floor_divide", {size, node.size_of(image, axis)});
-    const Value places = node.call("arange", {node.index(0), size, node.index(1)});
+    const Value factor = node.step("floor_divide", {size, node.size_of(image, axis)});
+    const Value places = node.step("arange", {node.index(0), size, node.index(1)});
     image =
-        node.call("take", {image, node.call("floor_divide", {places, factor})}, {{"axis", axis}});
+        node.step("take", {image, node.step("floor_divide", {places, factor})}, {{"axis", axis}});
   }
   return image;
 }
@@ -154,7 +154,7 @@ Values import_upsampling(ImportNode& node) {
   if (node.choice("sample_type", {"nearest", "bilinear"}) == "bilinear") {
     const int64_t size = (2 * scale) - (scale % 2);
     const Value weight =
-        node.call("mxnet.expect", {node.input(1)}, {{"shape", Shape{channels, 1, size, size}}});
+        node.step("mxnet.expect", {node.input(1)}, {{"shape", Shape{channels, 1, size, size}}});
     return node.give(
         "conv_transpose", {node.input(0), weight},
         {{"strides", {scale, scale}}, {"pads", Ints(Tuple(4, scale / 2))}, {"groups", channels}});
@@ -164,19 +164,19 @@ Values import_upsampling(ImportNode& node) {
   for (const Value image : node.inputs) {
     images.push_back(enlarged(node, image, node.input(0), scale));
   }
-  return adds ? node.give("sum", {node.call("stack", images)}, {{"axes", {0}}})
+  return adds ? node.give("sum", {node.step("stack", images)}, {{"axes", {0}}})
               : node.give("concat", images, {{"axis", 1}});
 }
 
 Values import_crop(ImportNode& node) {
   node.ignore({"num_args", "h_w"});
-  const auto area_of = [&node](Value image) { return node.call("shape", {image}, {{"start", 2}}); };
+  const auto area_of = [&node](Value image) { return node.step("shape", {image}, {{"start", 2}}); };
   const Value area =
       node.inputs.size() > 1 ? area_of(node.input(1)) : node.integers(per_axis(node, "h_w", 2, 0));
 
   Value start = node.integers(per_axis(node, "offset", 2, 0));
   if (node.flag("center_crop", false)) {
-    start = node.call("floor_divide", {area_of(node.input(0)) - area, node.index(2)});
+    start = node.step("floor_divide", {area_of(node.input(0)) - area, node.index(2)});
   }
   return node.give("slice", {node.input(0), start, start + area}, {{"axes", {2, 3}}});
 }

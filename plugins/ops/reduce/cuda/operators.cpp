@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <tenon/plugin.hpp>
 
+#include "../listed_axes.hpp"
 #include "reduction.hpp"
 
 namespace tenon::reduce {
@@ -17,19 +18,6 @@ constexpr char kGreatest[] = "Greatest";
 constexpr char kLeast[] = "Least";
 constexpr char kPositionOfGreatest[] = "PositionOfGreatest";
 constexpr char kPositionOfLeast[] = "PositionOfLeast";
-
-AxisSet listed_axes(const TensorContext& ctx) {
-  const int64_t rank = ctx.input(0).rank();
-  if (!ctx.has_input(1)) {
-    return AxisSet::all(rank);
-  }
-
-  AxisSet axes;
-  for (const int64_t axis : ctx.integers(1)) {
-    axes.insert(axis, rank);
-  }
-  return axes;
-}
 
 AxisSet named_axis(const TensorContext& ctx) {
   const int64_t rank = ctx.input(0).rank();
