@@ -162,7 +162,11 @@ TEST(ConvShape, KeepsSymbols) {
 
 /// Rounding in a long sum grows with its terms, and so with the largest result and not its own.
 testing::Matcher<const Tensor&> IsLongSum(const Tensor& expected) {
-  return IsTensor(expected, 5e-6 * std::ranges::max(expected.to_doubles()));
+  const std::vector<double> elements = expected.to_doubles();
+  const auto is_near = testing::DoubleNear(5e-6 * std::ranges::max(elements));
+  return testing::AllOf(
+      testing::Property(&Tensor::shape, expected.shape()),
+      testing::Property(&Tensor::to_doubles, testing::Pointwise(is_near, elements)));
 }
 
 /// The debug messages of a runtime that runs a convolution and its gradients without `skipped`.
