@@ -46,8 +46,13 @@ TEST(Matmul, TakesVectorsAndBroadcastsBatches) {
 }
 
 TEST(Matmul, CrossesEveryEdgeOfItsTilesPanelsAndBlocks) {
-  for (const Shape& sizes :
-       {Shape{1, 5, 100}, {7, 33, 16}, {16, 64, 70}, {13, 1100, 35}, {310, 20, 33}, {50, 3, 600}, {150, 1024, 17}}) {
+  for (const Shape& sizes : {Shape{1, 5, 100},
+                             {7, 33, 16},
+                             {16, 64, 70},
+                             {13, 1100, 35},
+                             {310, 20, 33},
+                             {50, 3, 600},
+                             {150, 1024, 17}}) {
     const Tensor a = noise({sizes[0], sizes[1]}, 1);
     const Tensor b = noise({sizes[1], sizes[2]}, 2);
     const Tensor expected = defined_product(a, b);
