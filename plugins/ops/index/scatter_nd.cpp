@@ -101,6 +101,50 @@ class ScatterNdKernel {
   int64_t part_length_;
 };
 
+/// Works out which share of the gradient at its place each operand gets.
+void scatter_nd_gradient(GradientContext& ctx) {
+  const Value x = ctx.input(0);
+  const Value updates = ctx.input(2);
+  const Value zero = ctx.scalar(0, x.dtype());
+  const auto gather = [&](Value from) { return ctx.call("gather_nd", {from, ctx.input(1)}); };
+  const auto scatter = [&](Value into, Value parts, const char* combine) {
+    return ctx.call("scatter_nd", {into, ctx.input(1), parts}, {{"combine", combine}});
+  };
+  const auto where_equal = [&](Value left, Value right, Value gradient) {
+    return ctx.call("where", {ctx.call("equal", {left, right}), gradient, zero});
+  };
+  const Value no_counts = ctx.call("zeros_like", {x}, {{"dtype", DType::int64}});
+  const Value arriving = gather(ctx.upstream());
+
+  const Combination combination = combination_of(ctx);
+  if (combination == Combination::add) {
+    ctx.set_gradient(0, ctx.upstream());
+    ctx.set_gradient(2, arriving);
+    return;
+  }
+  if (combination == Combination::multiply) {
+    // The product of the other factors, found without dividing by a 0.
+    const Value is_zero = ctx.call("equal", {updates, zero});
+    const Value zeros = ctx.call("cast", {is_zero}, {{"dtype", DType::int64}});
+    const Value others = gather(scatter(x, updates + is_zero, "multiply")) / (updates + is_zero);
+    ctx.set_gradient(0, scatter(ctx.upstream(), updates, "multiply"));
+    ctx.set_gradient(
+        2, where_equal(gather(scatter(no_counts, zeros, "add")), zeros, arriving * others));
+    return;
+  }
+
+  // One operand wins each place: the last update that gives the result, or else x.
+  const Value ones = ctx.call("ones_like", {updates}, {{"dtype", DType::int64}});
+  const Value flat = ctx.call("cumsum", {ctx.call("reshape", {ones}, {{"shape", {-1}}})});
+  const Value numbers = ctx.call("reshape", {flat, ctx.call("shape", {updates})});
+  const Value claims = combination == Combination::replace
+                           ? numbers
+                           : numbers * ctx.call("equal", {gather(ctx.output()), updates});
+  const Value winners = scatter(no_counts, claims, "max");
+  ctx.set_gradient(0, where_equal(winners, no_counts, ctx.upstream()));
+  ctx.set_gradient(2, where_equal(gather(winners), numbers, arriving));
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -115,6 +159,7 @@ TENON_REGISTER(plugin) {
       .output("scattered")
       .attr("combine", "replace")
       .choices("replace|add|multiply|max|min")
+      .gradient(scatter_nd_gradient, {"x", "indices", "updates", "scattered"})
       .kernel<ScatterNdKernel>("cpu");
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstdint>
 #include <tenon/plugin.hpp>
+#include <utility>
 #include <vector>
 
 namespace tenon::linalg {
@@ -63,6 +64,43 @@ void det_cpu(KernelContext& ctx) {
       });
 }
 
+/// The cofactors, from the determinants of all minors. That costs more than an inverse would, but
+/// holds for a singular matrix too.
+void det_gradient(GradientContext& ctx) {
+  const Value x = ctx.input(0);
+  const int64_t size = x.shape().at(-1).value();
+  if (size == 0) {
+    ctx.set_gradient(0, ctx.call("zeros_like", {x}));
+    return;
+  }
+
+  std::vector<int64_t> others;
+  std::vector<int8_t> signs;
+  for (int64_t left_out = 0; left_out < size; ++left_out) {
+    for (int64_t index = 0; index < size; ++index) {
+      signs.push_back(static_cast<int8_t>((left_out + index) % 2 == 0 ? 1 : -1));
+      if (index != left_out) {
+        others.push_back(index);
+      }
+    }
+  }
+
+  // The axes become (row left out, row, column left out, column), and the middle two swap.
+  const Value kept = ctx.constant(DType::int64, Extents{size, size - 1}, others.data());
+  const Value rows = ctx.call("take", {x, kept}, {{"axis", -2}});
+  Extents order;
+  while (order.size() < x.rank() + 2) {
+    order.push_back(order.size());
+  }
+  std::swap(order[x.rank() - 1], order[x.rank()]);
+  const Value minors = ctx.call("transpose", {ctx.call("take", {rows, kept}, {{"axis", -1}})},
+                                {{"axes", Ints(order)}});
+
+  const Value cofactors =
+      ctx.call("det", {minors}) * ctx.constant(DType::int8, Extents{size, size}, signs.data());
+  ctx.set_gradient(0, cofactors * ctx.call("expand_dims", {ctx.upstream()}, {{"axes", {-2, -1}}}));
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -71,6 +109,7 @@ TENON_REGISTER(plugin) {
       .example("[[1., 2.], [3., 4.]]", "-2.")
       .input("x", kNumbers)
       .output("determinant")
+      .gradient(det_gradient, {"x"})
       .decompose(compute_in_float32)
       .kernel("cpu", det_cpu, {.dtypes = kDetDTypes});
 }

@@ -1,3 +1,3 @@
 #include <tenon/plugin.hpp>
 
-TENON_PLUGIN(linalg, "1.0.0", plugin, TENON_USES("elementwise layout reduce")) {}
+TENON_PLUGIN(linalg, "1.0.0", plugin, TENON_USES("creation elementwise index layout reduce")) {}

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <tenon/plugin.hpp>
+#include <vector>
 
 #include "fourier.hpp"
 
@@ -129,6 +130,39 @@ class FftKernel {
   FourierPlan plan_;
 };
 
+/// The transform is linear, and its adjoint is the opposite one, scaled.
+void fft_gradient(GradientContext& ctx) {
+  const Sides sides(ctx);
+  const Extents x = ctx.input(0).shape().extents();
+  const int64_t axis =
+      normalize_axis(ctx.input(kAxis) ? ctx.input(kAxis).integers()[0] : kDefaultAxis, x.size());
+  const int64_t length =
+      ctx.input(kLength) ? ctx.input(kLength).integers()[0] : sides.natural_length(x[axis]).value();
+  const Value turned = ctx.call("fft", {ctx.upstream()},
+                                {{"length", length},
+                                 {"axis", axis},
+                                 {"inverse", !sides.is_inverse},
+                                 {"onesided", sides.has_half_input}});
+
+  // In half a spectrum, each frequency that has a mirror image counts twice.
+  const int64_t count = sides.has_half_input ? (length / 2) + 1 : length;
+  std::vector<double> weights(
+      count, sides.is_inverse ? 1 / static_cast<double>(length) : static_cast<double>(length));
+  for (int64_t frequency = 1; sides.has_half_input && 2 * frequency < length; ++frequency) {
+    weights[frequency] *= 2;
+  }
+  const Extents column = Shape::filled(x.size(), 1).with_size(axis, count).extents();
+  const Value scale = ctx.call("cast", {ctx.constant(DType::float64, column, weights.data())},
+                               {{"dtype", turned.dtype()}});
+
+  std::vector<int64_t> widths(2 * x.size());
+  widths[x.size() + axis] = std::max<int64_t>(x[axis] - count, 0);
+  const Value padded = ctx.call("pad", {turned * scale, ctx.integers(widths)});
+  ctx.set_gradient(
+      0, ctx.call("slice", {padded},
+                  {{"starts", {0, 0}}, {"stops", {x[axis], x.back()}}, {"axes", {axis, -1}}}));
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -145,6 +179,7 @@ TENON_REGISTER(plugin) {
       .output("spectrum")
       .attr("inverse", false)
       .attr("onesided", false)
+      .gradient(fft_gradient, {"length", "axis"})
       .decompose(compute_in_float32)
       .kernel<FftKernel>("cpu", {.dtypes = kKernelDTypes});
 }

@@ -1,3 +1,3 @@
 #include <tenon/plugin.hpp>
 
-TENON_PLUGIN(signal, "1.0.0", plugin, TENON_USES("elementwise")) {}
+TENON_PLUGIN(signal, "1.0.0", plugin, TENON_USES("elementwise layout")) {}
