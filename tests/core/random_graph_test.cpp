@@ -126,10 +126,10 @@ void expect_foretold(const Graph& graph, const Tensors& inputs, const Tensors& o
   }
 }
 
-TEST(RandomGraphs, AgreeAcrossModesAndWithInference) {
-  int successes = 0;
-  int failures = 0;
-  for (unsigned seed = 0; seed < 4000; ++seed) {
+void expect_agreement(unsigned first_seed, unsigned count) {
+  unsigned successes = 0;
+  unsigned failures = 0;
+  for (unsigned seed = first_seed; seed < first_seed + count; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const Tensors inputs = RandomProgram(seed).inputs();
     bool depends_on_data = false;
@@ -163,9 +163,13 @@ TEST(RandomGraphs, AgreeAcrossModesAndWithInference) {
       expect_foretold(trace(program, inputs), inputs, eager.values);
     }
   }
-  EXPECT_GT(successes, 1000);
-  EXPECT_GT(failures, 500);
+  EXPECT_GT(successes, count / 4);
+  EXPECT_GT(failures, count / 8);
 }
+
+TEST(RandomGraphs, AgreeAcrossModesAndWithInference) { expect_agreement(0, 300); }
+
+TEST(Endurance, ManyMoreRandomGraphsAgree) { expect_agreement(300, 3700); }
 
 }  // namespace
 }  // namespace tenon::test
