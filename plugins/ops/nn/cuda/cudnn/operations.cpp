@@ -154,10 +154,9 @@ std::vector<Descriptor> plain_operations(const ConvTask& task) {
   return {describe_convolution(task, describe_tensor(task, kResultId, task.result_shape()))};
 }
 
+// cuDNN's fused ReLU turns a NaN into 0, so no bound is left to it.
 bool is_fusable(const ConvTask& task) {
-  const cuda::Epilogue& epilogue = task.epilogue;
-  return task.dtype != DType::float64 && epilogue.bias &&
-         (epilogue.clips_as_relu() || !epilogue.clips());
+  return task.dtype != DType::float64 && task.epilogue.bias && !task.epilogue.clips();
 }
 
 // The engines that need no compiling match these four operations, in this order.
@@ -169,14 +168,13 @@ std::vector<Descriptor> fused_operations(const ConvTask& task) {
   const Descriptor convolved = describe_tensor(task, kFirstInnerId, shape);
   const Descriptor joined = describe_tensor(task, kFirstInnerId + 1, shape);
   const Descriptor biased = describe_tensor(task, kFirstInnerId + 2, shape);
-  const auto activation =
-      task.epilogue.clips() ? CUDNN_POINTWISE_RELU_FWD : CUDNN_POINTWISE_IDENTITY;
 
   return {describe_convolution(task, convolved),
           describe_addition(convolved, describe_tensor(task, kResidualId, shape),
                             task.epilogue.residual ? 1 : 0, joined),
           describe_addition(joined, describe_tensor(task, kBiasId, bias_shape), 1, biased),
-          start_pointwise(activation, biased, describe_tensor(task, kResultId, shape)).finalize()};
+          start_pointwise(CUDNN_POINTWISE_IDENTITY, biased, describe_tensor(task, kResultId, shape))
+              .finalize()};
 }
 
 }  // namespace tenon::nn
