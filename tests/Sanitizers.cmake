@@ -3,6 +3,13 @@
 # Unless TENON_SANITIZE_ALL is set, only the core, the formats and the SDK's test plugins are compiled
 # with them. The rest is compiled as in a plain build, which a compiler cache then has already.
 
+# A fuzzer needs many runs, whereas the tests mostly wait for the compiler.
+if(TENON_SANITIZERS MATCHES "fuzzer")
+  set(optimization -O1)
+else()
+  set(optimization -O0)
+endif()
+
 function(tenon_sanitize_folder folder)
   cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
@@ -17,7 +24,7 @@ function(tenon_sanitize_folder folder)
         OR relative MATCHES "^(core$|plugins/formats/|plugins/support/npy|tests/fuzz)"
         OR (relative MATCHES "^tests/(core|sdk)" AND type STREQUAL "MODULE_LIBRARY"))
       target_compile_options(${target} PRIVATE -fsanitize=${TENON_SANITIZERS}
-        -fno-sanitize-recover=all -fno-sanitize=vptr -O0)
+        -fno-sanitize-recover=all -fno-sanitize=vptr ${optimization})
     endif()
 
     # Clang leaves its sanitizers' symbols for the program to bring.
