@@ -19,6 +19,22 @@ endforeach()
 # These need no GPU: the program exports a stand-in for CUDA's runtime, which the plugins bind to.
 tenon_add_test(cuda_tests)
 target_link_libraries(cuda_tests PRIVATE cuda_cases CUDA::toolkit)
-target_link_options(cuda_tests PRIVATE LINKER:--export-dynamic-symbol=cuda*)
+target_link_options(cuda_tests PRIVATE
+  LINKER:--export-dynamic-symbol=cu*,--export-dynamic-symbol=__cuda*)
+
+if(TENON_NVCC_WORKS)
+  target_sources(cuda_tests PRIVATE cub/dispatch_test.cpp cub/sort_key_test.cpp)
+  target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR}/plugins/ops/sort/cuda/cub)
+endif()
+
+# With stand-ins for cuDNN and cuBLASLt too, it follows whole networks.
+if(TARGET tenon_nn_cuda)
+  set(example ${PROJECT_SOURCE_DIR}/tests/examples/train)
+  file(GLOB library_sources CONFIGURE_DEPENDS libraries/*.cpp)
+  target_sources(cuda_tests PRIVATE ${library_sources} ${example}/network.cpp ${example}/stripes.cpp)
+  target_include_directories(cuda_tests SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+  target_link_libraries(cuda_tests PRIVATE Tenon::ops Tenon::train)
+  add_dependencies(cuda_tests plugins)
+endif()
 
 add_subdirectory(gpu)

@@ -58,7 +58,7 @@ TEST(CudaDevice, WorksOnItsOwnGpuAndRestoresTheHostsChoice) {
 }
 
 TEST(CudaDevice, RejectsAGpuThatIsNotThereAndAnotherGpusStream) {
-  EXPECT_THAT([] { static_cast<void>(strict_runtime().device("cuda:2")); }, Rejects("only 2"));
+  EXPECT_THAT([] { static_cast<void>(strict_runtime().device("cuda:3")); }, Rejects("only 3"));
   EXPECT_THAT([] { static_cast<void>(strict_runtime().device("cuda:1", first_gpu().stream())); },
               Rejects("the stream belongs to GPU 0, not to GPU 1"));
 }

@@ -1,10 +1,10 @@
 #include "stand_in.hpp"
 
-#include <cuda_runtime_api.h>
-
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <tuple>
+#include <utility>
 
 tenon::test::StandIn& tenon::test::stand_in() {
   static StandIn state;
@@ -14,6 +14,10 @@ tenon::test::StandIn& tenon::test::stand_in() {
 namespace {
 
 using tenon::test::stand_in;
+using tenon::test::StandIn;
+
+/// What stands between the angle brackets of a launch.
+thread_local std::tuple<dim3, dim3, size_t, cudaStream_t> pending_launch;
 
 template <typename T>
 cudaError_t answer(T* place, T value) {
@@ -24,7 +28,7 @@ cudaError_t answer(T* place, T value) {
 /// A handle points to the index of the GPU that it was made on.
 template <typename Handle>
 cudaError_t make_handle(Handle* handle) {
-  static std::array<int, 2> indices = {0, 1};
+  static std::array<int, StandIn::kGpus> indices = {0, 1, 2};
   return answer(handle, reinterpret_cast<Handle>(&indices.at(stand_in().current_gpu)));
 }
 
@@ -43,10 +47,11 @@ cudaError_t allocate_zeros(void** memory, size_t bytes) {
 cudaError_t cudaDriverGetVersion(int* version) {
   return answer(version, stand_in().has_driver ? CUDART_VERSION : 0);
 }
-cudaError_t cudaGetDeviceCount(int* count) { return answer(count, 2); }
+cudaError_t cudaGetDeviceCount(int* count) { return answer(count, StandIn::kGpus); }
 cudaError_t cudaGetDevice(int* index) { return answer(index, stand_in().current_gpu); }
 cudaError_t cudaSetDevice(int index) { return answer(&stand_in().current_gpu, index); }
-cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaGetLastError() { return std::exchange(stand_in().last_error, cudaSuccess); }
+cudaError_t cudaPeekAtLastError() { return stand_in().last_error; }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
   switch (attribute) {
@@ -54,6 +59,8 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
       return answer(value, 9);
     case cudaDevAttrMultiProcessorCount:
       return answer(value, 132);
+    case cudaDevAttrMaxGridDimX:
+      return answer(value, INT32_MAX);
     default:
       return answer(value, 0);
   }
@@ -64,6 +71,9 @@ cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned) {
   return allocate_zeros(memory, bytes);
 }
 cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t, cudaStream_t) {
+  return allocate_zeros(memory, bytes);
+}
+cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t) {
   return allocate_zeros(memory, bytes);
 }
 cudaError_t cudaFree(void* memory) {
@@ -103,6 +113,9 @@ cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return make_handle(event); }
 cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return cudaSuccess; }
 cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t, cudaEvent_t) {
+  return answer(milliseconds, 1.0F);
+}
 cudaError_t cudaEventDestroy(cudaEvent_t) { return cudaSuccess; }
 
 cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void*, cudaJitOption*, void**,
@@ -114,19 +127,60 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t, const char
 }
 cudaError_t cudaLibraryUnload(cudaLibrary_t) { return cudaSuccess; }
 
-cudaError_t cudaLaunchKernel(const void*, dim3 blocks, dim3 threads, void**, size_t, cudaStream_t) {
+cudaError_t cudaLaunchKernel(const void*, dim3 blocks, dim3 threads, void**, size_t,
+                             cudaStream_t stream) {
   const unsigned thread_count = threads.x * threads.y * threads.z;
   if (blocks.x == 0 || blocks.y == 0 || blocks.y > 65535 || thread_count == 0 ||
       thread_count > 1024) {
     return cudaErrorInvalidConfiguration;
   }
+  if (stream == nullptr || *reinterpret_cast<int*>(stream) != stand_in().current_gpu) {
+    return cudaErrorInvalidResourceHandle;
+  }
   ++stand_in().launches;
   return cudaGetDevice(&stand_in().gpu_of_last_launch);
 }
 
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
+  if (stand_in().current_gpu == StandIn::kGpuWithoutNvccCode) {
+    return cudaErrorNoKernelImageForDevice;
+  }
+  return answer(&attributes->ptxVersion, 90);
+}
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void*, int,
+                                                                   size_t, unsigned) {
+  return answer(blocks, 2);
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): nvcc's code calls
+// these.
+extern "C" {
+
+unsigned __cudaPushCallConfiguration(dim3 blocks, dim3 threads, size_t bytes, cudaStream_t stream) {
+  pending_launch = {blocks, threads, bytes, stream};
+  return 0;
+}
+cudaError_t __cudaPopCallConfiguration(dim3* blocks, dim3* threads, size_t* bytes, void* stream) {
+  std::tie(*blocks, *threads, *bytes, *static_cast<cudaStream_t*>(stream)) = pending_launch;
+  return cudaSuccess;
+}
+cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void*) { return make_handle(kernel); }
+cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 blocks, dim3 threads, void** arguments,
+                               size_t bytes, cudaStream_t stream) {
+  ++stand_in().nvcc_launches;
+  return stand_in().last_error =
+             cudaLaunchKernel(kernel, blocks, threads, arguments, bytes, stream);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
 cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) { return cudaSuccess; }
 cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) { return make_handle(graph); }
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* recording, cudaGraph_t, unsigned long long) {
+  return make_handle(recording);
+}
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* recording, cudaGraph_t,
+                                          unsigned long long) {
   return make_handle(recording);
 }
 cudaError_t cudaGraphLaunch(cudaGraphExec_t, cudaStream_t) {

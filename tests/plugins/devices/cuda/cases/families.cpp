@@ -20,6 +20,9 @@ Tensor awkward(const Shape& shape, DType dtype) {
   return run_op("cast", {strict_runtime().tensor(std::span(elements), shape)}, {{"dtype", dtype}});
 }
 
+/// Past the length from which CUB takes a lane.
+constexpr int64_t kVeryLong = (int64_t{1} << 19) + 3;
+
 Cases elementwise_cases(DType dtype) {
   const Tensor column = awkward({16, 1}, dtype);
   const Tensor row = awkward({16}, dtype);
@@ -142,7 +145,9 @@ Cases reduce_cases(DType dtype) {
                  {"any", {small}, {{"axes", {0}}}},
                  {"all", {small}, {{"axes", {0}}}},
                  {"cumsum", {small}, {{"axis", 1}}},
-                 {"cumsum", {sample({9000, 3}, dtype)}}};
+                 {"cumsum", {sample({9000, 3}, dtype)}},
+                 {"cumsum", {sample({kVeryLong}, dtype)}},
+                 {"cumsum", {sample({1, kVeryLong + 16}, dtype)}, {{"axis", 1}}, misaligned}};
   for (const int64_t axis : {0, 1}) {
     cases.insert(cases.end(),
                  {{"max", {odd}, {{"axes", {axis}}}}, {"argmin", {odd}, {{"axis", axis}}}});
@@ -207,6 +212,14 @@ Cases sort_cases(DType dtype) {
   for (const int64_t k : {1, 50, 2048, 5000}) {
     cases.push_back({"topk", {long_lanes, list({}, {k})}, {{"largest", k != 50}}});
   }
+
+  const Tensor odd = run_op("tile", {awkward({16}, dtype), list({1}, {(kVeryLong / 16) + 1})});
+  const Tensor very_long_lanes = sample({2, kVeryLong, 2}, dtype);
+  cases.insert(cases.end(),
+               {{"argsort", {odd}},
+                {"argsort", {odd}, {{"descending", true}}},
+                {"sort", {sample({kVeryLong + 16}, dtype)}, {}, misaligned},
+                {"topk", {very_long_lanes, list({}, {kVeryLong - 2})}, {{"axis", 1}}}});
   return cases;
 }
 

@@ -43,6 +43,20 @@ TEST_F(CudaOnGpu, RunsAndReplaysAPlanOnNewInputsInEveryMode) {
   }
 }
 
+TEST_F(CudaOnGpu, ReplaysASortAndAScanOfOneLongLane) {
+  const Program ranks = [](const Tensors& x) {
+    return Tensors{run_op("cumsum", {run_op("argsort", {run_op("cumsum", {run_op("abs", x)})},
+                                            {{"descending", true}})})};
+  };
+  const Shape shape = {int64_t{1} << 20};
+  const Function function =
+      strict_runtime().compile(trace(ranks, {sample(shape, DType::int64)}), {.device = gpu()});
+  for (unsigned run = 0; run < 4; ++run) {
+    const Tensors inputs = {sample(shape, DType::int64, run)};
+    EXPECT_THAT(function.run(inputs)[0], IsTensor(ranks(inputs)[0]));
+  }
+}
+
 TEST_F(CudaOnGpu, ServesManyThreadsWithOneFunction) {
   const Function function = mixed_function();
   std::array<std::jthread, 4> threads;

@@ -56,6 +56,7 @@ TEST_P(GpuConv, TakesEveryWindowAndEpilogue) {
 
     expect_agreement(calling("conv", attributes), {x, weight});
     expect_agreement(calling("conv", attributes), {x, weight, bias});
+    expect_agreement(calling("conv", attributes), {x, weight, bias, residual});
     expect_agreement(calling("conv", with(attributes, {{"low", 0.0}})),
                      {x, weight, bias, residual});
     expect_agreement(calling("conv", with(attributes, {{"low", 0.0}, {"high", 0.5}})),
@@ -78,13 +79,14 @@ TEST_P(GpuConv, HasGradientsInBothLayouts) {
   }
 }
 
-TEST_P(GpuConv, KeepsANanThroughRelu) {
+TEST_P(GpuConv, KeepsANanWithAndWithoutRelu) {
   std::vector<double> elements(64 * 16 * 16, 0.25);
   elements[17] = kNotANumber;
   for (const int64_t size : {1, 3}) {
-    expect_agreement(
-        calling("conv", {{"low", 0.0}}),
-        {given({1, 64, 16, 16}, elements), random({64, 64, size, size}, 0.125), random({64})});
+    const Tensors inputs = {given({1, 64, 16, 16}, elements), random({64, 64, size, size}, 0.125),
+                            random({64})};
+    expect_agreement(calling("conv", {{"low", 0.0}}), inputs);
+    expect_agreement(calling("conv"), inputs);
   }
 }
 
