@@ -1,5 +1,6 @@
 #include "cuda_device.hpp"
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,6 +30,13 @@ TenonCudaDevice properties_of(int index) {
   return table;
 }
 
+/// None for memory of the host.
+std::optional<int> gpu_of(const void* memory) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, memory), "finding the GPU of a copy's source");
+  return attributes.type == cudaMemoryTypeDevice ? std::optional(attributes.device) : std::nullopt;
+}
+
 }  // namespace
 
 int CudaDevice::count(sdk::Context& /*ctx*/) {
@@ -45,6 +53,7 @@ int CudaDevice::count(sdk::Context& /*ctx*/) {
 
 CudaDevice::CudaDevice(DeviceContext& ctx, const CurrentDevice& /*current*/)
     : table_(properties_of(ctx.index())),
+      has_peers_(count(ctx) > 1),
       own_stream_(ctx.stream() == nullptr ? make_stream() : nullptr),
       stream_(own_stream_ != nullptr ? own_stream_.get() : stream_of(ctx)),
       memory_(ctx.index(), stream_),
@@ -82,7 +91,12 @@ void CudaDevice::copy(DeviceContext& ctx, sdk::CopyKind kind, void* to, const vo
                       uint64_t bytes) {
   const CurrentDevice current(table_.index);
   if (kind == sdk::CopyKind::on_device) {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_of(ctx)), "enqueuing a copy");
+    // A plain copy may not reach into another GPU's pool, as no peer access is enabled.
+    const int source = has_peers_ ? gpu_of(from).value_or(table_.index) : table_.index;
+    check(source == table_.index
+              ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_of(ctx))
+              : cudaMemcpyPeerAsync(to, table_.index, from, source, bytes, stream_of(ctx)),
+          "enqueuing a copy");
     return;
   }
 

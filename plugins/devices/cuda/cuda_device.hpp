@@ -51,6 +51,7 @@ class CudaDevice : public sdk::Device {
                                  const char* name, void** kernel);
 
   TenonCudaDevice table_;
+  bool has_peers_;
   OwnedStream own_stream_;
   cudaStream_t stream_;
   MemoryPool memory_;

@@ -57,6 +57,11 @@ TEST(CudaDevice, WorksOnItsOwnGpuAndRestoresTheHostsChoice) {
   EXPECT_EQ(stand_in().current_gpu, 0);
 }
 
+TEST(CudaDevice, CopiesFromAnotherGpusPoolAndWithinItsOwn) {
+  const Tensor x = sample({100}, DType::int32);
+  EXPECT_THAT(x.to(first_gpu()).to(strict_runtime().device("cuda:1")).clone(), IsTensor(x));
+}
+
 TEST(CudaDevice, RejectsAGpuThatIsNotThereAndAnotherGpusStream) {
   EXPECT_THAT([] { static_cast<void>(strict_runtime().device("cuda:3")); }, Rejects("only 3"));
   EXPECT_THAT([] { static_cast<void>(strict_runtime().device("cuda:1", first_gpu().stream())); },

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <tuple>
 #include <utility>
 
@@ -40,6 +41,28 @@ cudaError_t allocate_zeros(void** memory, size_t bytes) {
   return cudaMemsetAsync(*memory, 0, bytes, nullptr);
 }
 
+struct PoolBlock {
+  size_t bytes;
+  int gpu;
+};
+
+/// By their addresses. It is never destroyed, as a static runtime frees memory very late.
+std::map<uintptr_t, PoolBlock>& pool_blocks() {
+  static auto* const blocks = new std::map<uintptr_t, PoolBlock>();
+  return *blocks;
+}
+
+/// The GPU in whose pool some memory lies, or else -1.
+int pool_of(const void* memory) {
+  const auto address = reinterpret_cast<uintptr_t>(memory);
+  auto block = pool_blocks().upper_bound(address);
+  if (block == pool_blocks().begin()) {
+    return -1;
+  }
+  --block;
+  return address - block->first < block->second.bytes ? block->second.gpu : -1;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): NVIDIA named them first.
@@ -70,13 +93,23 @@ cudaError_t cudaMalloc(void** memory, size_t bytes) { return allocate_zeros(memo
 cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned) {
   return allocate_zeros(memory, bytes);
 }
-cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t, cudaStream_t) {
-  return allocate_zeros(memory, bytes);
+cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t pool, cudaStream_t) {
+  const cudaError_t error = allocate_zeros(memory, bytes);
+  if (error == cudaSuccess) {
+    pool_blocks()[reinterpret_cast<uintptr_t>(*memory)] = {bytes, *reinterpret_cast<int*>(pool)};
+  }
+  return error;
+}
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* memory) {
+  attributes->device = pool_of(memory);
+  return answer(&attributes->type,
+                attributes->device < 0 ? cudaMemoryTypeUnregistered : cudaMemoryTypeDevice);
 }
 cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t) {
   return allocate_zeros(memory, bytes);
 }
 cudaError_t cudaFree(void* memory) {
+  pool_blocks().erase(reinterpret_cast<uintptr_t>(memory));
   std::free(memory);
   return cudaSuccess;
 }
@@ -92,6 +125,17 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t) { return cudaSuccess; }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind,
                             cudaStream_t) {
+  if (pool_of(to) >= 0 && pool_of(from) >= 0 && pool_of(to) != pool_of(from)) {
+    return cudaErrorInvalidValue;
+  }
+  std::memmove(to, from, bytes);
+  return cudaSuccess;
+}
+cudaError_t cudaMemcpyPeerAsync(void* to, int to_gpu, const void* from, int from_gpu, size_t bytes,
+                                cudaStream_t) {
+  if (pool_of(to) != to_gpu || pool_of(from) != from_gpu) {
+    return cudaErrorInvalidValue;
+  }
   std::memmove(to, from, bytes);
   return cudaSuccess;
 }

@@ -34,6 +34,16 @@ TEST_F(CudaOnGpu, CopiesMoreThanItsStagingHoldsThereAndBack) {
   EXPECT_EQ(x.to(gpu()).clone().to_vector<int16_t>(), x.to_vector<int16_t>());
 }
 
+TEST_F(CudaOnGpu, ComputesOnTheLastGpuWithAResultOfTheFirst) {
+  int count = 0;
+  ASSERT_EQ(cudaGetDeviceCount(&count), cudaSuccess);
+  const Device last = strict_runtime().device(sdk::to_text("cuda:", count - 1));
+
+  const Tensor x = sample({1 << 20}, DType::int32);
+  const Tensor there = run_op("negative", {x.to(gpu())}).to(last);
+  EXPECT_THAT(run_op("negative", {there}), IsTensor(x));
+}
+
 TEST_F(CudaOnGpu, RunsAndReplaysAPlanOnNewInputsInEveryMode) {
   for (const Mode mode : {Mode::eager, Mode::graph, Mode::compiled}) {
     const Function function = mixed_function(mode);
