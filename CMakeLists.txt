@@ -1,8 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
 project(Tenon VERSION 1.0.0 LANGUAGES C CXX)
 
-option(TENON_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_CUDA "Build the CUDA plugins, if there is a toolkit" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_PYTHON "Build the Python package, if there is nanobind" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(TENON_PLUGIN_FOLDERS "devices/*;ops/*;ops/*/cuda;formats/*" CACHE STRING
+  "The plugins to build, as patterns of folders below plugins/")
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 20)
@@ -12,6 +16,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${TENON_WARNINGS_AS_ERRORS})
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic>")
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
 
 # The build tree has the layout of an install, so the core finds its plugins in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -41,6 +48,10 @@ add_subdirectory(tools)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(tools/install/Install.cmake)
+else()
+  # Another project builds only what it links, and the plugins that the core will look for.
+  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_dependencies(tenon plugins)
 endif()
 
 if(TENON_BUILD_TESTS)

@@ -1,4 +1,10 @@
-tenon_add_folders(devices/* ops/* ops/*/cuda formats/*)
+foreach(pattern IN LISTS TENON_PLUGIN_FOLDERS)
+  file(GLOB found ${pattern}/CMakeLists.txt)
+  if(NOT found)
+    message(FATAL_ERROR "TENON_PLUGIN_FOLDERS has '${pattern}', which matches no plugin's folder")
+  endif()
+endforeach()
+tenon_add_folders(${TENON_PLUGIN_FOLDERS})
 
 # The target `plugins` builds them all.
 function(collect_plugins folder)

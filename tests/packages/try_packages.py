@@ -193,11 +193,16 @@ def fetch_content(work):
         FetchContent_Declare(Tenon GIT_REPOSITORY {ROOT.as_uri()} GIT_TAG {commit})
         FetchContent_MakeAvailable(Tenon)
         add_subdirectory([[{EXAMPLES}/host]] host)""")
-    options = [f"-DCMAKE_PREFIX_PATH={os.environ['CONDA_PREFIX']}", "-DTENON_CUDA=OFF"]
-    options += ["-GNinja", "-DCMAKE_UNITY_BUILD=ON"]
-    run("cmake", "-S", work, "-B", work / "build", *options, env=os.environ)
-    run("ninja", "-C", work / "build", "-j", JOBS, "first_host", "plugins", env=os.environ)
-    expect(run(work / "build/host/first_host", MODEL), HOST_OUTPUT)
+
+    # With no build type and few plugins it compiles in minutes.
+    folders = "devices/cpu;formats/onnx;ops/elementwise;ops/layout;ops/linalg;ops/reduce"
+    options = [f"-DCMAKE_PREFIX_PATH={os.environ['CONDA_PREFIX']}"]
+    options += [f"-DTENON_PLUGIN_FOLDERS={folders}"]
+    built = build(work, work / "build", os.environ | {"CMAKE_GENERATOR": "Ninja"}, *options)
+    expect(run(built / "host/first_host", MODEL), HOST_OUTPUT)
+
+    programs = [file.name for file in (built / "_deps/tenon-build/bin").iterdir()]
+    expect(programs, ["tenon-generate"])
 
 
 KINDS = {

@@ -1,1 +1,3 @@
-tenon_add_folders(*)
+if(TENON_BUILD_TESTS)
+  tenon_add_folders(*)
+endif()

@@ -4,6 +4,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(opctl ${sources})
+add_executable(Tenon::opctl ALIAS opctl)
 target_include_directories(opctl PRIVATE ..)
 target_link_libraries(opctl PRIVATE
   Tenon::core tenon_schema_text CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

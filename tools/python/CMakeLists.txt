@@ -1,4 +1,3 @@
-option(TENON_PYTHON "Build the Python package, if there is nanobind" ${PROJECT_IS_TOP_LEVEL})
 if(NOT TENON_PYTHON)
   return()
 endif()
