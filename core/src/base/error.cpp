@@ -33,10 +33,6 @@ std::string_view name_of(ErrorCode code) {
   return "unknown error";
 }
 
-std::string detail::format_erased(fmt::string_view format, fmt::format_args arguments) {
-  return fmt::vformat(format, arguments);
-}
-
 void detail::raise_erased(ErrorCode code, fmt::string_view format, fmt::format_args arguments) {
   throw Error(code, fmt::vformat(format, arguments));
 }

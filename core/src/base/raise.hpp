@@ -7,13 +7,7 @@
 
 namespace tenon::detail {
 
-std::string format_erased(fmt::string_view format, fmt::format_args arguments);
-
-/// fmt::format, compiled once.
-template <typename... Arguments>
-std::string format(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  return format_erased(format.get(), fmt::make_format_args(arguments...));
-}
+using fmt::format;
 
 [[noreturn, gnu::cold]] void raise_erased(ErrorCode code, fmt::string_view format,
                                           fmt::format_args arguments);

@@ -50,10 +50,7 @@ std::vector<Program::Id> assemble(const CompileJob& job, Inferrer& inferrer, Ass
 Plan make_plan(const CompileJob& job, std::span<const ValueType> inputs,
                std::vector<std::string>& warnings) {
   Inferrer inferrer(job.graph);
-  for (size_t input = 0; input < inputs.size(); ++input) {
-    inferrer.set_input(input, inputs[input].dtype, inputs[input].shape);
-  }
-  inferrer.run();
+  inferrer.run(inputs);
   check_output_types(job.graph, inferrer, warnings);
 
   RuntimeState& runtime = job.device.runtime();

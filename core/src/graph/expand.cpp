@@ -19,10 +19,7 @@ class Expansion {
 
   Graph run() {
     Inferrer inferrer(graph_);
-    for (size_t input = 0; input < graph_.inputs.size(); ++input) {
-      inferrer.set_input(input, graph_.inputs[input].dtype, graph_.inputs[input].shape);
-    }
-    inferrer.run();
+    inferrer.run(graph_.inputs);
 
     for (size_t input = 0; input < graph_.inputs.size(); ++input) {
       ValueType type = graph_.inputs[input];

@@ -59,10 +59,7 @@ Inference Graph::infer(const std::vector<ValueType>& given) const {
   detail::check_input_types(graph, types, warnings);
 
   detail::Inferrer inferrer(graph);
-  for (size_t input = 0; input < types.size(); ++input) {
-    inferrer.set_input(input, types[input].dtype, types[input].shape);
-  }
-  inferrer.run();
+  inferrer.run(types);
   detail::check_output_types(graph, inferrer, warnings);
   for (const std::string& warning : warnings) {
     graph.runtime().log(LogLevel::warning, warning);

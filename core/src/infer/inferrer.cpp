@@ -133,6 +133,13 @@ PartialShape Inferrer::shape_of(int32_t value) {
   return sizes;
 }
 
+void Inferrer::run(std::span<const ValueType> inputs) {
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    set_input(input, inputs[input].dtype, inputs[input].shape);
+  }
+  run();
+}
+
 void Inferrer::run() {
   bool has_news = true;
   for (int pass = 0; has_news && pass < kMostPasses; ++pass) {

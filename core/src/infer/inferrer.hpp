@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,9 @@ class Inferrer final : private ShapeListener {
 
   /// Runs every node's hooks until nothing more is learnt.
   void run();
+
+  /// The same, after setting each input's type.
+  void run(std::span<const ValueType> inputs);
 
   /// Runs one node's hooks, unless they have seen all that is known. Tells whether they ran.
   bool visit(size_t index);

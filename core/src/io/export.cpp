@@ -17,10 +17,7 @@ class ShownGraph final : public TenonBuilder {
   ShownGraph(Context& context, const Graph& graph)
       : TenonBuilder(context), graph_(graph), body_(Access::state(graph_)) {
     Inferrer inferrer(body_);
-    for (size_t input = 0; input < body_.inputs.size(); ++input) {
-      inferrer.set_input(input, body_.inputs[input].dtype, body_.inputs[input].shape);
-    }
-    inferrer.run();
+    inferrer.run(body_.inputs);
 
     for (int32_t value = 0; value < std::ssize(body_.values); ++value) {
       Fact& fact = facts_.emplace_back(inferrer.fact(value));
