@@ -90,13 +90,15 @@ Tensor Runtime::tensor_of(DType dtype, const void* elements, size_t count,
 }
 
 Graph Runtime::read_graph(const std::filesystem::path& file, const ReadOptions& options) const {
-  const auto parameters =
-      options.parameters.empty() ? nullptr : detail::open_file(options.parameters);
-  return detail::read_graph(*state_, *detail::open_file(file), parameters.get());
+  const auto open = options.map_weights ? detail::map_file : detail::open_file;
+  const auto parameters = options.parameters.empty() ? nullptr : open(options.parameters);
+  return detail::read_graph(*state_, *open(file), parameters.get());
 }
 
-Graph Runtime::read_graph(std::span<const std::byte> bytes, const std::string& name) const {
-  return detail::read_graph(*state_, *detail::open_memory(bytes, name), nullptr);
+Graph Runtime::read_graph(std::span<const std::byte> bytes, const std::string& name,
+                          std::span<const std::byte> parameters) const {
+  const auto second = parameters.empty() ? nullptr : detail::open_memory(parameters, "parameters");
+  return detail::read_graph(*state_, *detail::open_memory(bytes, name), second.get());
 }
 
 NamedTensors Runtime::read_tensors(const std::filesystem::path& file) const {

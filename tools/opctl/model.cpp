@@ -125,7 +125,8 @@ Model ModelOptions::read(const Runtime& runtime) const {
   const Graph whole =
       runtime.read_graph(std::filesystem::path(file_),
                          {.parameters = parameters_.empty() ? checkpoint_beside(file_)
-                                                            : std::filesystem::path(parameters_)});
+                                                            : std::filesystem::path(parameters_),
+                          .map_weights = true});
   return {.graph = selected_.empty() ? whole : whole.select(selected_),
           .input_names = names_of_inputs(whole)};
 }

@@ -148,6 +148,11 @@ void Folder::compute(const Program::Node& node) {
     rethrow_at(program_.site_of(node));
   }
 
+  for (const TenonTensor* input : inputs) {
+    if (input != nullptr) {
+      state_of(*input).drop_mapped_pages();
+    }
+  }
   for (size_t index = 0; index < results.size(); ++index) {
     Program::Value& output = program_.value(node.outputs[index]);
     Tensor result = as_constant(std::move(results[index]));

@@ -110,8 +110,19 @@ class FileStream : public Stream {
     if (fs::exists(target, error) && !fs::is_regular_file(target, error)) {
       reject("it refers to {}, which is not a plain file", quote(relative));
     }
-    return open_file(target);
+    return is_mapped_ ? map_file(target) : open_file(target);
   }
+
+  void map() {
+    is_mapped_ = true;
+    void* start = ::mmap(nullptr, length, PROT_READ, MAP_PRIVATE, file_.number(), 0);
+    if (start != MAP_FAILED) {
+      mapping_.reset(static_cast<std::byte*>(start),
+                     [bytes = length](std::byte* first) { ::munmap(first, bytes); });
+    }
+  }
+
+  [[nodiscard]] std::shared_ptr<const std::byte> mapping() const override { return mapping_; }
 
  protected:
   Descriptor file_;
@@ -123,6 +134,9 @@ class FileStream : public Stream {
                      static_cast<off_t>(offset + done));
     });
   }
+
+  bool is_mapped_ = false;
+  std::shared_ptr<const std::byte> mapping_;
 };
 
 /// Writes beside its target and then renames, or for a pipe or device writes to memory first.
@@ -158,13 +172,12 @@ class FileSink final : public FileStream {
   fs::path target_;
 };
 
-}  // namespace
-
-std::unique_ptr<Stream> open_file(const fs::path& file) {
+/// A pipe is copied to a file in memory.
+Descriptor open_for_reading(const fs::path& file) {
   Descriptor source(::open(file.c_str(), O_RDONLY | O_CLOEXEC), file, "read");
   const mode_t mode = source.status().st_mode;
   if (S_ISREG(mode)) {
-    return std::make_unique<FileStream>(std::move(source));
+    return source;
   }
   if (!S_ISFIFO(mode)) {
     raise(ErrorCode::io, "cannot read {}: it is {}", quote(file.string()),
@@ -173,7 +186,19 @@ std::unique_ptr<Stream> open_file(const fs::path& file) {
 
   Descriptor copy = Descriptor::scratch(file);
   source.drain_into(copy);
-  return std::make_unique<FileStream>(std::move(copy));
+  return copy;
+}
+
+}  // namespace
+
+std::unique_ptr<Stream> open_file(const fs::path& file) {
+  return std::make_unique<FileStream>(open_for_reading(file));
+}
+
+std::unique_ptr<Stream> map_file(const fs::path& file) {
+  auto stream = std::make_unique<FileStream>(open_for_reading(file));
+  stream->map();
+  return stream;
 }
 
 std::unique_ptr<Stream> create_file(const fs::path& file) {

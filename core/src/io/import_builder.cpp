@@ -1,9 +1,8 @@
 #include "io/import_builder.hpp"
 
-#include <tenon/sdk/threads.hpp>
-
 #include "base/strings.hpp"
 #include "infer/ports.hpp"
+#include "io/stored_tensor.hpp"
 #include "plugin/host_table.hpp"
 #include "runtime_state.hpp"
 #include "tensor/tensor_state.hpp"
@@ -118,25 +117,10 @@ TenonValue ImportBuilder::add_port_constant(const TenonPort& port, Stream* strea
                                             uint64_t offset) {
   const ValueType type = declared_type(port);
   Tensor tensor = make_shell(context.runtime().host(), type.dtype, type.shape.known());
-  TensorState& state = state_of(tensor);
-  const int64_t bytes = bytes_of(state);
-  if (stream != nullptr) {
-    stream->check_range(offset, bytes);
-  }
-
-  state.allocate();
-  if (stream != nullptr) {
-    // Most of the time goes into faulting fresh pages in, which threads can share.
-    constexpr int64_t kGrain = int64_t{1} << 19;
-    sdk::Threads(state.device->threads())
-        .parallel_for(bytes, kGrain, [&](int64_t begin, int64_t end) {
-          stream->read(offset + begin, static_cast<std::byte*>(state.data) + begin, end - begin);
-        });
-  }
-  if (stream != nullptr && type.dtype == DType::boolean) {
-    for (uint8_t& element : std::span(static_cast<uint8_t*>(state.data), bytes)) {
-      element = element != 0 ? 1 : 0;
-    }
+  if (stream == nullptr) {
+    state_of(tensor).allocate();
+  } else {
+    load_elements(*stream, offset, state_of(tensor));
   }
   return handle_of(draft().add_constant(std::move(tensor), type.name));
 }

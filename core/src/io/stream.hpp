@@ -32,6 +32,9 @@ class Stream : public TenonStream {
   [[nodiscard]] virtual std::unique_ptr<Stream> open_sibling(
       const std::string& relative_path) const;
 
+  /// All of its bytes, read-only, if it is a mapped file; otherwise null.
+  [[nodiscard]] virtual std::shared_ptr<const std::byte> mapping() const { return nullptr; }
+
   /// Makes what was written the file's contents, all at once.
   virtual void commit() {}
 
@@ -50,6 +53,9 @@ std::unique_ptr<Stream> open_memory(std::span<const std::byte> bytes, const std:
 
 /// A pipe is read whole.
 std::unique_ptr<Stream> open_file(const std::filesystem::path& file);
+
+/// The same, but it and its siblings are also mapped, where the system allows that.
+std::unique_ptr<Stream> map_file(const std::filesystem::path& file);
 
 /// Until it is committed, an old file stays as it was.
 std::unique_ptr<Stream> create_file(const std::filesystem::path& file);

@@ -22,6 +22,7 @@ Tensor DerivedForms::get(TensorState& constant, Digest key, const std::function<
   auto found = derived->forms_.find(key);
   if (found == derived->forms_.end()) {
     found = derived->forms_.emplace(key, as_constant(make())).first;
+    constant.drop_mapped_pages();
   }
   return found->second;
 }

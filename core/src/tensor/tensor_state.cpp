@@ -1,5 +1,8 @@
 #include "tensor/tensor_state.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <tenon/sdk/tensor_view.hpp>
 
 #include "runtime_state.hpp"
@@ -134,6 +137,14 @@ void TensorState::share(TensorState& source, int64_t byte_offset) {
 
 bool TensorState::is_read_only() {
   return is_constant() || (root().extras != nullptr && root().extras->read_only);
+}
+
+void TensorState::drop_mapped_pages() {
+  const TensorState& whole = root();
+  if (whole.extras != nullptr && whole.extras->mapped_file != nullptr) {
+    const uintptr_t lead = reinterpret_cast<uintptr_t>(whole.data) % ::getpagesize();
+    ::madvise(static_cast<std::byte*>(whole.data) - lead, lead + bytes_of(whole), MADV_DONTNEED);
+  }
 }
 
 TensorState& state_of(const Tensor& tensor) {

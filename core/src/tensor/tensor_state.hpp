@@ -29,6 +29,7 @@ struct TensorState : TenonTensor {
     std::vector<int64_t> dims;
     std::function<void()> release;
     bool read_only = false;
+    std::shared_ptr<const std::byte> mapped_file;
     std::shared_ptr<void> attachment;
     std::shared_ptr<Trace> trace;
     int32_t trace_value = -1;
@@ -87,6 +88,9 @@ struct TensorState : TenonTensor {
   [[nodiscard]] bool is_shell() const {
     return data == nullptr && !(is_concrete(*this) && is_empty(*this));
   }
+
+  /// If its root lies in a mapped file, gives those pages back. They return when they are read.
+  void drop_mapped_pages();
 
   Extras& ensure_extras();
 

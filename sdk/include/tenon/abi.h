@@ -358,8 +358,8 @@ enum {
   TENON_SLOT_VARIADIC = 2, /* Only the last slot. One or more values, or any number if optional. */
   TENON_SLOT_CONTENTS = 4, /* The hooks read its elements. It stays dense, in host memory. */
   TENON_SLOT_SHAPE_ONLY = 8, /* Its elements are never read, and it may have no data. */
-  TENON_SLOT_KEY = 16,       /* Its dtype picks the kernel. By default that is the first input with
-                                neither of the last two flags, or else output 0. */
+  TENON_SLOT_KEY = 16,       /* Its dtype picks the kernel. By default that is the first input
+                                that is neither CONTENTS nor SHAPE_ONLY, or else output 0. */
   TENON_SLOT_SAVED = 32      /* The gradient reads its elements, and not just its shape. */
 };
 
@@ -500,7 +500,7 @@ typedef struct TenonStream {
   uint64_t length;
 } TenonStream;
 
-/* A named input or output of a graph, as its file declares it. */
+/* An input or output as its file declares it. A named size may vary from its usual number. */
 typedef struct TenonPort {
   uint32_t struct_size;
   TenonValueKind kind;
@@ -508,7 +508,7 @@ typedef struct TenonPort {
   TenonDType dtype;
   int32_t rank;
   const TenonDim* shape;         /* Numbers, or TENON_DIM_UNKNOWN. */
-  const char* const* size_names; /* Optional: per axis, an unknown size's name or null. */
+  const char* const* size_names; /* Optional: per axis, the size's name or null. */
 } TenonPort;
 
 /* The call of a reader. A file of tensors is read as a graph whose outputs are constants. The
@@ -697,7 +697,7 @@ typedef struct TenonHost {
   /* Adds a constant of the port's type, whose dense `data` the reader fills before using it. */
   TenonStatus (*add_blank_constant)(TenonBuilder* builder, const TenonPort* port, void** data,
                                     TenonValue* value);
-  /* Adds a constant whose dense, little-endian elements lie at `offset` in a stream. */
+  /* Adds a read-only constant whose dense, little-endian elements lie at `offset` in a stream. */
   TenonStatus (*add_stored_constant)(TenonBuilder* builder, const TenonPort* port,
                                      TenonStream* stream, uint64_t offset, TenonValue* value);
   /* Starts a graph for an attribute. It shares no values with its parent. */

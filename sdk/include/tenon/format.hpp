@@ -51,12 +51,12 @@ class Stream {
   TenonStream* stream_;
 };
 
-/// A named value as its file declares it.
+/// A value as its file declares it. A named size may vary: its number is only the usual one.
 struct Port {
   std::string name;
   DType dtype = DType::unknown;
   PartialShape shape = std::nullopt;         ///< Numbers, or `Dim::unknown()`.
-  std::vector<std::string> size_names = {};  ///< Per axis, an unknown size's name or ""; or none.
+  std::vector<std::string> size_names = {};  ///< Per axis, the size's name or ""; or none.
 };
 
 /// Builds the graph that a file holds. Values know their dtypes, but only constants their shapes.

@@ -46,10 +46,15 @@ struct DeviceInfo {
   std::string reason;
 };
 
-/// What else a graph is read from.
+/// How a graph is read.
 struct ReadOptions {
   /// A second file that holds the parameters, for formats that keep them apart.
   std::filesystem::path parameters = {};
+
+  /// Maps weights from their files instead of copying them, which saves time and memory. As with a
+  /// shared library, a file must then not be written to or cut while the graph, or anything made
+  /// from it, lives. Deleting it, or renaming another over it, is safe.
+  bool map_weights = false;
 };
 
 /// The plugins, operators and devices of a host. Copies share them, and every function may be
@@ -121,8 +126,10 @@ class Runtime {
   [[nodiscard]] Graph read_graph(const std::filesystem::path& file,
                                  const ReadOptions& options = {}) const;
 
-  /// Reads a model from memory. `name` is for messages, and may end in an extension.
-  [[nodiscard]] Graph read_graph(std::span<const std::byte> bytes, const std::string& name) const;
+  /// Reads a model from memory, with the bytes of its `parameters` if its format keeps them apart.
+  /// `name` is for messages, and may end in an extension.
+  [[nodiscard]] Graph read_graph(std::span<const std::byte> bytes, const std::string& name,
+                                 std::span<const std::byte> parameters = {}) const;
 
   [[nodiscard]] NamedTensors read_tensors(const std::filesystem::path& file) const;
   [[nodiscard]] NamedTensors read_tensors(std::span<const std::byte> bytes,
