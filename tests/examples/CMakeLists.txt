@@ -2,7 +2,7 @@
 tenon_add_folders(*)
 
 tenon_add_test(example_tests plugins toy_device sdk_probe)
-target_link_libraries(example_tests PRIVATE acme_ops scoring_service)
+target_link_libraries(example_tests PRIVATE acme_ops scoring_service Tenon::ops Tenon::train)
 
 foreach(plugin IN ITEMS acme template_c template_cpp)
   add_test(NAME check_${plugin} COMMAND opctl check $<TARGET_FILE:${plugin}>)

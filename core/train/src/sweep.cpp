@@ -8,19 +8,12 @@
 #include <utility>
 
 #include "branches.hpp"
+#include "loops.hpp"
 
 namespace tenon::train {
 namespace {
 
 constexpr int kMaxDecompositionDepth = 64;
-
-[[noreturn]] void fail_at(const Step& step, ErrorCode code, const std::string& cause) {
-  const Schema& schema = step.op->schema();
-  throw Error(code,
-              fmt::format("{} (plugin {} {}): {}", schema.name, schema.plugin,
-                          schema.plugin_version, cause),
-              schema.name, cause);
-}
 
 void check_unchanged(const Step& step, const char* role, const std::vector<Operand>& operands,
                      const std::vector<Slot>& slots) {
@@ -77,6 +70,14 @@ Tensor shaped_for_input(const Tensor& gradient, const Step& step, size_t index) 
 }
 
 }  // namespace
+
+void fail_at(const Step& step, ErrorCode code, const std::string& cause) {
+  const Schema& schema = step.op->schema();
+  throw Error(code,
+              fmt::format("{} (plugin {} {}): {}", schema.name, schema.plugin,
+                          schema.plugin_version, cause),
+              schema.name, cause);
+}
 
 Tensor call_on(const char* op, const std::vector<Tensor>& inputs, const Attributes& attributes) {
   return inputs[0].device().runtime().call(op, inputs, attributes);
@@ -241,9 +242,10 @@ std::vector<Tensor> Sweep::through_decomposition(const Visit& visit,
   const Recording recording;
   const auto outputs = step.op->decompose(inputs, step.attributes,
                                           {.output_count = static_cast<int>(step.outputs.size())});
-  if (!outputs && is_branching(step)) {
+  if (!outputs && (is_branching(step) || is_looping(step))) {
     const Recording as_asked(options_.record);
-    return branch_gradients(step, inputs, visit.gradients, wanted);
+    return is_branching(step) ? branch_gradients(step, inputs, visit.gradients, wanted)
+                              : loop_gradients(step, inputs, visit.gradients, wanted);
   }
   if (!outputs) {
     fail_at(step, ErrorCode::unsupported,

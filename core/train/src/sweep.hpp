@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <string>
+#include <tenon/core/error.hpp>
 #include <unordered_map>
 #include <vector>
 
@@ -62,6 +64,9 @@ class Sweep {
   std::vector<Visit> visits_;
   std::unordered_map<const Step*, size_t> places_;
 };
+
+/// Throws an error that names a step's operator.
+[[noreturn]] void fail_at(const Step& step, ErrorCode code, const std::string& cause);
 
 /// Calls an operator by name, in the runtime of its first input.
 Tensor call_on(const char* op, const std::vector<Tensor>& inputs,

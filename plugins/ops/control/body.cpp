@@ -1,5 +1,7 @@
 #include "body.hpp"
 
+#include <algorithm>
+
 namespace tenon::control {
 
 PartialShape common_shape(const PartialShape& first, const PartialShape& second) {
@@ -25,6 +27,13 @@ void require_same_dtypes(std::span<const DType> before, std::span<const DType> a
 
 Value stack_items(const DecomposeContext& ctx, int output, const Values& items, int64_t axis) {
   if (!items.empty()) {
+    const Shape first = items.front().shape();
+    for (const Value item : items) {
+      require(std::ranges::equal(item.shape().extents(), first.extents()),
+              "an item must keep its shape from step to step, and so must a state that is "
+              "differentiated in a graph\n",
+              item.shape(), " is not ", first);
+    }
     return ctx.call("stack", items, {{"axis", axis}});
   }
 
