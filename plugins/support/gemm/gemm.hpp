@@ -37,6 +37,8 @@ struct Epilogue {
   int64_t residual_stride = 0;
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
+
+  [[nodiscard]] bool clips() const { return low > Epilogue().low || high < Epilogue().high; }
 };
 
 /// `left` (rows, depth) times a packed matrix (depth, columns). The elements of a row are adjacent,

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "gemm/panel.hpp"
 
@@ -26,7 +25,7 @@ constexpr int64_t kLanes = hn::MaxLanes(kTag);
 constexpr int64_t kWidth = 2 * kLanes;
 constexpr std::array<float, kWidth> kZeros = {};
 
-/// Up to kTileRows full rows of a panel's product: sums = start + left @ panel.
+/// Up to kTileRows rows of a panel's product: sums = clip(start + left @ panel + residual).
 struct Tile {
   const float* left;
   int64_t left_stride;
@@ -37,107 +36,128 @@ struct Tile {
   float* sums;
   int64_t sums_stride;
 
+  /// Null for none.
+  const float* residual;
+  int64_t residual_stride;
+  bool clips;
+  float low;
+  float high;
+
   /// It fetches memory from here on, moving this many floats for each step of the depth.
   const float* upcoming;
   int64_t upcoming_step;
 };
 
-// NOLINTBEGIN(modernize-loop-convert): these loops are unrolled to keep the sums in registers.
-template <int kRows>
-HWY_NOINLINE void multiply_tile(const Tile& tile) {
-  Vector low[kRows];
-  Vector high[kRows];
+/// Calls `visit(row, vector)` for each vector of a tile, unrolled to keep the sums in registers.
+template <int kRows, int kVectors, typename Visit>
+HWY_INLINE void unrolled(const Visit& visit) {
   HWY_UNROLL(kTileRows)
   for (int row = 0; row < kRows; ++row) {
-    // The output is first touched at the end, by when it has arrived.
-    __builtin_prefetch(tile.sums + (row * tile.sums_stride));
-    __builtin_prefetch(tile.sums + (row * tile.sums_stride) + kWidth - 1);
-    low[row] = high[row] = hn::Zero(kTag);
+    HWY_UNROLL(2)
+    for (int vector = 0; vector < kVectors; ++vector) {
+      visit(row, vector);
+    }
   }
+}
+
+/// Computes the first `kVectors` of each row: both, or one for a panel that is half empty.
+template <int kRows, int kVectors>
+HWY_NOINLINE void multiply_tile(const Tile& tile) {
+  Vector sums[kRows][kVectors];
+  const auto add_rows = [&](const float* rows, int64_t stride) HWY_ATTR {
+    unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
+      const Vector term = hn::LoadU(kTag, rows + (row * stride) + (vector * kLanes));
+      sums[row][vector] = hn::Add(sums[row][vector], term);
+    });
+  };
+
+  // The output is first touched at the end, by when it has arrived.
+  unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
+    __builtin_prefetch(tile.sums + (row * tile.sums_stride) + (vector * (kWidth - 1)));
+    sums[row][vector] = hn::Zero(kTag);
+  });
 
   const float* panel = tile.panel;
   const float* upcoming = tile.upcoming;
   HWY_UNROLL(4)
   for (int64_t step = 0; step < tile.depth; ++step) {
-    const Vector right_low = hn::LoadU(kTag, panel);
-    const Vector right_high = hn::LoadU(kTag, panel + kLanes);
     __builtin_prefetch(upcoming, 0, 2);
+    unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
+      const Vector factor = hn::Set(kTag, tile.left[(row * tile.left_stride) + step]);
+      sums[row][vector] =
+          hn::MulAdd(factor, hn::LoadU(kTag, panel + (vector * kLanes)), sums[row][vector]);
+    });
     panel += kWidth;
     upcoming += tile.upcoming_step;
-
-    HWY_UNROLL(kTileRows)
-    for (int row = 0; row < kRows; ++row) {
-      const Vector factor = hn::Set(kTag, tile.left[(row * tile.left_stride) + step]);
-      low[row] = hn::MulAdd(factor, right_low, low[row]);
-      high[row] = hn::MulAdd(factor, right_high, high[row]);
-    }
   }
 
-  float* const sums = tile.sums;
-  const int64_t sums_stride = tile.sums_stride;
-  const float* start = tile.start;
-  const int64_t start_stride = tile.start_stride;
-  HWY_UNROLL(kTileRows)
-  for (int row = 0; row < kRows; ++row, start += start_stride) {
-    float* const place = sums + (row * sums_stride);
-    hn::StoreU(hn::Add(low[row], hn::LoadU(kTag, start)), kTag, place);
-    hn::StoreU(hn::Add(high[row], hn::LoadU(kTag, start + kLanes)), kTag, place + kLanes);
+  add_rows(tile.start, tile.start_stride);
+  if (tile.residual != nullptr) {
+    add_rows(tile.residual, tile.residual_stride);
   }
+  if (tile.clips) {
+    unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
+      sums[row][vector] =
+          math::at_most(kTag, math::at_least(kTag, sums[row][vector], tile.low), tile.high);
+    });
+  }
+
+  float* const output = tile.sums;
+  const int64_t stride = tile.sums_stride;
+  unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
+    hn::StoreU(sums[row][vector], kTag, output + (row * stride) + (vector * kLanes));
+  });
 }
-// NOLINTEND(modernize-loop-convert)
 
-constexpr std::array kTileFunctions = {multiply_tile<1>, multiply_tile<2>, multiply_tile<3>,
-                                       multiply_tile<4>, multiply_tile<5>, multiply_tile<6>};
-static_assert(kTileFunctions.size() == kTileRows);
+template <int kVectors>
+constexpr std::array<void (*)(const Tile&), kTileRows> kTileFunctions = {
+    multiply_tile<1, kVectors>, multiply_tile<2, kVectors>, multiply_tile<3, kVectors>,
+    multiply_tile<4, kVectors>, multiply_tile<5, kVectors>, multiply_tile<6, kVectors>};
 
-/// Full rows of a panel, which an epilogue changes in place.
-struct Rows {
-  float* data;
-  int64_t stride;
-  int64_t count;
-
-  /// Replaces each vector by `function(vector, row, column)`.
-  template <typename Function>
-  HWY_INLINE void transform(const Function& function) const {
-    float* place = data;
-    for (int64_t row = 0; row < count; ++row, place += stride) {
+/// Applies an epilogue that has an activation to the sums of a tile, in place.
+HWY_INLINE void activate(const Tile& tile, int64_t rows, const Epilogue& epilogue,
+                         const float* residual) {
+  const auto transform = [&](const auto& function) HWY_ATTR {
+    float* place = tile.sums;
+    const int64_t stride = tile.sums_stride;
+    for (int64_t row = 0; row < rows; ++row, place += stride) {
       const Vector low = function(hn::LoadU(kTag, place), row, 0);
       const Vector high = function(hn::LoadU(kTag, place + kLanes), row, kLanes);
       hn::StoreU(low, kTag, place);
       hn::StoreU(high, kTag, place + kLanes);
     }
-  }
-};
+  };
 
-HWY_INLINE void finish(const Rows rows, const Epilogue& epilogue, const float* residual,
-                       int64_t residual_stride) {
   if (epilogue.activation == Activation::relu) {
-    rows.transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::relu(kTag, x); });
+    transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::relu(kTag, x); });
   } else if (epilogue.activation == Activation::gelu) {
-    rows.transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::gelu(kTag, x); });
-  } else if (epilogue.activation == Activation::gelu_tanh) {
-    rows.transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::gelu_tanh(kTag, x); });
+    transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::gelu(kTag, x); });
+  } else {
+    transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::gelu_tanh(kTag, x); });
   }
 
   if (residual != nullptr) {
-    rows.transform([=](Vector x, int64_t row, int64_t column) HWY_ATTR {
-      return hn::Add(x, hn::LoadU(kTag, residual + (row * residual_stride) + column));
-    });
+    transform(
+        [residual, stride = epilogue.residual_stride](Vector x, int64_t row, int64_t column)
+            HWY_ATTR { return hn::Add(x, hn::LoadU(kTag, residual + (row * stride) + column)); });
   }
-
-  const float low = epilogue.low;
-  const float high = epilogue.high;
-  if (low > -INFINITY || high < INFINITY) {
-    rows.transform([=](Vector x, int64_t, int64_t) HWY_ATTR {
-      return math::at_most(kTag, math::at_least(kTag, x, low), high);
-    });
+  if (epilogue.clips()) {
+    transform([low = epilogue.low, high = epilogue.high](Vector x, int64_t, int64_t)
+                  HWY_ATTR { return math::at_most(kTag, math::at_least(kTag, x, low), high); });
   }
 }
 
-/// Reads and writes whole rows of the panel's width, whatever the product's columns.
-void multiply_full_panel(const PanelProduct& panel) {
+/// Whether one vector of each row is all that a product needs.
+bool is_half_empty(const Product& product) {
+  return product.columns <= kLanes && product.epilogue.activation == Activation::none;
+}
+
+/// Reads and writes rows of the panel's width, or half of it, whatever the product's columns.
+void multiply_whole_vectors(const PanelProduct& panel) {
   const Product& product = panel.product;
   const Epilogue& epilogue = product.epilogue;
+  const bool activates = epilogue.activation != Activation::none;
+  const auto& functions = is_half_empty(product) ? kTileFunctions<1> : kTileFunctions<2>;
 
   // The tiles are nearly equal, as one of few rows cannot keep the processor busy.
   const auto rows = static_cast<int32_t>(product.rows);
@@ -153,18 +173,26 @@ void multiply_full_panel(const PanelProduct& panel) {
             .start_stride = panel.continues ? product.output_stride : 0,
             .sums = product.output,
             .sums_stride = product.output_stride,
+            .residual = nullptr,
+            .residual_stride = epilogue.residual_stride,
+            .clips = epilogue.clips() && !activates,
+            .low = epilogue.low,
+            .high = epilogue.high,
             .upcoming = panel.upcoming,
             .upcoming_step = (int32_t{kWidth} + tiles - 1) / tiles};
   const float* residual = epilogue.residual;
   for (int32_t index = 0; index < tiles; ++index) {
     const int64_t height = least_height + (index < taller_tiles ? 1 : 0);
     tile.start = panel.continues ? tile.sums : tile.start;
+    tile.residual = activates ? nullptr : residual;
     for (int64_t row = 0; residual != nullptr && row < height; ++row) {
       __builtin_prefetch(residual + (row * epilogue.residual_stride));
     }
-    kTileFunctions[height - 1](tile);
-    finish({.data = tile.sums, .stride = tile.sums_stride, .count = height}, epilogue, residual,
-           epilogue.residual_stride);
+
+    functions[height - 1](tile);
+    if (activates) {
+      activate(tile, height, epilogue, residual);
+    }
 
     tile.left += height * tile.left_stride;
     tile.sums += height * tile.sums_stride;
@@ -207,7 +235,7 @@ void multiply_narrow_panel(const PanelProduct& narrow) {
         widen(epilogue.residual, epilogue.residual_stride, product.rows, product.columns, residual);
     wide.product.epilogue.residual_stride = kWidth;
   }
-  multiply_full_panel(wide);
+  multiply_whole_vectors(wide);
 
   for (int64_t row = 0; row < product.rows; ++row) {
     float* output = product.output + (row * product.output_stride);
@@ -265,8 +293,8 @@ void pack_panel(const Matrix& matrix, float* panel) {
 }
 
 void multiply_panel(const PanelProduct& panel) {
-  if (panel.product.columns == kWidth) {
-    multiply_full_panel(panel);
+  if (panel.product.columns == (is_half_empty(panel.product) ? kLanes : kWidth)) {
+    multiply_whole_vectors(panel);
   } else {
     multiply_narrow_panel(panel);
   }

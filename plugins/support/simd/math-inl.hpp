@@ -20,16 +20,21 @@ namespace tenon::simd::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+/// Whether hn::Max and hn::Min give their second operand where either is NaN.
+inline constexpr bool kExtremesKeepSecond = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2;
+
 /// The greater of `x` and a number. Unlike hn::Max, it keeps a NaN on every processor.
 template <typename Tag, typename Vector>
 HWY_INLINE Vector at_least(Tag tag, Vector x, float lowest) {
-  return hn::IfThenElse(hn::Lt(x, hn::Set(tag, lowest)), hn::Set(tag, lowest), x);
+  const Vector bound = hn::Set(tag, lowest);
+  return kExtremesKeepSecond ? hn::Max(bound, x) : hn::IfThenElse(hn::Lt(x, bound), bound, x);
 }
 
 /// The lesser of `x` and a number, keeping a NaN.
 template <typename Tag, typename Vector>
 HWY_INLINE Vector at_most(Tag tag, Vector x, float highest) {
-  return hn::IfThenElse(hn::Gt(x, hn::Set(tag, highest)), hn::Set(tag, highest), x);
+  const Vector bound = hn::Set(tag, highest);
+  return kExtremesKeepSecond ? hn::Min(bound, x) : hn::IfThenElse(hn::Gt(x, bound), bound, x);
 }
 
 /// Zero in place of a negative number, keeping a NaN.
