@@ -1,51 +1,58 @@
+#include "conv_depthwise.hpp"
+
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "conv_depthwise_simd.hpp"
-#include "conv_kernel.hpp"
 
 namespace tenon::nn {
-namespace {
 
 using namespace sdk;
 
-constexpr int64_t kMostDepthwiseTaps = 128;
+namespace {
 
-void pack_by_tap(const Convolution& conv, const float* weight, float* packed, Threads /*threads*/) {
-  for (int64_t channel = 0; channel < conv.channels; ++channel) {
-    for (int64_t tap = 0; tap < conv.window.tap_count; ++tap) {
-      packed[(tap * conv.channels) + channel] = *weight++;
+void pack_by_tap(Filters filters, const float* weight, float* packed, Threads /*threads*/) {
+  for (int64_t filter = 0; filter < filters.count; ++filter) {
+    for (int64_t tap = 0; tap < filters.taps; ++tap) {
+      packed[(tap * filters.count) + filter] = *weight++;
     }
   }
 }
 
 /// Computes one output row: each pixel at its edges alone, and those between them in one run.
-void convolve_depthwise_row(const Convolution& conv, const ConvOperands& operands,
-                            const float* weight, int64_t row) {
-  const WindowAxis width = conv.window.width();
-  const int64_t channels = conv.channels;
-  const int64_t last_whole = floor_quotient(
-      width.input + width.before - 1 - ((width.size - 1) * width.dilation), width.stride);
+void convolve_depthwise_row(const DepthwiseRows& rows, int64_t row) {
+  const WindowAxis width = rows.window.width();
+  const int64_t channels = rows.channels;
+  const int64_t last_whole = width.last_whole();
+
+  std::array<DepthwiseTap, kMostDepthwiseTaps> lines;
+  size_t line_count = 0;
+  rows.window.for_each_row(row, [&](int64_t input_row, int64_t first_tap) {
+    lines[line_count++] = {
+        .x = rows.operands.x + (input_row % rows.ring_rows * width.input * channels),
+        .weight = rows.weight + (first_tap * channels)};
+  });
 
   std::array<DepthwiseTap, kMostDepthwiseTaps> taps;
   for (int64_t column = 0; column < width.output;) {
     const Taps inside = width.taps(column);
     size_t count = 0;
-    conv.window.for_each_row(row, [&](int64_t input_row, int64_t first_tap) {
+    for (const DepthwiseTap& line : std::span(lines).first(line_count)) {
       for (int64_t tap = inside.first; tap < inside.last; ++tap) {
-        const int64_t pixel = (input_row * width.input) + inside.position(tap);
-        taps[count++] = {.x = operands.x + (pixel * channels),
-                         .weight = weight + ((first_tap + tap) * channels)};
+        taps[count++] = {.x = line.x + (inside.position(tap) * channels),
+                         .weight = line.weight + (tap * channels)};
       }
-    });
+    }
 
     const int64_t pixels =
         inside.count() == width.size ? std::min(last_whole + 1, width.output) - column : 1;
-    convolve_depthwise(operands, {.taps = {taps.data(), count},
-                                  .channels = channels,
-                                  .pixels = pixels,
-                                  .window_step = pixels > 1 ? width.stride * channels : 0,
-                                  .place = ((row * width.output) + column) * channels});
+    convolve_depthwise(rows.operands,
+                       {.taps = {taps.data(), count},
+                        .channels = channels,
+                        .pixels = pixels,
+                        .window_step = pixels > 1 ? width.stride * channels : 0,
+                        .place = (((row - rows.begin) * width.output) + column) * channels});
     column += pixels;
   }
 }
@@ -55,26 +62,19 @@ class DepthwiseConv {
  public:
   static constexpr const char* kName = "depthwise";
 
-  static bool suits(const Convolution& conv) {
-    return conv.groups > 1 && conv.groups == conv.channels && conv.groups == conv.filters &&
-           conv.window.tap_count <= kMostDepthwiseTaps;
-  }
+  static bool suits(const Convolution& conv) { return is_depthwise(conv); }
 
-  DepthwiseConv(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace)
-      : weight_(ctx, conv, workspace, "conv depthwise", conv.window.tap_count * conv.channels,
-                pack_by_tap) {}
+  DepthwiseConv(PrepareContext& ctx, const Convolution& /*conv*/, WorkspacePlan& workspace)
+      : weight_(depthwise_taps(ctx, kConvWeight, workspace)) {}
 
   void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
-    const float* weight = weight_.get(ctx, conv);
-    const Window& window = conv.window;
-    ctx.threads().parallel_for(
-        conv.batch * window.output_rows,
-        grain_for(window.width().output * conv.channels * window.tap_count / 2),
-        [&](int64_t begin, int64_t end) {
-          for (int64_t row = begin; row < end; ++row) {
-            convolve_depthwise_row(conv, operands, weight, row);
-          }
-        });
+    convolve_depthwise_rows({.window = conv.window,
+                             .channels = conv.channels,
+                             .weight = weight_.get(ctx),
+                             .operands = operands,
+                             .begin = 0,
+                             .end = conv.batch * conv.window.output_rows},
+                            ctx.threads());
   }
 
  private:
@@ -82,6 +82,26 @@ class DepthwiseConv {
 };
 
 }  // namespace
+
+bool is_depthwise(const Convolution& conv) {
+  return conv.groups > 1 && conv.groups == conv.channels && conv.groups == conv.filters &&
+         conv.window.tap_count <= kMostDepthwiseTaps;
+}
+
+PackedWeight depthwise_taps(PrepareContext& ctx, int input, WorkspacePlan& workspace) {
+  return {ctx, input, workspace, "conv depthwise", ctx.input(input).count(), pack_by_tap};
+}
+
+void convolve_depthwise_rows(const DepthwiseRows& rows, Threads threads) {
+  const Window& window = rows.window;
+  threads.parallel_for(rows.end - rows.begin,
+                       grain_for(window.width().output * rows.channels * window.tap_count / 2),
+                       [&](int64_t begin, int64_t end) {
+                         for (int64_t row = begin; row < end; ++row) {
+                           convolve_depthwise_row(rows, rows.begin + row);
+                         }
+                       });
+}
 
 TENON_REGISTER(plugin) { ConvKernel<DepthwiseConv>::add_to(plugin, kDepthwisePriority); }
 

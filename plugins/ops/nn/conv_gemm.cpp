@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 
 #include "conv_kernel.hpp"
 #include "gemm/gemm.hpp"
@@ -13,6 +15,22 @@ using namespace sdk;
 constexpr int64_t kMostPatches = 144;
 constexpr int64_t kFewestPatches = 48;
 
+/// An image's few channels make for short runs, where a call of memcpy would be most of the cost.
+void copy_run(const float* from, int64_t count, float* to) {
+  constexpr int64_t kPiece = 4;
+  constexpr int64_t kLongestShortRun = 8 * kPiece;
+  if (count < kPiece || count > kLongestShortRun) {
+    std::copy_n(from, count, to);
+    return;
+  }
+
+  // The last piece may overlap the one before.
+  for (int64_t start = 0; start < count; start += kPiece) {
+    const int64_t place = std::min(start, count - kPiece);
+    std::memcpy(to + place, from + place, kPiece * sizeof(float));
+  }
+}
+
 /// Copies the windows of the columns from `begin` up to `end` of one output row, each to a patch
 /// with zeros for the padding.
 void gather_row(const Convolution& conv, const float* x, int64_t row, int64_t begin, int64_t end,
@@ -22,23 +40,39 @@ void gather_row(const Convolution& conv, const float* x, int64_t row, int64_t be
   const int64_t channels = conv.channels;
   const int64_t depth = window.tap_count * channels;
 
+  // The windows that lie inside the input along the width, and need no look at single taps.
+  const int64_t first_whole = std::clamp(-floor_quotient(-width.before, width.stride), begin, end);
+  const int64_t end_whole =
+      width.dilation == 1 ? std::clamp(width.last_whole() + 1, first_whole, end) : first_whole;
+  const std::array<std::pair<int64_t, int64_t>, 2> edges = {
+      {{begin, first_whole}, {end_whole, end}}};
+
   int64_t rows_inside = 0;
   window.for_each_row(row, [&](int64_t, int64_t) { ++rows_inside; });
-  for (int64_t column = begin; column < end; ++column) {
-    if (rows_inside * width.taps(column).count() < window.tap_count) {
-      std::fill_n(patches + ((column - begin) * depth), depth, 0.0F);
+  if (rows_inside * width.size < window.tap_count) {
+    std::fill_n(patches, (end - begin) * depth, 0.0F);
+  } else {
+    for (const auto& [first, last] : edges) {
+      std::fill_n(patches + ((first - begin) * depth), (last - first) * depth, 0.0F);
     }
   }
 
   window.for_each_row(row, [&](int64_t input_row, int64_t first_tap) {
     const float* source = x + (input_row * width.input * channels);
-    float* target = patches + (first_tap * channels);
-    for (int64_t column = begin; column < end; ++column, target += depth) {
-      const Taps taps = width.taps(column);
-      const int64_t adjacent = width.dilation == 1 ? taps.count() : 1;
-      for (int64_t tap = taps.first; tap < taps.last; tap += adjacent) {
-        std::memcpy(target + (tap * channels), source + (taps.position(tap) * channels),
-                    adjacent * channels * sizeof(float));
+    const auto target = [&](int64_t column, int64_t tap) {
+      return patches + ((column - begin) * depth) + ((first_tap + tap) * channels);
+    };
+
+    for (int64_t column = first_whole; column < end_whole; ++column) {
+      copy_run(source + (((column * width.stride) - width.before) * channels),
+               width.size * channels, target(column, 0));
+    }
+    for (const auto& [first, last] : edges) {
+      for (int64_t column = first; column < last; ++column) {
+        const Taps taps = width.taps(column);
+        for (int64_t tap = taps.first; tap < taps.last; ++tap) {
+          copy_run(source + (taps.position(tap) * channels), channels, target(column, tap));
+        }
       }
     }
   });
@@ -69,7 +103,7 @@ class GemmConv {
       : pixels_(conv.batch * conv.window.output_pixels),
         depth_(conv.window.tap_count * conv.channels),
         is_pointwise_(std::ranges::all_of(conv.window.axes, &WindowAxis::is_identity)),
-        weight_(filter_panels(ctx, conv, workspace)) {
+        weight_(filter_panels(ctx, kConvWeight, workspace)) {
     const int threads = ctx.threads().count();
     if (!is_pointwise_) {
       blocks_ =
@@ -80,7 +114,7 @@ class GemmConv {
   }
 
   void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
-    const float* weight = weight_.get(ctx, conv);
+    const float* weight = weight_.get(ctx);
     const Threads threads = ctx.threads();
     const auto multiply = [&](const float* rows, int64_t begin, int64_t end, Threads helpers) {
       const int64_t offset = begin * conv.filters;

@@ -9,66 +9,65 @@ namespace tenon::nn {
 
 using namespace sdk;
 
-PackedWeight::PackedWeight(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace,
+PackedWeight::PackedWeight(PrepareContext& ctx, int input, WorkspacePlan& workspace,
                            const char* key, Dim count, Packer packer)
-    : packer_(packer) {
-  if (!ctx.is_constant(kConvWeight)) {
+    : input_(input), packer_(packer) {
+  if (!ctx.is_constant(input)) {
     offset_ = workspace.reserve(count);
     return;
   }
 
   constant_ = static_cast<const float*>(ctx.pack(
-      kConvWeight, key, (count * sizeof(float)).value(), [&](const TensorView& weight, void* to) {
-        pack(conv, weight, static_cast<float*>(to), ctx.threads());
+      input, key, (count * sizeof(float)).value(), [&](const TensorView& weight, void* to) {
+        pack(weight, static_cast<float*>(to), ctx.threads());
       }));
 }
 
-const float* PackedWeight::get(KernelContext& ctx, const Convolution& conv) const {
+const float* PackedWeight::get(KernelContext& ctx) const {
   if (constant_ != nullptr) {
     return constant_;
   }
 
   float* packed = ctx.workspace<float>() + offset_;
-  pack(conv, ctx.input(kConvWeight), packed, ctx.threads());
+  pack(ctx.input(input_), packed, ctx.threads());
   return packed;
 }
 
-void PackedWeight::pack(const Convolution& conv, const TensorView& weight, float* packed,
-                        Threads threads) const {
+void PackedWeight::pack(const TensorView& weight, float* packed, Threads threads) const {
   std::vector<float> dense;
   if (!weight.is_dense()) {
     dense.resize(weight.count());
     const Extents strides = dense_strides(weight.shape());
     copy_tensor(weight, {DType::float32, weight.shape(), strides, dense.data()}, threads);
   }
-  packer_(conv, dense.empty() ? weight.data<float>() : dense.data(), packed, threads);
+  packer_(Filters(weight), dense.empty() ? weight.data<float>() : dense.data(), packed, threads);
 }
 
-void pack_filter_panels(const Convolution& conv, const float* weight, float* packed,
-                        Threads threads) {
+void pack_filter_panels(Filters filters, const float* weight, float* packed, Threads threads) {
   const int64_t width = gemm::panel_width();
-  const int64_t taps = conv.window.tap_count;
-  const int64_t depth = taps * conv.channels;
+  const int64_t taps = filters.taps;
+  const int64_t depth = taps * filters.channels;
 
   const auto pack_panels = [&](int64_t begin, int64_t end) {
     for (int64_t filter = begin * width; filter < end * width; filter += width) {
       for (int64_t tap = 0; tap < taps; ++tap) {
         gemm::pack({.data = weight + (filter * depth) + tap,
-                    .rows = conv.channels,
-                    .columns = std::min(width, conv.filters - filter),
+                    .rows = filters.channels,
+                    .columns = std::min(width, filters.count - filter),
                     .row_stride = taps,
                     .column_stride = depth},
-                   packed + (filter * depth) + (tap * conv.channels * width));
+                   packed + (filter * depth) + (tap * filters.channels * width));
       }
     }
   };
-  threads.parallel_for(ceil_divide(conv.filters, width).value(), grain_for(depth * width),
+  threads.parallel_for(ceil_divide(filters.count, width).value(), grain_for(depth * width),
                        pack_panels);
 }
 
-PackedWeight filter_panels(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace) {
-  const int64_t count = gemm::packed_count(conv.window.tap_count * conv.channels, conv.filters);
-  return {ctx, conv, workspace, "conv gemm", count, pack_filter_panels};
+PackedWeight filter_panels(PrepareContext& ctx, int input, WorkspacePlan& workspace) {
+  const Filters filters(ctx.input(input));
+  const int64_t count = gemm::packed_count(filters.taps * filters.channels, filters.count);
+  return {ctx, input, workspace, "conv gemm", count, pack_filter_panels};
 }
 
 Convolution admit_conv(const PrepareContext& ctx, std::string_view algorithm,

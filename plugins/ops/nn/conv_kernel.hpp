@@ -11,33 +11,41 @@
 /// What the float32 algorithms of `conv` share.
 namespace tenon::nn {
 
-/// The weight in an algorithm's own order: packed once if it is constant, and else in each run.
+/// The sizes of a weight.
+struct Filters {
+  explicit Filters(const sdk::TensorView& weight)
+      : count(weight.size(0)), channels(weight.size(1)), taps(weight.count(2, weight.rank())) {}
+
+  int64_t count;
+  int64_t channels;
+  int64_t taps;
+};
+
+/// A weight in an algorithm's own order: packed once if it is constant, and else in each run.
 class PackedWeight {
  public:
   /// Gets the weight as a dense (filters, channels, taps).
-  using Packer = void (*)(const Convolution&, const float* weight, float* packed, sdk::Threads);
+  using Packer = void (*)(Filters, const float* weight, float* packed, sdk::Threads);
 
-  PackedWeight(sdk::PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace,
-               const char* key, sdk::Dim count, Packer packer);
+  PackedWeight(sdk::PrepareContext& ctx, int input, WorkspacePlan& workspace, const char* key,
+               sdk::Dim count, Packer packer);
 
-  [[nodiscard]] const float* get(sdk::KernelContext& ctx, const Convolution& conv) const;
+  [[nodiscard]] const float* get(sdk::KernelContext& ctx) const;
 
  private:
-  void pack(const Convolution& conv, const sdk::TensorView& weight, float* packed,
-            sdk::Threads threads) const;
+  void pack(const sdk::TensorView& weight, float* packed, sdk::Threads threads) const;
 
+  int input_;
   Packer packer_;
   const float* constant_ = nullptr;
   int64_t offset_ = 0;
 };
 
-/// Packs the weight for gemm: a matrix with one column per filter, whose rows go tap by tap.
-void pack_filter_panels(const Convolution& conv, const float* weight, float* packed,
-                        sdk::Threads threads);
+/// Packs a weight for gemm: a matrix with one column per filter, whose rows go tap by tap.
+void pack_filter_panels(Filters filters, const float* weight, float* packed, sdk::Threads threads);
 
-/// The weight in that form.
-PackedWeight filter_panels(sdk::PrepareContext& ctx, const Convolution& conv,
-                           WorkspacePlan& workspace);
+/// An input in that form.
+PackedWeight filter_panels(sdk::PrepareContext& ctx, int input, WorkspacePlan& workspace);
 
 /// The call, if an algorithm is to take it; else the kernel declines. The runtime's option
 /// "nn.conv.skip" lists algorithms to leave out, such as "winograd,gemm".

@@ -50,11 +50,10 @@ struct Corner {
 };
 
 /// Packs transformed filters as (panels, points, channels, panel width).
-void pack_transformed(const Convolution& conv, const float* weight, float* packed,
-                      Threads threads) {
-  const int64_t count = conv.channels * gemm::panel_width();
-  std::vector<float> panels(gemm::packed_count(conv.channels, conv.filters) * kTaps * kTaps);
-  pack_filter_panels(conv, weight, panels.data(), threads);
+void pack_transformed(Filters filters, const float* weight, float* packed, Threads threads) {
+  const int64_t count = filters.channels * gemm::panel_width();
+  std::vector<float> panels(gemm::packed_count(filters.channels, filters.count) * kTaps * kTaps);
+  pack_filter_panels(filters, weight, panels.data(), threads);
   for (size_t start = 0; start < panels.size(); start += count * kTaps * kTaps) {
     transform_filters(&panels[start], count, count, {.data = packed, .stride = count});
     packed += count * kPoints;
@@ -96,10 +95,10 @@ class WinogradConv {
         width_(gemm::panel_width()),
         stores_filters_(conv.channels * conv.filters <= kMostStoredFilters),
         weight_(stores_filters_
-                    ? PackedWeight(ctx, conv, workspace, "conv winograd",
+                    ? PackedWeight(ctx, kConvWeight, workspace, "conv winograd",
                                    gemm::packed_count(conv.channels, conv.filters) * kPoints,
                                    pack_transformed)
-                    : filter_panels(ctx, conv, workspace)),
+                    : filter_panels(ctx, kConvWeight, workspace)),
         zeros_(conv.channels) {
     const int threads = ctx.threads().count();
     splits_tiles_ = stores_filters_ && tiles_ >= 2 * gemm::kTileRows * threads;
@@ -115,7 +114,7 @@ class WinogradConv {
   void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
     const Job job{.conv = conv,
                   .operands = operands,
-                  .weight = weight_.get(ctx, conv),
+                  .weight = weight_.get(ctx),
                   .workspace = ctx.workspace<float>()};
 
     // Threads take whole blocks of tiles, or else share each block's patches and then its panels.

@@ -35,6 +35,14 @@ struct WindowAxis {
     return size == 1 && stride == 1 && before == 0 && input == output;
   }
 
+  /// The distance that a window covers.
+  [[nodiscard]] int64_t span() const { return ((size - 1) * dilation) + 1; }
+
+  /// The last window that does not reach beyond the input. It may lie outside the output.
+  [[nodiscard]] int64_t last_whole() const {
+    return sdk::floor_quotient(input + before - span(), stride);
+  }
+
   /// How many of a window's taps lie within `distance` of its start.
   [[nodiscard]] int64_t taps_within(int64_t distance) const {
     if (distance <= 0) {
