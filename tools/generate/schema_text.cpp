@@ -96,6 +96,13 @@ std::string example_text(const Schema& schema) {
   return fmt::format("{}({}) = {}", schema.name, schema.example_arguments, schema.example_results);
 }
 
+const char* gradient_source(const Schema& schema) {
+  if (schema.has_gradient) {
+    return "hook";
+  }
+  return schema.has_decomposition ? "decomposition" : "none";
+}
+
 std::vector<std::string> traits(const Schema& schema) {
   return those_that_hold({{!schema.symbol.empty(), "symbol " + schema.symbol},
                           {schema.elementwise, "elementwise"},

@@ -19,6 +19,9 @@ std::string signature(const Schema& schema);
 /// Such as "add(1, 2) = 3".
 std::string example_text(const Schema& schema);
 
+/// Where a gradient comes from: "hook", else the steps of a "decomposition", else "none".
+const char* gradient_source(const Schema& schema);
+
 /// What an operator declares of itself, such as "elementwise" and "gradient".
 std::vector<std::string> traits(const Schema& schema);
 

@@ -95,7 +95,7 @@ Json json_of(const Operator& op, const std::vector<std::string>& devices) {
                        {"outputs", json_of(schema.outputs)},
                        {"example", example},
                        {"traits", traits(schema)},
-                       {"gradient", schema.has_gradient},
+                       {"gradient", gradient_source(schema)},
                        {"devices", devices},
                        {"kernels", json_of(merged_kernels(op))}});
 }

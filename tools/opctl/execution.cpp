@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 
 #include "generate/schema_text.hpp"
 
@@ -69,38 +70,18 @@ NamedTensors read_inputs(const Runtime& runtime, const Model& model,
 
 Options ExecutionOptions::options() {
   Options options = model_.options();
-  options.insert(
-      options.end(),
-      {{"-i,--input", &inputs_,
-        "An input from a .npy, .npz or .pb file; repeatable. Without NAME, a .npz file gives all "
-        "its members, and another file the model's only input",
-        "[NAME=]FILE"},
-       {.name = "--mode",
-        .target = &mode_,
-        .help = "eager, graph or compiled (the default)",
-        .value = "MODE",
-        .choices = {"eager", "graph", "compiled"}},
-       {"--device", &device_, "Where to run, such as cpu (the default) or cuda:1", "DEVICE"},
-       {.name = "--threads",
-        .target = &threads_,
-        .help = "How many threads a kernel may use; by default one per core",
-        .value = "N",
-        .minimum = 0},
-       {"--strict", &strict_, "Fail if an operator would fall back from the device to the host"}});
+  options.push_back(
+      {"-i,--input", &inputs_,
+       "An input from a file of tensors, such as .npy or .npz; repeatable. Without NAME, a file of "
+       "one tensor gives the model's only input, and another all its members",
+       "[NAME=]FILE"});
+  std::ranges::copy(engine_.options(), std::back_inserter(options));
   return options;
 }
 
 Execution ExecutionOptions::prepare(const Settings& settings) const {
-  const Runtime runtime = settings.open_runtime({.threads = threads_, .strict_placement = strict_});
-
-  CompileOptions options;
-  for (const Mode mode : {Mode::eager, Mode::graph, Mode::compiled}) {
-    options.mode = name_of(mode) == mode_ ? mode : options.mode;
-  }
-  if (!device_.empty()) {
-    options.device = runtime.device(device_);
-  }
-
+  const Runtime runtime = engine_.open_runtime(settings);
+  const CompileOptions options = engine_.compile_options(runtime);
   const Model model = model_.read(runtime);
   const NamedTensors inputs = read_inputs(runtime, model, inputs_);
   return {

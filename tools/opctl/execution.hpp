@@ -4,6 +4,7 @@
 #include <tenon/tenon.hpp>
 #include <vector>
 
+#include "opctl/engine_options.hpp"
 #include "opctl/model.hpp"
 
 namespace tenon::opctl {
@@ -25,10 +26,7 @@ class ExecutionOptions {
  private:
   ModelOptions model_;
   std::vector<std::string> inputs_;
-  std::string mode_ = "compiled";
-  std::string device_;
-  int threads_ = 0;
-  bool strict_ = false;
+  EngineOptions engine_;
 };
 
 }  // namespace tenon::opctl

@@ -12,14 +12,6 @@
 namespace tenon::opctl {
 namespace {
 
-/// Without a gradient of its own, an operator has that of its decomposition's steps.
-const char* gradient_text(const Schema& schema) {
-  if (schema.has_gradient) {
-    return "yes";
-  }
-  return schema.has_decomposition ? "if decomposed" : "no";
-}
-
 class ListCommand : public Command {
  public:
   Options options() override {
@@ -45,12 +37,12 @@ class ListCommand : public Command {
       }
 
       table.add({schema.name, std::to_string(schema.version), schema.plugin, joined(devices),
-                 gradient_text(schema)});
+                 gradient_source(schema)});
       listed.push_back(Json::object({{"name", schema.name},
                                      {"version", schema.version},
                                      {"plugin", schema.plugin},
                                      {"devices", devices},
-                                     {"gradient", schema.has_gradient}}));
+                                     {"gradient", gradient_source(schema)}}));
     }
 
     if (settings.json) {

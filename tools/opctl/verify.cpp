@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "opctl/command.hpp"
+#include "opctl/engine_options.hpp"
 #include "opctl/json.hpp"
 #include "opctl/known_failures.hpp"
 #include "opctl/terminal.hpp"
@@ -33,27 +34,24 @@ std::string_view status_text(CaseStatus status) {
 class VerifyCommand : public Command {
  public:
   Options options() override {
-    return {
+    Options options = engine_.options();
+    options.push_back(
         {.name = "DIR",
          .target = &folders_,
          .help = "A folder with a model.onnx and test_data_set_N folders, or a folder of those",
-         .required = true},
-        {.name = "--mode",
-         .target = &mode_,
-         .help = "eager, graph or compiled (the default)",
-         .value = "MODE",
-         .choices = {"eager", "graph", "compiled"}},
-        {"--device", &device_, "Where to run, such as cpu (the default) or cuda:1", "DEVICE"},
+         .required = true});
+    options.push_back(
         {"--known-failures", &known_failures_,
-         "The cases that must fail: on each line a name or pattern, and then the reason", "FILE"}};
+         "The cases that must fail: on each line a name or pattern, and then the reason", "FILE"});
+    return options;
   }
 
   void run(const Settings& settings) override {
     const std::vector<std::filesystem::path> cases = find_test_cases(folders_);
     KnownFailures known =
         known_failures_.empty() ? KnownFailures() : KnownFailures(known_failures_);
-    const Runtime runtime = settings.open_runtime();
-    const CompileOptions options = compile_options(runtime);
+    const Runtime runtime = engine_.open_runtime(settings);
+    const CompileOptions options = engine_.compile_options(runtime);
 
     Verification tally;
     for (const std::filesystem::path& folder : cases) {
@@ -74,17 +72,6 @@ class VerifyCommand : public Command {
   }
 
  private:
-  [[nodiscard]] CompileOptions compile_options(const Runtime& runtime) const {
-    CompileOptions options;
-    for (const Mode mode : {Mode::eager, Mode::graph, Mode::compiled}) {
-      options.mode = name_of(mode) == mode_ ? mode : options.mode;
-    }
-    if (!device_.empty()) {
-      options.device = runtime.device(device_);
-    }
-    return options;
-  }
-
   static void record(Verification& tally, const std::string& name, const CaseResult& result,
                      bool is_known) {
     tally.passed += result.status == CaseStatus::passed ? 1 : 0;
@@ -136,8 +123,7 @@ class VerifyCommand : public Command {
   }
 
   std::vector<std::string> folders_;
-  std::string mode_ = "compiled";
-  std::string device_;
+  EngineOptions engine_;
   std::string known_failures_;
 };
 

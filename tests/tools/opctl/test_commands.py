@@ -40,7 +40,7 @@ def test_wrong_usage_has_status_2(opctl, words, message):
 def test_list_gives_each_operator_in_json(opctl):
     (stack,) = [op for op in opctl.json("list") if op["name"] == "stack"]
     assert "cpu" in stack.pop("devices")
-    assert stack == {"name": "stack", "version": 1, "plugin": "layout", "gradient": True}
+    assert stack == {"name": "stack", "version": 1, "plugin": "layout", "gradient": "hook"}
 
 
 def test_list_takes_a_part_of_a_name_or_wildcards(opctl):
