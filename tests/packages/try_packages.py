@@ -73,7 +73,7 @@ def write_and_check_plugins(opctl, work, toolchain):
 
 def require_self_contained(prefix):
     """No binary may find a library in the checkout or the pinned environment."""
-    for binary in [*prefix.glob("bin/*"), *prefix.rglob("*.so")]:
+    for binary in [*prefix.glob("bin/*"), *prefix.glob("tests/bin/*"), *prefix.rglob("*.so")]:
         libraries = run("ldd", binary)
         for place in (ROOT, os.environ["CONDA_PREFIX"]):
             if f"=> {place}/" in libraries:
@@ -119,11 +119,13 @@ def standalone(work):
 
 
 def archive(work):
-    """The archive of `tools/dev package`."""
-    run(ROOT / "tools/dev", "package", "--output", work / "tenon.tar.gz", env=os.environ)
+    """The archive of `tools/dev package`, with one of the test programs."""
+    options = ["--output", work / "tenon.tar.gz", "--tests", "first_host"]
+    run(ROOT / "tools/dev", "package", *options, env=os.environ)
     run("tar", "-xf", work / "tenon.tar.gz", "-C", work)
     require_self_contained(work / "tenon")
     run_model(work / "tenon/bin/opctl", work)
+    expect(run(work / "tenon/tests/bin/first_host", MODEL), HOST_OUTPUT)
     try_tree(work / "tenon", work, toolchains()[0])
 
 

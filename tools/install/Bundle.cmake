@@ -8,32 +8,49 @@ function(tenon_run result)
   set(${result} "${output}" PARENT_SCOPE)
 endfunction()
 
-# Takes every folder below `prefix` out of a binary's search path.
-function(tenon_forget_prefix binary prefix patchelf)
+# Makes a binary find its libraries in the install's `lib`, and in none of the `forgotten` folders.
+function(tenon_relocate binary patchelf forgotten)
   tenon_run(search_path ${patchelf} --print-rpath ${binary})
   string(REPLACE ":" ";" folders "${search_path}")
+  list(FILTER folders INCLUDE REGEX "^/")
   foreach(folder IN LISTS folders)
-    cmake_path(IS_PREFIX prefix "${folder}" NORMALIZE is_in_prefix)
-    if(is_in_prefix OR folder STREQUAL "")
-      list(REMOVE_ITEM folders "${folder}")
-    endif()
+    foreach(prefix IN LISTS forgotten)
+      cmake_path(IS_PREFIX prefix "${folder}" NORMALIZE is_in_prefix)
+      if(is_in_prefix)
+        list(REMOVE_ITEM folders "${folder}")
+      endif()
+    endforeach()
   endforeach()
 
-  list(JOIN folders ":" search_path)
-  if(search_path)
-    tenon_run(ignored ${patchelf} --force-rpath --set-rpath ${search_path} ${binary})
+  # The folders that remain are this machine's, such as NVIDIA's toolkit. Elsewhere LD_LIBRARY_PATH
+  # must come before them, which it does for a RUNPATH but not for an RPATH.
+  set(kind --force-rpath)
+  if(folders)
+    set(kind)
+    list(APPEND folders /usr/local/cuda/lib64)
   endif()
+
+  cmake_path(GET binary PARENT_PATH place)
+  cmake_path(ABSOLUTE_PATH place)
+  set(lib $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib)
+  cmake_path(ABSOLUTE_PATH lib)
+  file(RELATIVE_PATH way_to_lib ${place} ${lib})
+  list(PREPEND folders $ORIGIN/${way_to_lib})
+  list(JOIN folders ":" search_path)
+  tenon_run(ignored ${patchelf} ${kind} --set-rpath ${search_path} ${binary})
 endfunction()
 
-# tenon_bundle(FROM <prefix> PATCHELF <program> STRIP <program> [SUFFIX <text>])
+# tenon_bundle(FROM <prefix> BUILD <folder> PATCHELF <program> STRIP <program> [SUFFIX <text>]
+#              [ALSO <binary>...])
 #
 # Copies the libraries of a prefix that the installed binaries link, directly or not, into `lib`.
 # A suffix renames them, so that a process which has loaded other versions already can load these
 # too. libgcc_s keeps its name, as a process must have one unwinder.
 function(tenon_bundle)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "FROM;PATCHELF;STRIP;SUFFIX" "")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "FROM;BUILD;PATCHELF;STRIP;SUFFIX" ALSO)
   set(pending ${CMAKE_INSTALL_MANIFEST_FILES})
   list(TRANSFORM pending PREPEND "$ENV{DESTDIR}")
+  list(APPEND pending ${arg_ALSO})
 
   while(pending)
     list(POP_FRONT pending file)
@@ -72,7 +89,7 @@ function(tenon_bundle)
     if(renamings)
       tenon_run(ignored ${arg_PATCHELF} ${renamings} ${file})
     endif()
-    tenon_forget_prefix(${file} ${arg_FROM} ${arg_PATCHELF})
+    tenon_relocate(${file} ${arg_PATCHELF} "${arg_FROM};${arg_BUILD}")
   endwhile()
   set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} PARENT_SCOPE)
 endfunction()

@@ -9,8 +9,7 @@ file(GLOB header_folders
   ${PROJECT_SOURCE_DIR}/core/train/include)
 
 # The package is written into the build tree, which has the layout of an install.
-function(tenon_write_package folder)
-  get_target_property(wrapper_targets tenon_ops INTERFACE_LINK_LIBRARIES)
+function(tenon_write_package folder wrapper_targets)
   list(TRANSFORM wrapper_targets REPLACE "^tenon_" "")
   list(JOIN wrapper_targets " " wrapper_targets)
   configure_file(${CMAKE_CURRENT_LIST_DIR}/TenonConfig.cmake.in ${folder}/TenonConfig.cmake @ONLY)
@@ -38,12 +37,18 @@ function(tenon_install_binaries folder)
       set_target_properties(${target} PROPERTIES
         INSTALL_RPATH $ORIGIN/${way_to_lib}
         INSTALL_RPATH_USE_LINK_PATH ON)
+      add_dependencies(installable ${target})
       install(TARGETS ${target} DESTINATION ${folder})
     endif()
   endforeach()
 endfunction()
 
-tenon_write_package(${PROJECT_BINARY_DIR}/lib/cmake/Tenon)
+# The target `installable` builds all that an install needs.
+add_custom_target(installable)
+get_target_property(wrapper_targets tenon_ops INTERFACE_LINK_LIBRARIES)
+add_dependencies(installable ${wrapper_targets})
+
+tenon_write_package(${PROJECT_BINARY_DIR}/lib/cmake/Tenon "${wrapper_targets}")
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/cmake DESTINATION lib)
 install(DIRECTORY ${header_folders} ${PROJECT_BINARY_DIR}/include DESTINATION .)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/tenon)
@@ -53,18 +58,25 @@ tenon_install_binaries(bin opctl tenon_generate)
 tenon_install_binaries(lib tenon tenon_train)
 tenon_install_binaries(lib/tenon/plugins ${plugins})
 
+# The build tree has the same layout. To make room for another search path, CMake would pad this one
+# with empty entries, and to the loader those mean the working directory.
+set_target_properties(opctl tenon_generate tenon tenon_train ${plugins} PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON)
+
 # A wheel is an install inside the Python package's folder. It shares its process with strangers.
 if(SKBUILD)
   tenon_install_binaries(. tenon_python)
   set(bundle_suffix -tenon)
 endif()
 
+# Whoever runs the install script may name more binaries in the prefix, as TENON_ALSO_BUNDLE.
 if(TENON_BUNDLE_FROM)
   find_program(TENON_PATCHELF patchelf REQUIRED)
   install(CODE "
     include([[${CMAKE_CURRENT_LIST_DIR}/Bundle.cmake]])
     tenon_bundle(FROM [[${TENON_BUNDLE_FROM}]] PATCHELF [[${TENON_PATCHELF}]]
-      STRIP [[${CMAKE_STRIP}]] SUFFIX [[${bundle_suffix}]])")
+      STRIP [[${CMAKE_STRIP}]] BUILD [[${PROJECT_BINARY_DIR}]] SUFFIX [[${bundle_suffix}]]
+      ALSO \${TENON_ALSO_BUNDLE})")
 endif()
 
 if(TENON_BUNDLE_FROM AND SKBUILD)
