@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-TUTORIALS = ["plugins.md", "hosts.md", "devices.md"]
-PAGES = [*TUTORIALS, "abi.md", "compatibility.md"]
+TUTORIALS = ["plugins.md", "hosts.md", "devices.md", "training.md"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def squeezed(text):
@@ -29,10 +29,21 @@ def test_code_is_quoted_from_the_examples(page):
     assert [block for block in blocks if not any(squeezed(block) in s for s in sources)] == []
 
 
-@pytest.mark.parametrize("page", PAGES)
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    file, _, anchor = link.partition("#")
+    target = page.parent / file if file else page
+    return target.exists() and (not anchor or anchor in anchors_of(target))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_paths_lead_somewhere(page):
-    text = (ROOT / "docs" / page).read_text()
-    targets = [ROOT / "docs" / link for link in re.findall(r"\]\(([\w./]+)\)", text)]
-    targets += [ROOT / path for path in re.findall(r"`((?:plugins/ops|tests)/[\w./]+)`", text)]
-    assert targets
-    assert [target for target in targets if not target.exists()] == []
+    text = page.read_text()
+    links = re.findall(r"\]\(([\w./#-]+)\)", text)
+    paths = re.findall(r"`((?:core|plugins/\w+|sdk|tests|tools)/[\w./]+)`", text)
+    assert [link for link in links if not leads_somewhere(page, link)] == []
+    assert [path for path in paths if not (ROOT / path).exists()] == []

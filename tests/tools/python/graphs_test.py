@@ -1,5 +1,7 @@
 """Models, tracing and gradients."""
 
+import collections
+
 import numpy as np
 import pytest
 import tenon
@@ -14,13 +16,15 @@ def model(root):
 def test_a_model_runs_on_inputs_by_name_or_in_order(model, mode):
     function = tenon.compile(model, mode=mode)
     assert function(features=[[1.0, 2.0]])["score"].tolist() == [[9.0]]
+    assert function({"features": [[1.0, 2.0]]})["score"].tolist() == [[9.0]]
     assert function(np.zeros((0, 2), np.float32))["score"].shape == (0, 1)
     with pytest.raises(ValueError, match="features"):
         function(np.zeros((1, 3), np.float32))
 
 
 def test_a_model_is_read_from_memory_and_inferred(model):
-    graph = tenon.read_graph(model.read_bytes(), name="model.onnxtxt").select(["hidden"])
+    graph = tenon.read_graph(model.read_bytes(), name="model.onnxtxt").select("hidden")
+    assert repr(graph.infer()) == "<Inference features: float32 (N, 2) -> hidden: float32 (N, 2)>"
     assert graph.infer().outputs == {"hidden": (tenon.float32, ("N", 2))}
     assert graph.infer(features=(0, None)).outputs["hidden"][1] == (0, 2)
 
@@ -39,6 +43,21 @@ def test_a_function_is_traced_once_for_each_signature():
     assert traced == [((2,), 2), ((2,), 3), ((1,), 2)]
 
 
+def test_arrays_may_lie_in_containers():
+    Pair = collections.namedtuple("Pair", ["left", "right"])
+
+    @tenon.compile
+    def swap(pair, extra):
+        return {"pair": Pair(pair.right + extra["items"][0], pair.left), "rest": [None, 3]}
+
+    item = tenon.asarray(0)
+    for number in (10, 20):
+        item[...] = number
+        result = swap(Pair(np.array(1), np.array(2)), {"items": (item,)})
+        assert (result["pair"].left.item(), result["pair"].right.item()) == (2 + number, 1)
+        assert result["rest"] == [None, 3]
+
+
 def test_compiled_functions_nest():
     double = tenon.compile(lambda x: x + x)
     outputs = tenon.compile(lambda x: {"y": double(x)[x > 0]})(tenon.asarray([-1, 3]))
@@ -50,6 +69,20 @@ def test_a_trace_keeps_symbolic_sizes_and_cannot_branch_on_elements():
     assert graph.infer().outputs == {"output": (tenon.int32, ("2*N",))}
     with pytest.raises(tenon.Error, match="symbolic"):
         tenon.trace(lambda x: x if x > 0 else -x, x=("float32", ()))
+
+
+def test_an_unknown_size_is_taken_from_the_shape_operator():
+    images = ("float32", ("N", 2, 3))
+    graph = tenon.trace(lambda x: tenon.reshape(x, (tenon.shape(x)[0], -1)), x=images)
+    assert graph.infer().outputs["output"][1] == ("N", 6)
+    for misuse in (len, lambda x: tenon.zeros((x.shape[0], 2))):
+        with pytest.raises(TypeError, match=r"use tenon.shape\(x\)"):
+            tenon.trace(lambda x, misuse=misuse: misuse(x), x=images)
+
+
+def test_a_trace_takes_an_example():
+    graph = tenon.trace(lambda x: x + 1, x=np.zeros((2, 0), np.int8))
+    assert graph.inputs == {"x": (tenon.int8, (2, 0))}
 
 
 def test_tensors_are_written_and_read(tmp_path):
@@ -68,6 +101,18 @@ def test_gradients_flow_through_indexing_and_not_through_a_pause():
         loss = tenon.sum(x[1:] ** 2) + tenon.sum(x[[0, 0]] * constant[0])
     tenon.backward(loss)
     assert tenon.grad(x).tolist() == [20, 4, 6]
+
+
+def test_no_gradient_is_lost_in_silence(model):
+    x = tenon.asarray([[1.0, 2.0]])
+    tenon.attach_grad(x)
+    with tenon.recording():
+        loss = tenon.sum(tenon.compile(lambda y: y * y)(x) + tenon.asarray([x[0, 1], 0.0]))
+        with pytest.raises(ValueError, match="an assignment has no gradient"):
+            tenon.zeros((1, 2))[...] = x
+        with pytest.raises(ValueError, match="'features' would get no gradient"):
+            tenon.compile(model)(x)
+    assert [slope.tolist() for slope in tenon.gradients(loss, x)] == [[[2, 5]]]
 
 
 def test_gradients_have_gradients():
@@ -95,6 +140,21 @@ def test_parameters_are_scoped_initialised_saved_and_loaded(tmp_path):
     assert parameters["dense.bias"].value.tolist() == [1, 1]
     with pytest.raises(ValueError, match="bias"):
         parameters.get("dense.bias", 3)
+
+
+def test_an_array_initialises_a_parameter():
+    parameters = tenon.Parameters()
+    weight = parameters.get("weight", 2, initializer=np.arange(2))
+    assert (weight.value.tolist(), len(parameters)) == ([0.0, 1.0], 1)
+    assert repr(weight) == "<Parameter weight: float32 (2,)>"
+
+
+@pytest.mark.parametrize(
+    ("model", "kind"),
+    [(lambda x: None, type(None)), (lambda x: np.ones(2), tenon.Tensor), (lambda x: [x], tuple)],
+)
+def test_a_compiled_model_returns_nothing_a_tensor_or_a_tuple(model, kind):
+    assert type(tenon.Parameters().compile(model)(1.0)) is kind
 
 
 def test_an_exception_in_a_compiled_model_reaches_its_caller():

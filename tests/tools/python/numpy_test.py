@@ -174,7 +174,39 @@ def test_layout(data, dtype, shape):
     assert_same(tenon.where(a == b, a, b), np.where(x == y, x, y))
     if shape:
         assert_same(tenon.concat([a, b], axis=order[0]), np.concat([x, y], axis=order[0]))
-        assert_same(tenon.nonzero(a), np.stack(np.nonzero(wide(x))))
+        assert_same(tenon.stack(tenon.nonzero(a)), np.stack(np.nonzero(wide(x))))
+        assert_same(a[tenon.nonzero(a)], x[np.nonzero(wide(x))])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "xp.acos(x / 8) + xp.asin(x / 8) + xp.atan(x)",
+        "xp.acosh(x + 1) + xp.asinh(x) + xp.atanh(x / 8) + xp.pow(x, 2) * xp.pi",
+        "xp.bitwise_invert(n) + xp.bitwise_left_shift(n, 2) + xp.bitwise_right_shift(n, 1)",
+        "~n + (n << 2) + (n >> 1) + (1 << n) + (64 >> n)",
+        "xp.clip(x, min=2) + xp.clip(x, max=3) * xp.clip(x, 1, 4) + xp.clip(x)",
+        "xp.concat([x, x[0]], axis=None)",
+        "xp.cumsum(x)",
+        "xp.cumulative_sum(x, axis=1)",
+        "xp.einsum('ij,kj->ik', x, x)",
+        "xp.full_like(n, 2.5)",
+        "xp.full_like(n, 2.5, dtype=xp.float64)",
+        "xp.matrix_transpose(x[xp.newaxis]) + x.mT",
+        "xp.stack(xp.split(x, 3, axis=1))",
+        "xp.concat(xp.split(x, [1, -1, 9], axis=1)[::-1], axis=1)",
+        "xp.take(x, [5, 0])",
+        "xp.take(x, [2, 0], axis=1)",
+        "xp.tile(x, 2)",
+        "xp.tile(x, (2, 1, 3))",
+        "xp.asarray([[x[0, 1], x[1, 1]], x[1, 1:]])",
+    ],
+)
+def test_a_call_means_what_it_does_in_numpy(call):
+    n = np.arange(6).reshape(2, 3)
+    x = n.astype(np.float64)
+    actual = eval(call, {"xp": tenon, "n": as_tensor(n), "x": as_tensor(x)})
+    assert_same(actual, eval(call, {"xp": np, "n": n, "x": x}), ulps=4)
 
 
 @given(
@@ -187,16 +219,21 @@ def test_matmul(data, dtype, broadcast):
     assert_same(as_tensor(x) @ as_tensor(y), wide(x) @ wide(y), dtype)
 
 
-@given(st.data(), st.sampled_from(EVERY), shapes())
-def test_basic_indexing_and_assignment(data, dtype, shape):
-    x = draw_array(data, dtype, shape)
-    index = data.draw(hnp.basic_indices(shape, allow_newaxis=True))
+def assert_same_reading_and_writing(data, x, index):
     tensor = as_tensor(x.copy())
     assert_same(tensor[index], x[index])
 
-    values = draw_array(data, dtype, np.shape(x[index]))
-    tensor[index], x[index] = as_tensor(values), values
+    shape = np.shape(x[index])
+    shape = shape[data.draw(st.integers(0, len(shape))) :]
+    values = draw_array(data, x.dtype.name, shape)
+    tensor[index], x[index] = as_tensor(values), values.copy()
     assert_same(tensor, x)
+
+
+@given(st.data(), st.sampled_from(EVERY), shapes())
+def test_basic_indexing(data, dtype, shape):
+    index = data.draw(hnp.basic_indices(shape, allow_newaxis=True))
+    assert_same_reading_and_writing(data, draw_array(data, dtype, shape), index)
 
 
 @given(st.data(), shapes(1))
@@ -208,12 +245,12 @@ def test_indexing_with_arrays(data, shape):
         arrays = hnp.arrays(np.int32, st.sampled_from([(), (2,), (3, 1)]), elements=places)
         index.append(data.draw(st.slices(size) | places | arrays if size else st.slices(size)))
         index += data.draw(st.sampled_from([[], [], [None]]))
-    assert_same(as_tensor(x)[tuple(index)], x[tuple(index)])
+    assert_same_reading_and_writing(data, x, tuple(index))
 
 
-@given(st.data(), shapes())
-def test_indexing_with_a_mask(data, shape):
-    x = draw_array(data, "float32", shape)
+@given(st.data(), st.sampled_from(EVERY), shapes())
+def test_indexing_with_a_mask(data, dtype, shape):
+    x = draw_array(data, dtype, shape)
     first, last = sorted(data.draw(st.integers(0, len(shape))) for _ in range(2))
     index = (*[slice(None)] * first, draw_array(data, "bool", shape[first:last]))
-    assert_same(as_tensor(x)[index], x[index])
+    assert_same_reading_and_writing(data, x, index)

@@ -28,9 +28,15 @@ def test_signatures_and_docstrings_come_from_schemas(plugin_file):
     assert all(inspect.signature(tenon.operator(name)) for name in tenon.operators())
 
 
+def test_only_public_names_show():
+    shown = {name for name in vars(tenon) if not name.startswith("_")}
+    assert shown - set(dir(tenon)) <= {"if_", "stubs"}
+    assert (tenon.Tensor.__module__, tenon.FileError.__module__) == ("tenon", "tenon")
+
+
 def test_several_outputs_are_a_tuple():
-    assert [part.tolist() for part in tenon.split([1, 2, 3], [1, 2], count=2)] == [[1], [2, 3]]
-    assert len(tenon.split([1], count=1)) == 1
+    assert [part.tolist() for part in tenon.ops.split([1, 2, 3], [1, 2], count=2)] == [[1], [2, 3]]
+    assert len(tenon.ops.split([1], count=1)) == 1
 
 
 @pytest.mark.parametrize(
@@ -41,6 +47,14 @@ def test_several_outputs_are_a_tuple():
         (lambda: tenon.sum(1, 0, axis=0), TypeError, "multiple values"),
         (lambda: tenon.abs(1, 2), TypeError, "at most 1 positional"),
         (lambda: tenon.stack([1], axis="0"), TypeError, "'axis' must be of type int, not str"),
+        (lambda: tenon.sort([[1]], axis=None), TypeError, "an integer for 'axis', not None"),
+        (lambda: tenon.stack(3), TypeError, "a sequence of tensors for 'items'"),
+        (lambda: tenon.zeros(1).sum(), AttributeError, r"as in tenon.sum\(x\)"),
+        (lambda: {tenon.zeros(1)}, TypeError, "unhashable"),
+        (lambda: tenon.asarray([2**70]), TypeError, "at most 64 bits"),
+        (lambda: tenon.compile(3), TypeError, "not int"),
+        (lambda: tenon.write_tensors("t.npz", {1: 2}), TypeError, "name must be a str"),
+        (lambda: tenon.Parameters()["absent"], KeyError, "absent"),
         (lambda: tenon.add(1), tenon.InvalidInputError, "is missing"),
         (lambda: tenon.zeros(1, dtype="float33"), ValueError, "float33"),
         (lambda: tenon.zeros(1, device="abacus"), NotImplementedError, "abacus"),
@@ -71,6 +85,7 @@ def test_the_stub_lets_a_type_checker_find_mistakes(tmp_path):
     (tmp_path / "use.py").write_text(
         "import tenon\n"
         "x: tenon.Tensor = tenon.sum(tenon.zeros((2, 3), dtype=tenon.int8) + 1, axis=0)\n"
+        "x = tenon.pow(tenon.clip(x.mT, min=0), tenon.pi)\n"
         "tenon.stack([x], axis='0')\n"
     )
     environment = os.environ | {"MYPYPATH": str(Path(tenon.__file__).parents[1])}
@@ -78,7 +93,7 @@ def test_the_stub_lets_a_type_checker_find_mistakes(tmp_path):
     command = [sys.executable, "-m", "mypy", "--no-error-summary", "use.py"]
     report = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert [line.split(" has ")[0] for line in report.stdout.splitlines()] == [
-        'use.py:3: error: Argument "axis" to "stack"'
+        'use.py:4: error: Argument "axis" to "stack"'
     ]
 
 

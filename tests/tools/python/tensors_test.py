@@ -105,6 +105,8 @@ def test_printing():
 def test_conversions_iteration_and_pickling():
     x = tenon.asarray([1, 2], tenon.bfloat16)
     assert [float(item) for item in x] == [1.0, 2.0]
+    assert f"{x[1]:.2f} of {x}" == "2.00 of [1. 2.]"
+    assert (2 in x[None], 3 in x[None]) == (True, False)
     assert "abc"[tenon.asarray(1)] == "b"
     assert repr(pickle.loads(pickle.dumps(x))) == repr(x)
     with pytest.raises(ValueError, match="not one number"):
@@ -119,9 +121,28 @@ def test_conversions_iteration_and_pickling():
 def test_a_bad_index_is_an_index_error(index):
     with pytest.raises(IndexError):
         tenon.zeros((2, 2))[index]
+    with pytest.raises(IndexError):
+        tenon.zeros((2, 2))[index] = 1
 
 
 def test_assignment_reads_its_source_first():
     x = tenon.arange(4)
     x[::-1] = x
     assert x.tolist() == [3, 2, 1, 0]
+
+
+def test_assignment_through_a_mask_reaches_shared_memory():
+    array = np.arange(4)
+    x = tenon.asarray(array)[1:]
+    x[x > 1] *= 10
+    x[[0, 0]] = [[7, 8]]
+    assert array.tolist() == [0, 8, 20, 30]
+
+
+def test_a_failed_assignment_changes_nothing():
+    x = tenon.arange(3)
+    with pytest.raises(IndexError, match="out of range"):
+        x[[0, 3]] = 9
+    with pytest.raises(ValueError, match="broadcast"):
+        x[[0, 1]] = [7, 8, 9]
+    assert x.tolist() == [0, 1, 2]

@@ -12,8 +12,6 @@ namespace tenon::python {
 namespace {
 
 using namespace nb::literals;
-using Tensors = std::vector<Tensor>;
-using Names = std::vector<std::string>;
 
 /// The `with` blocks that this thread is in, innermost first.
 thread_local std::forward_list<Recording> recordings;
@@ -28,6 +26,7 @@ void bind_gradients(nb::module_& module) {
     }
     recordings.pop_front();
   });
+  module.def("is_recording", &is_recording);
 
   module.def(
       "attach_grad",
@@ -47,18 +46,20 @@ void bind_gradients(nb::module_& module) {
       "Gives each variable that `result` depends on the gradient of sum(result * head).");
   module.def(
       "gradients",
-      [](const Tensors& results, const Tensors& inputs, const Tensors& heads, bool keep,
-         bool record) {
-        const GradientOptions options{.heads = heads, .keep = keep, .record = record};
-        return released([&](const Cancellation&) { return gradients(results, inputs, options); });
+      [](nb::handle results, nb::handle inputs, nb::handle heads, bool keep, bool record) {
+        const std::vector<Tensor> ends = tensors_from(results);
+        const std::vector<Tensor> starts = tensors_from(inputs);
+        const GradientOptions options{.heads = tensors_from(heads), .keep = keep, .record = record};
+        return released([&](const Cancellation&) { return gradients(ends, starts, options); });
       },
       "results"_a, "inputs"_a, nb::kw_only(), "heads"_a = nb::tuple(), "keep"_a = false,
       "record"_a = false,
       "Returns the gradient for each input. With `record` they have their own.");
   module.def(
       "differentiate",
-      [](const Graph& graph, const Names& outputs, const Names& inputs, bool heads) {
-        return differentiate(graph, {.outputs = outputs, .inputs = inputs, .heads = heads});
+      [](const Graph& graph, nb::handle outputs, nb::handle inputs, bool heads) {
+        return differentiate(
+            graph, {.outputs = names_from(outputs), .inputs = names_from(inputs), .heads = heads});
       },
       "graph"_a, nb::kw_only(), "outputs"_a = nb::tuple(), "inputs"_a = nb::tuple(),
       "heads"_a = false, "A graph that also has an output 'x.grad' for each chosen input 'x'.");

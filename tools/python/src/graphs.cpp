@@ -12,14 +12,6 @@ namespace {
 using namespace nb::literals;
 using Path = std::filesystem::path;
 
-NamedTensors named_tensors_from(const nb::dict& values) {
-  NamedTensors tensors;
-  for (const auto& [name, value] : values) {
-    tensors.add(nb::cast<std::string>(name), tensor_from(value));
-  }
-  return tensors;
-}
-
 nb::dict dict_of(const NamedTensors& tensors) {
   nb::dict values;
   for (const auto& [name, tensor] : tensors) {
@@ -37,6 +29,24 @@ nb::dict dict_of(const std::vector<ValueType>& types) {
   return values;
 }
 
+/// As in "<Graph x: float32 (N, 2) -> y: float32 (N,)>".
+std::string described(const std::string& kind, const std::vector<ValueType>& inputs,
+                      const std::vector<ValueType>& outputs) {
+  const auto listed = [](const std::vector<ValueType>& types) {
+    std::string text;
+    for (const ValueType& type : types) {
+      text += (text.empty() ? " " : ", ") + printable(type.name) + ": " +
+              std::string(name_of(type.dtype)) + " " + to_string(type.shape);
+    }
+    return text;
+  };
+  return "<" + kind + listed(inputs) + " ->" + listed(outputs) + ">";
+}
+
+std::string described(const std::string& kind, const Graph& graph) {
+  return described(kind, graph.inputs(), graph.outputs());
+}
+
 Inference infer(const Graph& graph, const nb::kwargs& shapes) {
   std::vector<ValueType> given;
   for (const auto& [name, shape] : shapes) {
@@ -45,17 +55,39 @@ Inference infer(const Graph& graph, const nb::kwargs& shapes) {
   return released([&](const Cancellation& /*cancellation*/) { return graph.infer(given); });
 }
 
-nb::dict call_function(const Function& function, const nb::args& positional,
-                       const nb::kwargs& keywords) {
-  const std::vector<ValueType>& declared = function.graph().inputs();
-  if (positional.size() > declared.size()) {
-    throw nb::type_error(
-        ("the graph takes " + std::to_string(declared.size()) + " inputs").c_str());
+/// Inputs come in order, by keyword, or as one dict, whose names need not be identifiers.
+NamedTensors inputs_from(const Graph& graph, const nb::args& positional,
+                         const nb::kwargs& keywords) {
+  NamedTensors inputs = named_tensors_from(keywords);
+  if (positional.size() == 1 && nb::isinstance<nb::dict>(positional[0])) {
+    for (const auto& [name, tensor] : named_tensors_from(nb::borrow<nb::dict>(positional[0]))) {
+      inputs.add(name, tensor);
+    }
+    return inputs;
   }
 
-  NamedTensors inputs = named_tensors_from(keywords);
+  const std::vector<ValueType>& declared = graph.inputs();
+  if (positional.size() > declared.size()) {
+    const nb::str complaint = nb::str("{} inputs were given, but the graph takes {}")
+                                  .format(positional.size(), nb::list(dict_of(declared)));
+    throw nb::type_error(complaint.c_str());
+  }
   for (size_t place = 0; place < positional.size(); ++place) {
     inputs.add(declared[place].name, tensor_from(positional[place]));
+  }
+  return inputs;
+}
+
+nb::dict call_function(const Function& function, const nb::args& positional,
+                       const nb::kwargs& keywords) {
+  const NamedTensors inputs = inputs_from(function.graph(), positional, keywords);
+  for (const auto& [name, tensor] : inputs) {
+    if (tensor && is_recording() && is_tracked(tensor)) {
+      throw Error(ErrorCode::invalid_input,
+                  "input '" + name +
+                      "' would get no gradient, as a compiled graph is not recorded: "
+                      "differentiate the graph, or detach the input");
+    }
   }
   return dict_of(released([&](const Cancellation& cancellation) {
     return function(inputs, {.cancellation = cancellation});
@@ -72,22 +104,31 @@ Function compile(const Graph& graph, const std::string& mode_name, nb::handle de
               "the mode must be 'eager', 'graph' or 'compiled', not '" + mode_name + "'");
 }
 
+std::span<const std::byte> bytes_of(const nb::bytes& bytes) {
+  return std::as_bytes(std::span(bytes.c_str(), bytes.size()));
+}
+
 void bind_files(nb::module_& module) {
   module.def(
       "read_graph",
-      [](const nb::bytes& model, const std::string& name) {
-        const auto bytes = std::as_bytes(std::span(model.c_str(), model.size()));
-        return released([&](const Cancellation&) { return runtime().read_graph(bytes, name); });
+      [](const nb::bytes& model, const std::string& name,
+         const std::optional<nb::bytes>& parameters) {
+        const auto bytes = bytes_of(model);
+        const auto weights = parameters ? bytes_of(*parameters) : std::span<const std::byte>();
+        return released(
+            [&](const Cancellation&) { return runtime().read_graph(bytes, name, weights); });
       },
-      "model"_a, nb::kw_only(), "name"_a = "the model",
+      "model"_a, nb::kw_only(), "name"_a = "the model", "parameters"_a = nb::none(),
       "Reads a model from memory. The name's extension tells a format that has no signature.");
   module.def(
       "read_graph",
-      [](const Path& model, const std::optional<Path>& parameters) {
-        const ReadOptions options{.parameters = parameters.value_or("")};
+      [](const Path& model, const std::optional<Path>& parameters, bool map_weights) {
+        const ReadOptions options{.parameters = parameters.value_or(""),
+                                  .map_weights = map_weights};
         return released([&](const Cancellation&) { return runtime().read_graph(model, options); });
       },
-      "model"_a, nb::kw_only(), "parameters"_a = nb::none(), "Reads a model from a file.");
+      "model"_a, nb::kw_only(), "parameters"_a = nb::none(), "map_weights"_a = false,
+      "Reads a model from a file. A file whose weights are mapped must not change while in use.");
   module.def(
       "write_graph",
       [](const Path& path, const Graph& graph) {
@@ -117,12 +158,18 @@ void bind_graphs(nb::module_& module) {
       .def_prop_ro("inputs", [](const Inference& self) { return dict_of(self.inputs); })
       .def_prop_ro("outputs", [](const Inference& self) { return dict_of(self.outputs); })
       .def_prop_ro("values", [](const Inference& self) { return dict_of(self.values); })
-      .def_ro("undetermined", &Inference::undetermined);
+      .def_ro("undetermined", &Inference::undetermined)
+      .def("__repr__",
+           [](const Inference& self) { return described("Inference", self.inputs, self.outputs); });
 
   nb::class_<Graph>(module, "Graph", "An immutable graph of calls.")
       .def_prop_ro("inputs", [](const Graph& self) { return dict_of(self.inputs()); })
       .def_prop_ro("outputs", [](const Graph& self) { return dict_of(self.outputs()); })
-      .def("select", &Graph::select, "names"_a, "The part that computes the named values.")
+      .def("__repr__", [](const Graph& self) { return described("Graph", self); })
+      .def(
+          "select",
+          [](const Graph& self, nb::handle names) { return self.select(names_from(names)); },
+          "names"_a, "The part that computes the named values.")
       .def("infer", &infer,
            "Infers every dtype and shape, given the shapes of any inputs by name.");
 
@@ -145,6 +192,7 @@ void bind_graphs(nb::module_& module) {
           },
           "graph"_a, "mode"_a, "device"_a.none())
       .def_prop_ro("graph", &Function::graph)
+      .def("__repr__", [](const Function& self) { return described("Function", self.graph()); })
       .def("__call__", &call_function, "Takes inputs in order or by name; gives outputs by name.")
       .def("trim", &Function::trim, "Drops the cached plans.");
 

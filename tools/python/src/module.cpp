@@ -32,7 +32,7 @@ void bind_runtime(nb::module_& module) {
                    .plugin_options = {options.begin(), options.end()}});
       },
       nb::kw_only(), "threads"_a = 0, "memory_budget"_a = 0, "strict_placement"_a = false,
-      "options"_a = nb::dict(), "Sets up the runtime, before any other use of the package.");
+      "plugin_options"_a = nb::dict(), "Sets up the runtime, before any other use of the package.");
   module.def(
       "load_plugin", [](const std::filesystem::path& path) { return runtime().load(path); },
       "path"_a, "Loads a plugin. Its operators are attributes of the package at once.");

@@ -60,6 +60,9 @@ class Arguments {
         tensors.push_back(is_given(place) ? input_from(values_[place], slot, partner_for(slot))
                                           : Tensor());
       } else if (is_given(place)) {
+        if (!nb::isinstance<nb::iterable>(values_[place])) {
+          reject("needs a sequence of tensors for '" + slot.name + "'");
+        }
         for (const nb::handle item : values_[place]) {
           tensors.push_back(input_from(item, slot, nullptr));
         }
@@ -74,6 +77,9 @@ class Arguments {
     for (const AttributeSchema& attribute : schema_.attributes) {
       if (is_given(place)) {
         given.push_back(attribute_from(values_[place], attribute));
+      } else if (values_[place].is_valid() && attribute.name == "axis" && attribute.default_value) {
+        // To NumPy, None means all axes, and not the default one.
+        reject("needs an integer for 'axis', not None");
       }
       ++place;
     }
@@ -180,6 +186,8 @@ void bind_arithmetic(nb::class_<Tensor>& tensor) {
                                         {"floordiv", "floor_divide"},
                                         {"mod", "remainder"},
                                         {"pow", "power"},
+                                        {"lshift", "left_shift"},
+                                        {"rshift", "right_shift"},
                                         {"matmul", "matmul"}}) {
     define_binary(tensor, "__" + method + "__", op, false);
     define_binary(tensor, "__r" + method + "__", op, true);

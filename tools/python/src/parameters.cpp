@@ -23,7 +23,8 @@ std::shared_ptr<nb::object> shared(nb::handle object) {
           }};
 }
 
-/// None, a number, or a function of a shape, key and counter, as the random operators are.
+/// None, a number, an array, or a function of a shape, key and counter, as the random operators
+/// are.
 Initializer initializer_from(nb::handle value) {
   if (value.is_none()) {
     return nullptr;
@@ -31,18 +32,13 @@ Initializer initializer_from(nb::handle value) {
   if (is_plain_number(value)) {
     return initializers::constant(nb::cast<double>(value));
   }
+  if (!nb::isinstance<nb::callable>(value)) {
+    return [elements = tensor_from(value).clone()](const Blank&) { return elements.clone(); };
+  }
   return [function = shared(value)](const Blank& blank) {
     const nb::gil_scoped_acquire gil;
     return tensor_from((*function)(shape_to_python(blank.shape), blank.key, blank.counter));
   };
-}
-
-std::vector<Tensor> tensors_from(nb::handle values) {
-  std::vector<Tensor> tensors;
-  for (const nb::handle value : values) {
-    tensors.push_back(tensor_from(value));
-  }
-  return tensors;
 }
 
 /// A Python function of tensors. `gave_tuple` is told whether it returned a tuple, or one tensor.
@@ -51,7 +47,10 @@ Model model_from(nb::handle function, std::shared_ptr<bool> gave_tuple) {
           gave_tuple = std::move(gave_tuple)](const std::vector<Tensor>& inputs) {
     const nb::gil_scoped_acquire gil;
     const nb::object result = (*function)(*nb::cast(inputs, nb::rv_policy::copy));
-    *gave_tuple = as_tensor(result) == nullptr;
+    if (nb::isinstance<nb::dict>(result)) {
+      throw nb::type_error("a model must return a tensor, a tuple of them or None, not a dict");
+    }
+    *gave_tuple = nb::isinstance<nb::tuple>(result) || nb::isinstance<nb::list>(result);
     return result.is_none() ? std::vector<Tensor>()
            : *gave_tuple    ? tensors_from(result)
                             : std::vector{tensor_from(result)};
@@ -69,7 +68,10 @@ nb::object compile_model(const Parameters& self, const nb::callable& function, n
   return nb::cpp_function([model, gave_tuple](const nb::args& arguments) -> nb::object {
     const std::vector<Tensor> inputs = tensors_from(arguments);
     std::vector<Tensor> outputs = released([&](const Cancellation&) { return model(inputs); });
-    return *gave_tuple ? nb::tuple(nb::cast(std::move(outputs))) : nb::cast(std::move(outputs[0]));
+    if (*gave_tuple || outputs.size() > 1) {
+      return nb::tuple(nb::cast(std::move(outputs)));
+    }
+    return outputs.empty() ? nb::none() : nb::cast(std::move(outputs[0]));
   });
 }
 
@@ -82,6 +84,13 @@ Parameter get_parameter(const Parameters& self, std::string_view name, nb::handl
                    .request = request ? std::optional(request_from(*request)) : std::nullopt});
 }
 
+Parameter parameter_named(const Parameters& self, const std::string& name) {
+  if (!self.contains(name)) {
+    throw nb::key_error(name.c_str());
+  }
+  return self.at(name);
+}
+
 }  // namespace
 
 void bind_parameters(nb::module_& module) {
@@ -89,6 +98,11 @@ void bind_parameters(nb::module_& module) {
       .def_prop_ro("name", &Parameter::name)
       .def_prop_ro("shape", [](const Parameter& self) { return shape_to_python(self.shape()); })
       .def_prop_ro("dtype", &Parameter::dtype)
+      .def("__repr__",
+           [](const Parameter& self) {
+             return nb::str("<Parameter {}: {} {}>")
+                 .format(self.name(), name_of(self.dtype()), to_string(self.shape()));
+           })
       .def_prop_ro("grad", &Parameter::grad)
       .def_prop_rw(
           "value", &Parameter::value,
@@ -106,7 +120,8 @@ void bind_parameters(nb::module_& module) {
       .def("get", &get_parameter, "name"_a, "shape"_a.none(), nb::kw_only(),
            "dtype"_a.none() = nb::none(), "initializer"_a.none() = nb::none(),
            "request"_a = nb::none(), "Creates a parameter, or finds one that agrees.")
-      .def("__getitem__", &Parameters::at)
+      .def("__getitem__", &parameter_named)
+      .def("__len__", [](const Parameters& self) { return self.all().size(); })
       .def("__contains__", &Parameters::contains)
       .def("__iter__", [](const Parameters& self) { return nb::iter(nb::cast(self.all())); })
       .def("__repr__", [](const Parameters& self) { return to_string(self); })

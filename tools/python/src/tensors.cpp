@@ -38,6 +38,15 @@ nb::tuple strides_of(const Tensor& tensor) {
   return nb::tuple(strides);
 }
 
+void assign(const Tensor& target, const Tensor& source) {
+  if (is_recording() && (is_tracked(target) || is_tracked(source))) {
+    throw Error(ErrorCode::invalid_input,
+                "an assignment has no gradient: use where, slice_update or scatter_nd, or assign "
+                "within recording(False)");
+  }
+  target.assign(source);
+}
+
 }  // namespace
 
 nb::class_<Tensor> bind_tensors(nb::module_& module) {
@@ -45,6 +54,7 @@ nb::class_<Tensor> bind_tensors(nb::module_& module) {
   bind_devices(module);
 
   const nb::call_guard<nb::gil_scoped_release> without_gil;
+  module.def("assign", &assign, without_gil);
   return nb::class_<Tensor>(module, "Tensor", nb::is_final(), "Strided elements on a device.")
       .def_prop_ro("dtype", &Tensor::dtype)
       .def_prop_ro("device", &Tensor::device)
@@ -63,8 +73,6 @@ nb::class_<Tensor> bind_tensors(nb::module_& module) {
           },
           "device"_a.none(), "This tensor if it is on the device, and otherwise a copy that is.")
       .def("copy", &Tensor::clone, without_gil, "A dense copy that shares nothing.")
-      .def("assign", &Tensor::assign, "source"_a, without_gil,
-           "Overwrites the elements with those of a tensor of the same dtype and shape.")
       .def("__str__", [](const Tensor& self) { return to_string(self); });
 }
 

@@ -50,10 +50,10 @@ Tensor number_from(nb::handle value, const Tensor* partner) {
   throw Error(ErrorCode::invalid_input, "an integer does not fit in 64 bits");
 }
 
-/// A number stands for a list of one.
+/// A number or a string stands for a list of one.
 template <typename Item>
 std::vector<Item> list_from(nb::handle value, const std::string& wanted) {
-  if (!nb::isinstance<nb::sequence>(value)) {
+  if (nb::isinstance<nb::str>(value) || !nb::isinstance<nb::sequence>(value)) {
     return {cast_or_reject<Item>(value, wanted)};
   }
 
@@ -97,6 +97,31 @@ Tensor input_from(nb::handle value, const Slot& slot, const Tensor* partner) {
     return runtime().tensor(std::span<const int64_t>(integers));
   }
   return tensor_from(value, partner);
+}
+
+std::vector<Tensor> tensors_from(nb::handle values) {
+  if (const Tensor* tensor = as_tensor(values)) {
+    return {*tensor};
+  }
+
+  std::vector<Tensor> tensors;
+  for (const nb::handle value : values) {
+    tensors.push_back(tensor_from(value));
+  }
+  return tensors;
+}
+
+NamedTensors named_tensors_from(const nb::dict& values) {
+  NamedTensors tensors;
+  for (const auto& [name, value] : values) {
+    tensors.add(cast_or_reject<std::string>(name, "a tensor's name must be a str"),
+                tensor_from(value));
+  }
+  return tensors;
+}
+
+std::vector<std::string> names_from(nb::handle value) {
+  return list_from<std::string>(value, "a name must be a str");
 }
 
 Attribute attribute_from(nb::handle value, const AttributeSchema& schema) {

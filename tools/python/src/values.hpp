@@ -3,6 +3,7 @@
 
 #include <string>
 #include <tenon/train/autograd.hpp>
+#include <vector>
 
 #include "session.hpp"
 
@@ -27,6 +28,15 @@ Tensor tensor_from(nb::handle value, const Tensor* partner = nullptr);
 /// The same for the input of an operator, where an empty list holds integers if the slot needs
 /// them.
 Tensor input_from(nb::handle value, const Slot& slot, const Tensor* partner);
+
+/// One tensor stands for a list of one, and not for its rows.
+std::vector<Tensor> tensors_from(nb::handle values);
+
+/// A dict of arrays by name.
+NamedTensors named_tensors_from(const nb::dict& values);
+
+/// A name, or a sequence of them.
+std::vector<std::string> names_from(nb::handle value);
 
 Attribute attribute_from(nb::handle value, const AttributeSchema& schema);
 nb::object attribute_to_python(const Attribute& attribute);

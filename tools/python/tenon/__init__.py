@@ -1,8 +1,9 @@
 """Tensors, graphs and gradients. Every operator of every loaded plugin is an attribute."""
 
-from typing import Any
+from math import e, inf, nan, pi
+from typing import Any as _Any
 
-import tenon._tensor  # noqa: F401
+from tenon import _spellings, _tensor  # noqa: F401
 from tenon._arrays import (
     ArrayLike,
     DTypeLike,
@@ -11,7 +12,7 @@ from tenon._arrays import (
     astype,
     from_dlpack,
     full,
-    permute_dims,
+    full_like,
 )
 from tenon._compile import compile, trace
 from tenon._core import (
@@ -19,7 +20,6 @@ from tenon._core import (
     DType,
     Function,
     Graph,
-    GraphBuilder,
     Inference,
     Operator,
     Parameter,
@@ -53,7 +53,22 @@ from tenon._errors import (
     UnsupportedError,
 )
 from tenon._operators import operator, operators, ops
+from tenon._spellings import (
+    clip,
+    concat,
+    cumsum,
+    cumulative_sum,
+    einsum,
+    matrix_transpose,
+    nonzero,
+    permute_dims,
+    split,
+    take,
+    tile,
+)
 from tenon._training import recording
+
+newaxis = None
 
 bool = DType.bool
 int8 = DType.int8
@@ -80,7 +95,6 @@ __all__ = [
     "FileError",
     "Function",
     "Graph",
-    "GraphBuilder",
     "Inference",
     "InvalidInputError",
     "Operator",
@@ -99,30 +113,46 @@ __all__ = [
     "backward",
     "bfloat16",
     "bool",
+    "clip",
     "compile",
+    "concat",
     "configure",
+    "cumsum",
+    "cumulative_sum",
     "detach",
     "differentiate",
+    "e",
+    "einsum",
     "float16",
     "float32",
     "float64",
     "from_dlpack",
     "full",
+    "full_like",
     "grad",
     "gradients",
+    "inf",
     "int8",
     "int16",
     "int32",
     "int64",
     "load_plugin",
+    "matrix_transpose",
+    "nan",
+    "newaxis",
+    "nonzero",
     "operator",
     "operators",
     "ops",
     "permute_dims",
+    "pi",
     "plugins",
     "read_graph",
     "read_tensors",
     "recording",
+    "split",
+    "take",
+    "tile",
     "trace",
     "uint8",
     "uint16",
@@ -133,11 +163,16 @@ __all__ = [
     "zero_grad",
 ]
 
+# Tracebacks and pickles name a class by its public place.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__
 
-def __getattr__(name: str) -> Any:
-    globals()[name] = found = getattr(ops, name)
+
+def __getattr__(name: str) -> _Any:
+    globals()[name] = found = getattr(ops, _spellings.ALIASES.get(name, name))
     return found
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *dir(ops)})
+    return sorted({*__all__, *_spellings.ALIASES, *dir(ops)})

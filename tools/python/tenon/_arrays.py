@@ -1,5 +1,6 @@
-"""Making tensors, and the Array API's spellings where they differ from an operator's own."""
+"""Making tensors, and converting them."""
 
+import reprlib
 from collections.abc import Sequence
 from typing import Any, TypeAlias, cast
 
@@ -41,6 +42,12 @@ def _converted(x: Tensor, dtype: DType | None, device: DeviceLike, copy: bool | 
 def _numpy_array(value: Any, dtype: DType | None) -> npt.NDArray[Any]:
     """A new array. Python's floats are float32, unless a dtype is asked for."""
     array = np.array(value, dtype=None if dtype in (None, DType.bfloat16) else dtype.name)
+    if array.dtype.kind == "U":
+        raise TypeError(
+            "a tensor cannot be made of text; for a size that has only a name, use tenon.shape(x)"
+        )
+    if array.dtype.kind == "O":
+        raise TypeError(f"a tensor needs numbers of at most 64 bits, not {reprlib.repr(value)}")
     if array.dtype.kind not in "biuf":
         raise TypeError(f"a tensor cannot be made of {array.dtype.name} elements")
     is_plain_float = array.dtype == np.float64 and not hasattr(value, "dtype")
@@ -54,6 +61,12 @@ def _is_shareable(value: Any) -> bool:
         is_plain = value.dtype.kind in "biuf" and value.dtype.isnative
         return is_plain and value.flags.aligned and is_whole_elements
     return hasattr(value, "__dlpack__")
+
+
+def _holds_tensor(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_tensor, value))
+    return isinstance(value, Tensor)
 
 
 def asarray(
@@ -72,6 +85,10 @@ def asarray(
         return _converted(from_dlpack(obj), wanted, device, copy)
     if copy is False:
         raise InvalidInputError("copy=False, but the value's memory cannot be shared")
+    if _holds_tensor(obj):
+        # Through NumPy, they would lose their gradients and their device.
+        items = [asarray(item, wanted) for item in cast(Sequence[Any], obj)]
+        return _converted(ops.stack(items), wanted, device, None)
     return _converted(from_dlpack(_numpy_array(obj, wanted)), wanted, device, None)
 
 
@@ -106,6 +123,17 @@ def full(
     return cast(Tensor, ops.full(shape, asarray(fill_value, dtype), device=device))
 
 
-def permute_dims(x: ArrayLike, /, axes: Sequence[int]) -> Tensor:
-    """The Array API's name for `transpose`."""
-    return cast(Tensor, ops.transpose(x, axes))
+def full_like(
+    x: ArrayLike,
+    /,
+    fill_value: ArrayLike,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """The same with the shape of `x`, and by default its dtype and device."""
+    like = asarray(x)
+    device = like.device if device is None and not like.is_symbolic else device
+    return full(
+        ops.shape(like), fill_value, dtype=like.dtype if dtype is None else dtype, device=device
+    )

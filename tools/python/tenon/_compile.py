@@ -5,8 +5,9 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias, overload
 
-from tenon._arrays import DeviceLike, DTypeLike, asarray
-from tenon._core import Function, Graph, GraphBuilder, Tensor, read_graph
+from tenon._arrays import ArrayLike, DeviceLike, DTypeLike, asarray
+from tenon._core import Function, Graph, GraphBuilder, Tensor, is_recording, read_graph
+from tenon._nesting import Layout, put_together, take_apart
 
 Mode: TypeAlias = Literal["eager", "graph", "compiled"]
 Model: TypeAlias = Graph | str | bytes | os.PathLike[str]
@@ -29,13 +30,22 @@ def _finish(builder: GraphBuilder, result: Any) -> Graph:
     return builder.finish()
 
 
-def trace(function: Callable[..., Any], /, **inputs: tuple[DTypeLike, ShapeLike]) -> Graph:
-    """The graph of a function, given each argument's dtype and shape: x=(float32, ("N", 3)).
+def _type_of(given: Any) -> tuple[Any, ...]:
+    if isinstance(given, tuple):
+        return given
+    example = asarray(given)
+    return example.dtype, example.shape
+
+
+def trace(
+    function: Callable[..., Any], /, **inputs: tuple[DTypeLike, ShapeLike] | ArrayLike
+) -> Graph:
+    """The graph of a function, given an example or a type for each argument: x=(float32, ("N", 3)).
 
     The outputs are named by the keys of a dict, or else "output" or "output0", "output1" and so on.
     """
     builder = GraphBuilder()
-    symbols = {name: builder.input(name, *described) for name, described in inputs.items()}
+    symbols = {name: builder.input(name, *_type_of(given)) for name, given in inputs.items()}
     return _finish(builder, function(**symbols))
 
 
@@ -43,38 +53,26 @@ def _compile_function(
     function: Callable[..., Any], mode: Mode, device: DeviceLike
 ) -> Callable[..., Any]:
     @functools.lru_cache(_TRACES_KEPT)
-    def specialize(signature: tuple[Any, ...]) -> tuple[Function, type]:
+    def specialize(arguments: Layout, types: tuple[Any, ...]) -> tuple[Function, Layout]:
         builder = GraphBuilder()
-        arguments = {
-            key: builder.input(f"input_{key}", *value) if kind is Tensor else value
-            for key, kind, value in signature
-        }
-        positional = [arguments.pop(key) for key in list(arguments) if isinstance(key, int)]
-        result = function(*positional, **arguments)
-        return Function(_finish(builder, result), mode, device), type(result)
+        symbols = [builder.input(f"input{place}", *each) for place, each in enumerate(types)]
+        positional, keywords = put_together(arguments, iter(symbols))
+        outputs: list[Tensor] = []
+        result = take_apart(function(*positional, **keywords), outputs)
+        return Function(_finish(builder, outputs), mode, device), result
 
     @functools.wraps(function)
     def run(*positional: Any, **keywords: Any) -> Any:
-        tensors = []
-        signature: list[tuple[object, type, Any]] = []
-        for key, value in [*enumerate(positional), *keywords.items()]:
-            if hasattr(value, "__dlpack__"):
-                tensors.append(asarray(value))
-                signature.append((key, Tensor, (tensors[-1].dtype, tensors[-1].shape)))
-            else:
-                signature.append((key, type(value), value))
+        tensors: list[Tensor] = []
+        arguments = take_apart((positional, keywords), tensors)
 
-        # Inside another trace, the calls belong to that graph.
-        if any(tensor.is_symbolic for tensor in tensors):
+        # Another trace, or a recording, has to see the calls one by one.
+        if is_recording() or any(tensor.is_symbolic for tensor in tensors):
+            positional, keywords = put_together(arguments, iter(tensors))
             return function(*positional, **keywords)
 
-        compiled, result_type = specialize(tuple(signature))
-        outputs = compiled(*tensors)
-        if issubclass(result_type, dict):
-            return outputs
-        return (
-            tuple(outputs.values()) if issubclass(result_type, tuple | list) else outputs["output"]
-        )
+        compiled, result = specialize(arguments, tuple(map(_type_of, tensors)))
+        return put_together(result, iter(compiled(*tensors).values()))
 
     return run
 
@@ -90,9 +88,14 @@ def compile(
 ) -> Callable[..., Any]:
     """Makes a model file, its bytes, a graph or a Python function ready to run.
 
-    A function is traced once for each set of dtypes and shapes of its array arguments. Its other
-    arguments must be hashable, and they and the tensors that it closes over become constants.
+    A function is traced once for each set of dtypes and shapes of its array arguments, which may
+    lie in tuples, lists and dicts. Its other arguments must be hashable, and they and the tensors
+    that it closes over become constants.
     """
     if callable(model):
         return _compile_function(model, mode, device)
+    if not isinstance(model, Graph | str | bytes | os.PathLike):
+        raise TypeError(
+            f"compile takes a function, graph, path or bytes, not {type(model).__name__}"
+        )
     return Function(model if isinstance(model, Graph) else read_graph(model), mode, device)

@@ -1,11 +1,14 @@
 """NumPy's indexing, as calls of operators. Basic indices give views, and arrays give copies."""
 
 import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from tenon import _core
 from tenon._arrays import asarray
 from tenon._core import DType, Tensor
 from tenon._errors import InvalidInputError
@@ -13,7 +16,7 @@ from tenon._operators import ops
 
 Part: TypeAlias = int | slice | Tensor | EllipsisType | None
 
-_LARGEST = 2**63 - 1
+LARGEST_INDEX = 2**63 - 1
 
 
 def _read_part(part: Any) -> Part:
@@ -41,11 +44,29 @@ def _axes_taken(part: Part) -> int:
 
 def _slice_bounds(part: slice) -> tuple[int, int, int]:
     def bound(value: Any, default: int) -> int:
-        return default if value is None else max(-_LARGEST, min(operator.index(value), _LARGEST))
+        return (
+            default
+            if value is None
+            else max(-LARGEST_INDEX, min(operator.index(value), LARGEST_INDEX))
+        )
 
     step = bound(part.step, 1)
-    first, last = (0, _LARGEST) if step > 0 else (-1, -_LARGEST)
+    first, last = (0, LARGEST_INDEX) if step > 0 else (-1, -LARGEST_INDEX)
     return bound(part.start, first), bound(part.stop, last), step
+
+
+def _fitted(source: Tensor, shape: list[int]) -> Tensor:
+    """Broadcasts a value that is assigned. It may have more axes, if the first have size 1."""
+    spare_axes = [axis for axis in range(source.ndim - len(shape)) if source.shape[axis] == 1]
+    return cast(Tensor, ops.broadcast_to(ops.squeeze(source, spare_axes), shape))
+
+
+@contextmanager
+def _as_index_error() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInputError as error:
+        raise IndexError(error.cause) from error
 
 
 class _Selection:
@@ -104,40 +125,61 @@ class _Selection:
         """The view of a basic index, in which each integer has left an axis of size 1."""
         view = self.view
         for axis, place in self.picks.items():
-            view = ops.slice(view, [place], [(place + 1) or _LARGEST], [axis])
+            view = ops.slice(view, [place], [(place + 1) or LARGEST_INDEX], [axis])
         return view
 
-    def gathered(self) -> Tensor:
-        picked = list(self.picks)
+    def _picked_first(self) -> Tensor:
         others = [axis for axis in range(self.view.ndim) if axis not in self.picks]
-        try:
-            zeros = sum(ops.zeros_like(pick) for pick in self.picks.values())
-            points = ops.stack([zeros + pick for pick in self.picks.values()], axis=-1)
-            result: Tensor = ops.gather_nd(ops.transpose(self.view, picked + others), points)
-        except InvalidInputError as error:
-            raise IndexError(error.cause) from error
+        return cast(Tensor, ops.transpose(self.view, [*self.picks, *others]))
 
-        # The indices' axes come first, unless they can stand where the picked ones stood.
-        before, rank = picked[0] if self.are_adjacent else 0, points.ndim - 1
-        order = [*range(rank, rank + before), *range(rank), *range(rank + before, result.ndim)]
-        result = ops.transpose(result, order)
-        return result
+    def _points(self) -> Tensor:
+        """The picks, broadcast together and stacked along a last axis."""
+        with _as_index_error():
+            zeros = sum(ops.zeros_like(pick) for pick in self.picks.values())
+            return cast(Tensor, ops.stack([zeros + pick for pick in self.picks.values()], axis=-1))
+
+    def _result_order(self, index_rank: int) -> list[int]:
+        """The indices' axes come first, unless they can stand where the picked ones stood."""
+        before = next(iter(self.picks)) if self.are_adjacent else 0
+        rank = index_rank + self.view.ndim - len(self.picks)
+        after = range(index_rank + before, rank)
+        return [*range(index_rank, index_rank + before), *range(index_rank), *after]
+
+    def gathered(self) -> Tensor:
+        points = self._points()
+        with _as_index_error():
+            result = ops.gather_nd(self._picked_first(), points)
+        return cast(Tensor, ops.transpose(result, self._result_order(points.ndim - 1)))
+
+    def scatter(self, source: Tensor) -> None:
+        """Writes to what `gathered` reads. Of two values for one place, the later stays."""
+        target, points = self._picked_first(), self._points()
+        sizes = points.shape[:-1] + target.shape[len(self.picks) :]
+        order = self._result_order(points.ndim - 1)
+        updates = _fitted(source, [sizes[axis] for axis in order])
+        updates = ops.transpose(updates, [order.index(axis) for axis in range(len(order))])
+        with _as_index_error():
+            scattered = ops.scatter_nd(target, points, updates)
+        _core.assign(target, scattered)
 
 
 def get_item(x: Tensor, index: Any) -> Tensor:
     selection = _Selection(x, index)
     if not selection.is_basic:
         return selection.gathered()
-    view: Tensor = ops.squeeze(selection.narrowed(), list(selection.picks))
-    return view
+    return cast(Tensor, ops.squeeze(selection.narrowed(), list(selection.picks)))
 
 
 def set_item(x: Tensor, index: Any, value: Any) -> None:
+    if x.is_symbolic:
+        raise TypeError("a traced tensor cannot be assigned to: use where or scatter_nd")
+
     selection = _Selection(x, index)
+    source = asarray(value, x.dtype, device=x.device, copy=True)
     if not selection.is_basic:
-        raise IndexError("assignment takes no array as an index: use where or scatter_add")
+        selection.scatter(source)
+        return
 
     view = selection.narrowed()
     shape = [size for axis, size in enumerate(view.shape) if axis not in selection.picks]
-    source = ops.broadcast_to(asarray(value, x.dtype, copy=True), shape)
-    view.assign(ops.expand_dims(source, list(selection.picks)))
+    _core.assign(view, ops.expand_dims(_fitted(source, shape), list(selection.picks)))

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import numpy.typing as npt
@@ -11,7 +11,8 @@ from tenon._arrays import asarray, astype
 from tenon._core import DType, Tensor
 from tenon._errors import InvalidInputError
 from tenon._indexing import get_item, set_item
-from tenon._operators import ops
+from tenon._operators import operators, ops
+from tenon._spellings import matrix_transpose
 
 
 def _to_numpy(x: Tensor, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
@@ -36,6 +37,8 @@ def _index(x: Tensor) -> int:
 def _length(x: Tensor) -> int:
     if x.ndim == 0:
         raise TypeError("a tensor of rank 0 has no length")
+    if isinstance(x.shape[0], str):
+        raise TypeError(f"the length {x.shape[0]} is not known in this trace: use tenon.shape(x)")
     return operator.index(x.shape[0])
 
 
@@ -52,13 +55,18 @@ def _represent(x: Tensor) -> str:
     return f"Tensor({elements}{shape}, dtype={x.dtype.name}{device})"
 
 
+def _missing(x: Tensor, name: str) -> NoReturn:
+    is_operator = not name.startswith("_") and name in operators()
+    hint = f"; operators are functions, as in tenon.{name}(x)" if is_operator else ""
+    raise AttributeError(f"a Tensor has no attribute '{name}'{hint}")
+
+
 def _logical(name: str) -> Callable[..., Any]:
     """`&` and its kin are logical on bools, and bitwise on integers. All of them commute."""
 
     def apply(*operands: Any) -> Any:
         are_bools = all(asarray(operand).dtype == DType.bool for operand in operands)
-        bitwise = "bitwise_invert" if name == "not" else f"bitwise_{name}"
-        return getattr(ops, f"logical_{name}" if are_bools else bitwise)(*operands)
+        return getattr(ops, f"logical_{name}" if are_bools else f"bitwise_{name}")(*operands)
 
     return apply
 
@@ -69,12 +77,17 @@ _METHODS: dict[str, Any] = {
     "__array_priority__": 100,
     "__reduce__": lambda x: (asarray, (_to_numpy(x), x.dtype.name)),
     "__repr__": _represent,
+    "__format__": lambda x, spec: format(_item(x), spec) if spec else str(x),
+    "__getattr__": _missing,
+    # As `==` compares elements, a set or a cache would confuse or miss tensors.
+    "__hash__": None,
     "__bool__": lambda x: bool(_item(x)),
     "__int__": lambda x: int(_item(x)),
     "__float__": lambda x: float(_item(x)),
     "__index__": _index,
     "__len__": _length,
     "__iter__": _rows,
+    "__contains__": lambda x, value: bool(ops.any(ops.equal(x, value))),
     "__getitem__": get_item,
     "__setitem__": set_item,
     "__pos__": lambda x: x,
@@ -83,6 +96,7 @@ _METHODS: dict[str, Any] = {
     "__invert__": _logical("not"),
     **{f"__{side}{name}__": _logical(name) for side in ("", "r") for name in ("and", "or", "xor")},
     "T": property(lambda x: ops.transpose(x)),
+    "mT": property(matrix_transpose),
     "astype": astype,
     "item": _item,
     "tolist": lambda x: _to_numpy(x).tolist(),

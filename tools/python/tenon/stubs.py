@@ -8,8 +8,9 @@ from pathlib import Path
 
 import tenon
 from tenon._operators import docstring_of, signature_of
+from tenon._spellings import ALIASES
 
-_IMPORTS = "from collections.abc import Sequence\nfrom math import inf, nan\n"
+_IMPORTS = "import builtins\nfrom collections.abc import Sequence\nfrom typing import Any\n"
 
 
 def _declarations(prefix: str, names: list[str]) -> str:
@@ -28,16 +29,17 @@ def _declarations(prefix: str, names: list[str]) -> str:
     return text
 
 
-def stub_text() -> str:
-    """The package's own source without its functions, and then the operators."""
+def _stub_text() -> str:
+    """The package's own source without its functions and loops, and then the operators."""
     source = ast.parse(Path(tenon.__file__).read_text())
-    source.body = [node for node in source.body if not isinstance(node, ast.FunctionDef)]
+    source.body = [node for node in source.body if not isinstance(node, ast.FunctionDef | ast.For)]
     names = [name for name in tenon.operators() if name not in tenon.__all__]
     declarations = _declarations("", names).replace(": bool", ": builtins.bool")
-    return f"{ast.unparse(source)}\nimport builtins\n{_IMPORTS}{declarations}"
+    aliases = "".join(f"{alias} = {name}\n" for alias, name in ALIASES.items() if name in names)
+    return f"{ast.unparse(source)}\n{_IMPORTS}{declarations}\n{aliases}"
 
 
-def main() -> None:
+def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tenon.stubs", description=__doc__)
     parser.add_argument("plugins", nargs="*", type=Path, help="more plugins to load")
     parser.add_argument("--output", type=Path, default=Path(__file__).with_name("__init__.pyi"))
@@ -45,8 +47,8 @@ def main() -> None:
 
     for plugin in arguments.plugins:
         tenon.load_plugin(plugin)
-    arguments.output.write_text(stub_text())
+    arguments.output.write_text(_stub_text())
 
 
 if __name__ == "__main__":
-    main()
+    _main()
