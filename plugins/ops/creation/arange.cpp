@@ -92,6 +92,17 @@ void arange_shape(ShapeContext& ctx) {
   }
 }
 
+/// `stop` only decides how many elements there are.
+void arange_gradient(GradientContext& ctx) {
+  ctx.set_gradient(kStart, ctx.call("sum", {ctx.upstream()}));
+  if (ctx.wants(kStep)) {
+    const Value count = ctx.call("prod", {ctx.call("shape", {ctx.upstream()})});
+    const Value places =
+        ctx.call("arange", {ctx.scalar(0, DType::int64), count, ctx.scalar(1, DType::int64)});
+    ctx.set_gradient(kStep, ctx.call("sum", {ctx.upstream() * places}));
+  }
+}
+
 /// Each element is computed from its index, so that rounding errors do not add up.
 void arange_cpu(KernelContext& ctx) {
   const TensorView range = ctx.output(0);
@@ -121,6 +132,7 @@ TENON_REGISTER(plugin) {
       .contents_input("step", kNumbers)
       .output("range")
       .example("2, 9, 3", "[2, 5, 8]")
+      .gradient(arange_gradient)
       .kernel("cpu", arange_cpu, {.dtypes = kNumbers});
 }
 

@@ -45,6 +45,8 @@ void fft_shape(ShapeContext& ctx) {
   const Shape x = ctx.input(0);
   require(x.rank() >= 2 && !surely_less(x.back(), 1) && !surely_less(2, x.back()),
           "the last axis of 'x' must hold a real part, and perhaps an imaginary one");
+  ctx.set_output(0, Shape::filled(x.rank(), Dim::unknown()));
+
   const int64_t axis = normalize_axis(only_element(ctx, kAxis, kDefaultAxis).value(), x.rank());
   require(axis < x.rank() - 1, "'axis' cannot be the last one");
 
@@ -133,9 +135,10 @@ class FftKernel {
 /// The transform is linear, and its adjoint is the opposite one, scaled.
 void fft_gradient(GradientContext& ctx) {
   const Sides sides(ctx);
-  const Extents x = ctx.input(0).shape().extents();
+  const Shape x = ctx.input(0).shape();
   const int64_t axis =
-      normalize_axis(ctx.input(kAxis) ? ctx.input(kAxis).integers()[0] : kDefaultAxis, x.size());
+      normalize_axis(ctx.input(kAxis) ? ctx.input(kAxis).integers()[0] : kDefaultAxis, x.rank());
+  const int64_t size = x[axis].value();
   const int64_t length =
       ctx.input(kLength) ? ctx.input(kLength).integers()[0] : sides.natural_length(x[axis]).value();
   const Value turned = ctx.call("fft", {ctx.upstream()},
@@ -151,16 +154,16 @@ void fft_gradient(GradientContext& ctx) {
   for (int64_t frequency = 1; sides.has_half_input && 2 * frequency < length; ++frequency) {
     weights[frequency] *= 2;
   }
-  const Extents column = Shape::filled(x.size(), 1).with_size(axis, count).extents();
+  const Extents column = Shape::filled(x.rank(), 1).with_size(axis, count).extents();
   const Value scale = ctx.call("cast", {ctx.constant(DType::float64, column, weights.data())},
                                {{"dtype", turned.dtype()}});
 
-  std::vector<int64_t> widths(2 * x.size());
-  widths[x.size() + axis] = std::max<int64_t>(x[axis] - count, 0);
+  std::vector<int64_t> widths(2 * x.rank());
+  widths[x.rank() + axis] = std::max<int64_t>(size - count, 0);
   const Value padded = ctx.call("pad", {turned * scale, ctx.integers(widths)});
   ctx.set_gradient(
       0, ctx.call("slice", {padded},
-                  {{"starts", {0, 0}}, {"stops", {x[axis], x.back()}}, {"axes", {axis, -1}}}));
+                  {{"starts", {0, 0}}, {"stops", {size, x.back().value()}}, {"axes", {axis, -1}}}));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <numeric>
+#include <selection/gradient.hpp>
 #include <tenon/plugin.hpp>
 #include <vector>
 
@@ -32,6 +33,20 @@ void unique_shape(ShapeContext& ctx) {
 void unique_dtype(DTypeContext& ctx) {
   ctx.set_outputs(DType::int64);
   ctx.set_output(0, ctx.input(0));
+}
+
+/// Each value is a copy of its first occurrence, which alone gets its gradient.
+void unique_gradient(GradientContext& ctx) {
+  const Value x = ctx.input(0);
+  const Value firsts = ctx.add({.op = "unique",
+                                .inputs = {x},
+                                .arguments = ctx.arguments(),
+                                .output_count = 2})[kFirstIndices];
+  ctx.set_gradient(
+      0, ctx.has_attr("axis")
+             ? ctx.call("scatter_add", {ctx.call("zeros_like", {x}), firsts, ctx.upstream()},
+                        {{"axis", ctx.attr<int64_t>("axis")}})
+             : selection::sum_at_positions(x, firsts, ctx.upstream()));
 }
 
 /// A number that orders elements as `sort` does. Both zeros have one, and so have all NaNs.
@@ -157,6 +172,7 @@ TENON_REGISTER(plugin) {
       .optional_attr<int64_t>("axis")
       .attr("sorted", true)
       .data_dependent()
+      .gradient(unique_gradient, {"x"})
       .kernel("cpu", unique_cpu);
 }
 
