@@ -167,8 +167,16 @@ class BandWriter {
 }  // namespace
 
 void extend_input(const KernelContext& ctx, Ints befores, Border border, const void* value) {
-  const TensorView x = ctx.input(0);
+  const TensorView given = ctx.input(0);
   const TensorView extended = ctx.output(0);
+  Extents shape;
+  Extents strides;
+  shape.resize(extended.rank() - given.rank(), 1);
+  strides.resize(shape.size(), 0);
+  shape.append(given.shape());
+  strides.append(given.strides());
+
+  const TensorView x(given.dtype(), shape, strides, given.data());
   const ExtendedAxes axes = merged_axes(x, extended.shape(), befores, border);
   const int64_t columns = axes.back().extended_size;
   const int64_t rows = extended.count() / columns;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdint>
 #include <selection/gradient.hpp>
 #include <tenon/plugin.hpp>
@@ -12,18 +13,20 @@ using namespace sdk;
 
 void tile_shape(ShapeContext& ctx) {
   const Dims repeats = sizes_input(ctx, 1, "repeats");
-  Shape tiled =
-      input_of_rank(ctx, 0, std::ssize(repeats), "'repeats' must have a number for each axis");
+  const Shape x = ctx.input(0);
+  Shape tiled = Shape::filled(std::max<int64_t>(std::ssize(repeats) - x.rank(), 0), 1);
+  tiled.append(x);
 
-  for (int64_t axis = 0; axis < tiled.rank(); ++axis) {
-    tiled[axis] = tiled[axis] * repeats[axis];
+  const int64_t first = tiled.rank() - std::ssize(repeats);
+  for (int64_t axis = first; axis < tiled.rank(); ++axis) {
+    tiled[axis] = tiled[axis] * repeats[axis - first];
   }
   ctx.set_output(0, tiled);
 }
 
 void tile_cpu(KernelContext& ctx) {
   Extents befores;
-  befores.resize(ctx.input(0).rank(), 0);
+  befores.resize(ctx.output(0).rank(), 0);
   extend_input(ctx, befores, Border::wrap);
 }
 
@@ -31,7 +34,7 @@ void tile_cpu(KernelContext& ctx) {
 
 TENON_REGISTER(plugin) {
   plugin.op("tile", tile_shape, same_dtype)
-      .doc("Repeats a whole tensor along each axis.")
+      .doc("Repeats a whole tensor, with its axes and the repeats lined up at their ends.")
       .example("[[1., 2.]], [2, 2]", "[[1., 2., 1., 2.], [1., 2., 1., 2.]]")
       .input("x")
       .contents_input("repeats")

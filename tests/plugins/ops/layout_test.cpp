@@ -71,6 +71,10 @@ TEST(Joining, PromotesAndTakesEmptyItems) {
       {"concat", {op("transpose", {x}), x}, floats({4, 2}, {0, 2, 1, 3, 0, 1, 2, 3})},
       {"stack", {x, x}, floats({2, 2, 2}, {0, 0, 1, 1, 2, 2, 3, 3}), {{"axis", -1}}},
       {"tile", {x, list({1, 2})}, floats({2, 4}, {0, 1, 0, 1, 2, 3, 2, 3})},
+      {"tile", {x, list({2})}, floats({2, 4}, {0, 1, 0, 1, 2, 3, 2, 3})},
+      {"tile", {x, list({2, 1, 1})}, floats({2, 2, 2}, {0, 1, 2, 3, 0, 1, 2, 3})},
+      {"tile", {x, list({})}, x},
+      {"tile", {scalar(7), list({1, 2})}, floats({1, 2}, {7, 7})},
       {"tile", {x, list({0, 3})}, counting({0, 6})},
   });
   expect_refusals({

@@ -53,6 +53,12 @@ class ImportNode : public Settings, public Builder {
     return step("take", {step("shape", {value}), index(axis)});
   }
 
+  /// Repeats each item along an axis `times` times, until the axis has this size.
+  [[nodiscard]] Value stretched(Value x, int64_t axis, Value size, Value times) const {
+    const Value places = step("arange", {index(0), size, index(1)});
+    return step("take", {x, step("floor_divide", {places, times})}, {{"axis", axis}});
+  }
+
   const Symbol& symbol;
   const SymbolNode& source;
   Values inputs;

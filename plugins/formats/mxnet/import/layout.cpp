@@ -66,10 +66,7 @@ Values import_slice_like(ImportNode& node) {
 
 Value repeated(const ImportNode& node, Value x, int64_t times, int64_t axis) {
   require(times >= 1, "it must repeat at least once, not ", times, " times");
-  const Value places =
-      node.step("arange", {node.index(0), node.size_of(x, axis) * times, node.index(1)});
-  return node.step("take", {x, node.step("floor_divide", {places, node.index(times)})},
-                   {{"axis", axis}});
+  return node.stretched(x, axis, node.size_of(x, axis) * times, node.index(times));
 }
 
 Value flattened(const ImportNode& node, Value x) {
@@ -185,7 +182,7 @@ void add_rearrangements(Catalog& catalog) {
     return node.give("slice", {node.input(0), back, past_start, node.integers(axes), back});
   });
   catalog.add("tile", [](ImportNode& node) {
-    return node.give("mxnet.tile", {node.input(0)}, {{"repeats", Ints(node.tuple("reps"))}});
+    return node.give("tile", {node.input(0)}, {{"repeats", Ints(node.tuple("reps"))}});
   });
   catalog.add("repeat", [](ImportNode& node) {
     const Value x = node.has("axis") ? node.input(0) : flattened(node, node.input(0));

@@ -137,9 +137,7 @@ Value enlarged(const ImportNode& node, Value image, Value first, int64_t scale) 
   for (const int64_t axis : {2, 3}) {
     const Value size = node.size_of(first, axis) * scale;
     const Value factor = node.step("floor_divide", {size, node.size_of(image, axis)});
-    const Value places = node.step("arange", {node.index(0), size, node.index(1)});
-    image =
-        node.step("take", {image, node.step("floor_divide", {places, factor})}, {{"axis", axis}});
+    image = node.stretched(image, axis, size, factor);
   }
   return image;
 }

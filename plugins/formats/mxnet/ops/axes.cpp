@@ -1,6 +1,5 @@
 // Operators that only a tensor's rank keeps from being one of Tenon's own.
 
-#include <algorithm>
 #include <tenon/plugin.hpp>
 #include <utility>
 
@@ -56,34 +55,6 @@ void decompose_swap_axes(DecomposeContext& ctx) {
   ctx.set_output(0, ctx.call("transpose", ctx.inputs(), {{"axes", Ints(swapped(ctx, order))}}));
 }
 
-/// A list with 1s in front, up to a length.
-template <typename PerAxis, typename Items>
-PerAxis padded_in_front(const Items& items, int64_t length) {
-  PerAxis padded;
-  padded.resize(std::max<int64_t>(length - std::ssize(items), 0), 1);
-  padded.append(items);
-  return padded;
-}
-
-void tile_shape(ShapeContext& ctx) {
-  const auto repeats = padded_in_front<Extents>(ctx.attr<Ints>("repeats"), ctx.input(0).rank());
-  auto tiled = padded_in_front<Shape>(ctx.input(0), repeats.size());
-  for (int64_t axis = 0; axis < tiled.rank(); ++axis) {
-    tiled[axis] = tiled[axis] * repeats[axis];
-  }
-  ctx.set_output(0, tiled);
-}
-
-void decompose_tile(DecomposeContext& ctx) {
-  const auto repeats = padded_in_front<Extents>(ctx.attr<Ints>("repeats"), ctx.input(0).rank());
-  Extents added;
-  while (ctx.input(0).rank() + added.size() < repeats.size()) {
-    added.push_back(added.size());
-  }
-  const Value x = ctx.call("expand_dims", {ctx.input(0), ctx.integers(added)});
-  ctx.set_output(0, ctx.call("tile", {x, ctx.integers(repeats)}));
-}
-
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -117,15 +88,6 @@ TENON_REGISTER(plugin) {
       .required_attr<int64_t>("first")
       .required_attr<int64_t>("second")
       .decompose(decompose_swap_axes);
-
-  plugin.op("mxnet.tile", tile_shape, same_dtype)
-      .doc("Repeats a whole tensor, with its axes and the repeats lined up at their ends.")
-      .example("[1., 2.], repeats=[2, 1]", "[[1., 2.], [1., 2.]]")
-      .input("x")
-      .output("tiled")
-      .required_attr<Ints>("repeats")
-      .range(0)
-      .decompose(decompose_tile);
 }
 
 }  // namespace tenon::mxnet

@@ -100,6 +100,13 @@ List split_sizes(const OperandContext& call, Dims /*given*/) {
   return sizes;
 }
 
+List repeats(const OperandContext& call, Dims given) {
+  const int64_t rank = input_shape(call, 0).rank();
+  require(std::ssize(given) == rank, "'repeats' must have a number for each axis\nit has ",
+          given.size(), ", and the rank is ", rank);
+  return {given.begin(), given.end()};
+}
+
 /// Whether input 1 is a list whose elements the rule reads.
 enum class Reads : uint8_t { shapes, list };
 
@@ -165,6 +172,11 @@ TENON_REGISTER(plugin) {
       .contents_input("axes")
       .optional()
       .attr("first", 0);
+
+  add_list_operator<repeats, Reads::list>(plugin, "onnx.repeats")
+      .doc("Gives a list as it is, if it has one number for each axis of `x`.")
+      .example("[[1., 2.]], [3, 1]", "[3, 1]")
+      .contents_input("repeats");
 
   add_list_operator<split_sizes>(plugin, "onnx.split_sizes")
       .doc("Gives the sizes of `count` parts of an axis, of which the last may be shorter.")

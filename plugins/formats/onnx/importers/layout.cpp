@@ -134,6 +134,10 @@ void import_space_to_depth(const ImportNode& node) {
                   {batch, channels * block * block, rows, columns});
 }
 
+void import_tile(const ImportNode& node) {
+  node.emit("tile", {node.input(0), node.call("onnx.repeats", node.inputs())});
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -148,7 +152,7 @@ TENON_REGISTER(plugin) {
       .add("SpaceToDepth", import_space_to_depth)
       .add("Split", import_split)
       .add("Squeeze", import_squeeze)
-      .add("Tile", same_as("tile"))
+      .add("Tile", import_tile)
       .add("Transpose", import_transpose)
       .add("Unsqueeze", import_unsqueeze);
 }

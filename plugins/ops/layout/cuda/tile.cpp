@@ -21,8 +21,10 @@ void tile_cuda(KernelContext& ctx) {
       strides.push_back(stride);
     }
   };
+  const int64_t added = tiled.rank() - x.rank();
+  add_axis(tiled.count(0, added), 0);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    add_axis(tiled.size(axis) / x.size(axis), 0);
+    add_axis(tiled.size(added + axis) / x.size(axis), 0);
     add_axis(x.size(axis), x.stride(axis));
   }
 

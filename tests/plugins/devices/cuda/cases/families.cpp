@@ -107,6 +107,8 @@ Cases layout_cases(DType dtype) {
       {"stack", {sample({132, 3, 200}, dtype)}, {}, transposed},
       {"stack", {sample({67, 131}, dtype)}, {}, transposed},
       {"tile", {x, list({3}, {2, 1, 3})}, {}, transposed},
+      {"tile", {x, list({1}, {2})}},
+      {"tile", {x, list({5}, {2, 3, 1, 2, 1})}, {}, transposed},
       {"slice_update",
        {x, sample({3, 4, 2}, dtype, 1), list({1}, {-1}), list({1}, {0}), list({1}, {2}),
         list({1}, {-2})}},
