@@ -1,5 +1,7 @@
 #include "graph/expand.hpp"
 
+#include <algorithm>
+
 #include "builder/tensor_builder.hpp"
 #include "dispatch/invoke.hpp"
 #include "graph/trace.hpp"
@@ -27,7 +29,9 @@ class Expansion {
       tensors_[graph_.input_values[input]] = trace_->add_input(std::move(type));
     }
     for (const int32_t node : graph_.nodes_to_run()) {
-      add(graph_.nodes[node], inferrer.settled_attributes(node)->slots());
+      if (!add_as_constant(graph_.nodes[node], inferrer)) {
+        add(graph_.nodes[node], inferrer.settled_attributes(node)->slots());
+      }
     }
     for (size_t output = 0; output < graph_.outputs.size(); ++output) {
       trace_->add_output(graph_.outputs[output].name, tensor_for(graph_.output_values[output]));
@@ -44,6 +48,23 @@ class Expansion {
           trace_->add_constant(graph_.values[value].constant, graph_.values[value].name);
     }
     return tensors_[value];
+  }
+
+  /// Replaces an operator that is not kept, if inference has found the integers that it gives.
+  bool add_as_constant(const GraphNode& node, Inferrer& inferrer) {
+    if (node.output_count != 1 || node.op->schema.side_effects || is_kept_(*node.op)) {
+      return false;
+    }
+    const Fact fact = inferrer.fact(node.first_output);
+    if (fact.dtype != TENON_INT64 || !fact.contents ||
+        !std::ranges::all_of(*fact.contents, is_known)) {
+      return false;
+    }
+
+    const Tensor integers = Access::handle(graph_.runtime())
+                                .tensor(std::span(*fact.contents), Shape(span_of(fact.dims)));
+    tensors_[node.first_output] = trace_->add_constant(integers, node.name);
+    return true;
   }
 
   void add(const GraphNode& node, AttributeSlots attributes) {

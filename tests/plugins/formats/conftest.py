@@ -1,5 +1,6 @@
 """Runs opctl as a user would, in a scratch folder."""
 
+import json
 import os
 import subprocess
 
@@ -28,6 +29,15 @@ class Opctl:
         assert result.stderr.startswith("error: "), result.stderr
         assert "\nerror: " not in result.stderr
         return result.stderr
+
+    def infer(self, model, *options):
+        return json.loads(self.output("infer", model, "--json", *options))
+
+    def write(self, name, content):
+        """Saves bytes, or anything else as JSON, and returns the name."""
+        is_bytes = isinstance(content, bytes)
+        (self.folder / name).write_bytes(content if is_bytes else json.dumps(content).encode())
+        return name
 
     def text_model(self, text, opset=18):
         """Saves ONNX text, with a header unless it has one, and returns the file."""

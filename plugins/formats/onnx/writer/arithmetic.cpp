@@ -1,6 +1,7 @@
-// Elementwise operators and reductions.
+// Elementwise operators, reductions and transforms.
 
 #include <array>
+#include <limits>
 #include <utility>
 
 #include "writer/export_node.hpp"
@@ -17,15 +18,20 @@ struct Counterpart {
 
 constexpr auto kCounterparts = std::to_array<Counterpart>({
     {"abs", "Abs"},
-    {"acos", "Acos"},
-    {"acosh", "Acosh"},
     {"add", "Add", "Or"},
-    {"asin", "Asin"},
-    {"asinh", "Asinh"},
-    {"atan", "Atan"},
-    {"atanh", "Atanh"},
+    {"arccos", "Acos"},
+    {"arccosh", "Acosh"},
+    {"arcsin", "Asin"},
+    {"arcsinh", "Asinh"},
+    {"arctan", "Atan"},
+    {"arctanh", "Atanh"},
+    {"bitwise_and", "BitwiseAnd", "And"},
+    {"bitwise_not", "BitwiseNot", "Not"},
+    {"bitwise_or", "BitwiseOr", "Or"},
+    {"bitwise_xor", "BitwiseXor", "Xor"},
     {"cos", "Cos"},
     {"cosh", "Cosh"},
+    {"det", "Det"},
     {"divide", "Div"},
     {"equal", "Equal"},
     {"erf", "Erf"},
@@ -81,6 +87,37 @@ void export_remainder(ExportNode& node) {
   node.finish("Sub", {node.in(0), node.emit("Mul", {whole, node.in(1)})});
 }
 
+/// Tenon saturates a float that an integer cannot hold, which ONNX leaves undefined. Quantisation
+/// relies on that, so it is written out for the narrow integers.
+void export_cast(ExportNode& node) {
+  constexpr DTypeSet kNarrow = DType::int8 | DType::uint8 | DType::int16 | DType::uint16;
+  const DType dtype = node.output().dtype();
+  Name x = node.in(0);
+  if (is_real(node) && kNarrow.contains(dtype)) {
+    visit_dtype<kNarrow>(dtype, [&]<typename T>() {
+      const DType wide = promote(node.input(0).dtype(), DType::float32);
+      x = node.emit("Clip", {node.in_as(0, wide), node.scalar(std::numeric_limits<T>::min(), wide),
+                             node.scalar(std::numeric_limits<T>::max(), wide)});
+    });
+  }
+  node.finish("Cast", {x}, {{"to", dtype}});
+}
+
+void export_shift(ExportNode& node, const char* direction) {
+  if (!kUnsigned.contains(node.output().dtype())) {
+    unsupported("unsupported in ONNX: ", node.op(), " of signed integers");
+  }
+  node.finish("BitShift", node.all_in(), {{"direction", direction}});
+}
+
+void export_fft(ExportNode& node) {
+  const auto number = [&](int input) {
+    return node.input(input) ? node.reshaped(node.in_as(input, DType::int64), node.integers({}))
+                             : Name();
+  };
+  node.finish("DFT", {node.in(0), number(1), number(2)}, node.arguments());
+}
+
 void export_clip(ExportNode& node) {
   const auto is_scalar = [](Value bound) { return bound.has_rank() && bound.rank() == 0; };
   if (is_scalar(node.input(1)) && is_scalar(node.input(2))) {
@@ -120,7 +157,7 @@ void export_place_of_extreme(ExportNode& node, const char* type) {
     return;
   }
 
-  const Name flat = node.emit("Reshape", {node.in(0), node.integers(Extents{-1})});
+  const Name flat = node.flattened(node.in(0));
   const Name ones =
       node.integers(Shape::filled(keeps_axes ? node.input(0).rank() : 0, 1).extents());
   node.finish("Reshape", {node.emit(type, {flat}), ones});
@@ -170,14 +207,15 @@ void add_arithmetic_exporters(Exporters& exporters) {
   exporters["floor_divide"] = export_floor_divide;
   exporters["remainder"] = export_remainder;
   exporters["clip"] = export_clip;
+  exporters["fft"] = export_fft;
+  exporters["left_shift"] = [](ExportNode& node) { export_shift(node, "LEFT"); };
+  exporters["right_shift"] = [](ExportNode& node) { export_shift(node, "RIGHT"); };
   exporters["fmod"] = [](ExportNode& node) { node.finish("Mod", node.all_in(), {{"fmod", 1}}); };
   exporters["square"] = [](ExportNode& node) { node.finish("Mul", {node.in(0), node.in(0)}); };
   exporters["not_equal"] = [](ExportNode& node) {
     node.finish("Not", {node.emit("Equal", node.all_in())});
   };
-  exporters["cast"] = [](ExportNode& node) {
-    node.finish("Cast", node.all_in(), {{"to", node.output().dtype()}});
-  };
+  exporters["cast"] = export_cast;
   exporters["gelu"] = [](ExportNode& node) {
     node.finish("Gelu", node.all_in(),
                 {{"approximate", node.attr<bool>("approximate") ? "tanh" : "none"}});

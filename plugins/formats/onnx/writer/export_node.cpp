@@ -28,7 +28,7 @@ Name ExportNode::in_as_list(int index) {
   }
   const Name numbers = in_as(index, DType::int64);
   const bool is_ready = !list || (list.has_rank() && list.rank() == 1);
-  return is_ready ? numbers : emit("Reshape", {numbers, integers(Extents{-1})});
+  return is_ready ? numbers : flattened(numbers);
 }
 
 NameList ExportNode::all_in() {
@@ -37,6 +37,18 @@ NameList ExportNode::all_in() {
     names[index] = in(index);
   }
   return names;
+}
+
+Name ExportNode::reshaped(const Name& x, const Name& shape) {
+  return emit("Reshape", {x, shape}, {{"allowzero", 1}});
+}
+
+Name ExportNode::flattened(const Name& x) { return emit("Reshape", {x, integers(Extents{-1})}); }
+
+void ExportNode::add_list(const char* name, const char* onnx_name, Arguments& arguments) const {
+  if (!attr<Ints>(name).empty()) {
+    arguments.emplace_back(onnx_name, attr<Ints>(name));
+  }
 }
 
 }  // namespace tenon::onnx_format

@@ -34,9 +34,9 @@ class ExportNode : public Node {
   virtual void finish(const std::string& type, const NameList& inputs,
                       const Arguments& arguments = {}) = 0;
 
-  /// Like `finish`, where the arguments that are graphs take these names for their inputs.
-  virtual void finish_with_branches(const std::string& type, const NameList& inputs,
-                                    const Arguments& arguments, const NameList& captures) = 0;
+  /// Like `finish`, where the arguments that are graphs take these names for their last inputs.
+  virtual void finish_with_bodies(const std::string& type, const NameList& inputs,
+                                  const Arguments& arguments, const NameList& captures) = 0;
 
   virtual Name constant(const TensorView& tensor) = 0;
 
@@ -50,12 +50,24 @@ class ExportNode : public Node {
   Name in_as_list(int index);
 
   NameList all_in();
+
+  Name reshaped(const Name& x, const Name& shape);
+  Name flattened(const Name& x);
+
+  /// Adds an attribute that is a list under ONNX's name for it, unless it is empty.
+  void add_list(const char* name, const char* onnx_name, Arguments& arguments) const;
 };
+
+/// A scatter's attribute `combine`, in ONNX's words.
+Argument scatter_reduction(const ExportNode& node);
 
 /// The rules, by the name of Tenon's operator.
 using Exporters = std::map<std::string_view, std::function<void(ExportNode&)>>;
 
 void add_arithmetic_exporters(Exporters& exporters);
+void add_control_exporters(Exporters& exporters);
+void add_convention_exporters(Exporters& exporters);
+void add_indexing_exporters(Exporters& exporters);
 void add_layout_exporters(Exporters& exporters);
 void add_network_exporters(Exporters& exporters);
 

@@ -1,4 +1,4 @@
-// Operators that make, rearrange and pick elements.
+// Operators that make and rearrange elements.
 
 #include "writer/export_node.hpp"
 
@@ -45,19 +45,15 @@ void export_split(ExportNode& node) {
   node.finish("Split", {node.in(0), node.in_as_list(1)}, arguments);
 }
 
-/// GatherElements does not broadcast, so each operand is brought to the other's sizes first.
-void export_take_along_axis(ExportNode& node) {
-  const int64_t rank = node.output().rank();
-  const int64_t axis = normalize_axis(node.attr<int64_t>("axis"), rank);
-  const Extents is_other = Shape::filled(rank, 1).with_size(axis, 0).extents();
-  const Extents is_axis = Shape::filled(rank, 0).with_size(axis, 1).extents();
-  const auto spread = [&](int operand) {
-    const Name others =
-        node.emit("Mul", {node.emit("Shape", {node.in(1 - operand)}), node.integers(is_other)});
-    return node.emit("Expand",
-                     {node.in(operand), node.emit("Add", {others, node.integers(is_axis)})});
-  };
-  node.finish("GatherElements", {spread(0), spread(1)}, {{"axis", axis}});
+/// Range takes no 16-bit floats.
+void export_arange(ExportNode& node) {
+  const DType dtype = node.output().dtype();
+  if (dtype != DType::float16 && dtype != DType::bfloat16) {
+    node.finish("Range", node.all_in());
+    return;
+  }
+  const auto single = [&](int input) { return node.in_as(input, DType::float32); };
+  node.finish("Cast", {node.emit("Range", {single(0), single(1), single(2)})}, {{"to", dtype}});
 }
 
 void export_shape(ExportNode& node) {
@@ -68,10 +64,19 @@ void export_shape(ExportNode& node) {
   node.finish("Shape", node.all_in(), arguments);
 }
 
-void export_if(ExportNode& node) {
-  const NameList inputs = node.all_in();
-  node.finish_with_branches("If", {inputs[0]}, node.arguments(),
-                            NameList(inputs.begin() + 1, inputs.end()));
+/// ONNX takes exactly one number of repeats for each axis.
+void export_tile(ExportNode& node) {
+  const int64_t rank = node.output().rank();
+  const auto padded = [&](const Name& list, int64_t length) {
+    const Extents ones = Shape::filled(rank - length, 1).extents();
+    return ones.empty() ? list : node.emit("Concat", {node.integers(ones), list}, {{"axis", 0}});
+  };
+
+  Name x = node.in(0);
+  if (const int64_t given = node.input(0).rank(); given < rank) {
+    x = node.reshaped(x, padded(node.emit("Shape", {x}), given));
+  }
+  node.finish("Tile", {x, padded(node.in_as_list(1), node.input(1).shape().count().value())});
 }
 
 }  // namespace
@@ -82,15 +87,10 @@ void add_layout_exporters(Exporters& exporters) {
   exporters["transpose"] = export_transpose;
   exporters["stack"] = export_stack;
   exporters["split"] = export_split;
-  exporters["tile"] = [](ExportNode& node) {
-    node.finish("Tile", {node.in(0), node.in_as_list(1)});
-  };
-  exporters["take_along_axis"] = export_take_along_axis;
+  exporters["tile"] = export_tile;
   exporters["shape"] = export_shape;
-  exporters["if"] = export_if;
 
-  exporters["arange"] = [](ExportNode& node) { node.finish("Range", node.all_in()); };
-  exporters["nonzero"] = [](ExportNode& node) { node.finish("NonZero", node.all_in()); };
+  exporters["arange"] = export_arange;
   exporters["full"] = [](ExportNode& node) {
     node.finish("Expand", {node.in(1), node.in_as_list(0)});
   };
@@ -102,17 +102,6 @@ void add_layout_exporters(Exporters& exporters) {
   };
   exporters["concat"] = [](ExportNode& node) {
     node.finish("Concat", node.all_in(), node.arguments());
-  };
-  exporters["take"] = [](ExportNode& node) {
-    node.finish("Gather", node.all_in(), node.arguments());
-  };
-  exporters["gather_nd"] = [](ExportNode& node) {
-    node.finish("GatherND", {node.in(0), node.in_as(1, DType::int64)},
-                {{"batch_dims", node.attr<int64_t>("batch_axes")}});
-  };
-  exporters["slice"] = [](ExportNode& node) {
-    node.finish("Slice", {node.in(0), node.in_as_list(1), node.in_as_list(2), node.in_as_list(3),
-                          node.in_as_list(4)});
   };
   exporters["pad"] = [](ExportNode& node) {
     node.finish("Pad", {node.in(0), node.in_as_list(1), node.in(2)}, node.arguments());

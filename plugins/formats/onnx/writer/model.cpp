@@ -19,6 +19,9 @@ const Exporters& exporters() {
   static const Exporters all = [] {
     Exporters made;
     add_arithmetic_exporters(made);
+    add_control_exporters(made);
+    add_convention_exporters(made);
+    add_indexing_exporters(made);
     add_layout_exporters(made);
     add_network_exporters(made);
     return made;
@@ -32,7 +35,8 @@ void write_tensor(const TensorView& tensor, onnx::TensorProto& proto) {
   proto.mutable_raw_data()->append(tensor.data<char>(), tensor.data<char>() + tensor.bytes());
 }
 
-void write_port(const Port& port, const Name& name, onnx::ValueInfoProto& info) {
+/// A name for a size holds in the whole file, so a body, whose sizes may vary, gives none.
+void write_port(const Port& port, const Name& name, bool is_of_body, onnx::ValueInfoProto& info) {
   require(port.dtype != DType::unknown, "ONNX needs the dtype of '", port.name, "'");
   info.set_name(name);
   onnx::TypeProto::Tensor& type = *info.mutable_type()->mutable_tensor_type();
@@ -43,11 +47,19 @@ void write_port(const Port& port, const Name& name, onnx::ValueInfoProto& info) 
 
   onnx::TensorShapeProto& shape = *type.mutable_shape();
   for (int64_t axis = 0; axis < port.shape->rank(); ++axis) {
+    onnx::TensorShapeProto::Dimension& written = *shape.add_dim();
     if (const Dim size = (*port.shape)[axis]; size.is_known()) {
-      shape.add_dim()->set_dim_value(size.value());
-    } else {
-      shape.add_dim()->set_dim_param(port.size_names[axis]);
+      written.set_dim_value(size.value());
+    } else if (!is_of_body) {
+      written.set_dim_param(port.size_names[axis]);
     }
+  }
+}
+
+/// ONNX Runtime must be told that a loop's step number and condition are scalars.
+void declare_controls(onnx::GraphProto& body) {
+  for (const int input : {0, 1}) {
+    body.mutable_input(input)->mutable_type()->mutable_tensor_type()->mutable_shape();
   }
 }
 
@@ -72,7 +84,7 @@ class GraphWriter {
   GraphWriter(ModelWriter& model, Subgraph graph, onnx::GraphProto& proto)
       : model(model), proto(proto), view_(model.ctx.show(graph)) {}
 
-  /// A branch has no inputs of its own, but uses the `captures` of the graph around it.
+  /// For its last inputs a body uses the `captures` of the graph around it.
   void write(const NameList* captures);
 
   Name name_of(Value value, const std::string& wanted) {
@@ -127,9 +139,13 @@ class NodeWriter final : public ExportNode {
     name_outputs(add(type, inputs, arguments, nullptr));
   }
 
-  void finish_with_branches(const std::string& type, const NameList& inputs,
-                            const Arguments& arguments, const NameList& captures) override {
-    name_outputs(add(type, inputs, arguments, &captures));
+  void finish_with_bodies(const std::string& type, const NameList& inputs,
+                          const Arguments& arguments, const NameList& captures) override {
+    onnx::NodeProto& node = add(type, inputs, arguments, &captures);
+    if (type == "Loop") {
+      declare_controls(*node.mutable_attribute(0)->mutable_g());
+    }
+    name_outputs(node);
   }
 
  private:
@@ -227,12 +243,14 @@ void GraphWriter::write_node(const Node& node, const std::string& name) {
 }
 
 void GraphWriter::write(const NameList* captures) {
+  const bool is_body = captures != nullptr;
+  const size_t own_inputs = view_.inputs.size() - (is_body ? captures->size() : 0);
   for (size_t index = 0; index < view_.inputs.size(); ++index) {
     const auto& [port, value] = view_.inputs[index];
-    if (captures != nullptr) {
-      names_[value.raw()] = captures->at(index);
+    if (index < own_inputs) {
+      write_port(port, name_of(value, port.name), is_body, *proto.add_input());
     } else {
-      write_port(port, name_of(value, port.name), *proto.add_input());
+      names_[value.raw()] = captures->at(index - own_inputs);
     }
   }
 
@@ -240,12 +258,12 @@ void GraphWriter::write(const NameList* captures) {
   std::vector<std::pair<Value, Name>> copies;
   for (const auto& [port, value] : view_.outputs) {
     const bool is_input_itself =
-        captures == nullptr && names_.contains(value.raw()) && names_[value.raw()] == port.name;
+        !is_body && names_.contains(value.raw()) && names_[value.raw()] == port.name;
     const Name name = is_input_itself ? port.name : model.fresh_name(port.name);
     if (!is_input_itself && (value.is_constant() || !names_.emplace(value.raw(), name).second)) {
       copies.emplace_back(value, name);
     }
-    write_port(port, name, *proto.add_output());
+    write_port(port, name, is_body, *proto.add_output());
   }
 
   for (size_t index = 0; index < view_.nodes.size(); ++index) {

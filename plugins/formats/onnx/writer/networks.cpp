@@ -8,19 +8,12 @@
 namespace tenon::onnx_format {
 namespace {
 
-void add_list(const ExportNode& node, const char* name, const char* onnx_name,
-              Arguments& arguments) {
-  if (!node.attr<Ints>(name).empty()) {
-    arguments.emplace_back(onnx_name, node.attr<Ints>(name));
-  }
-}
-
 Arguments window_arguments(const ExportNode& node, Arguments arguments) {
   if (node.attr<bool>("channels_last")) {
     unsupported("unsupported in ONNX: ", node.op(), " with its channels last");
   }
   for (const char* name : {"strides", "dilations", "pads"}) {
-    add_list(node, name, name, arguments);
+    node.add_list(name, name, arguments);
   }
   if (const auto padding = node.attr<std::string_view>("padding"); padding != "explicit") {
     arguments.emplace_back("auto_pad", padding == "same_upper" ? "SAME_UPPER" : "SAME_LOWER");
@@ -103,8 +96,8 @@ void export_conv(ExportNode& node) {
 
 void export_conv_transpose(ExportNode& node) {
   Arguments arguments = window_arguments(node, {{"group", node.attr<int64_t>("groups")}});
-  add_list(node, "output_padding", "output_padding", arguments);
-  add_list(node, "output_sizes", "output_shape", arguments);
+  node.add_list("output_padding", "output_padding", arguments);
+  node.add_list("output_sizes", "output_shape", arguments);
   node.finish("ConvTranspose", node.all_in(), arguments);
 }
 
@@ -132,6 +125,17 @@ void export_batch_norm(ExportNode& node) {
   node.finish("Squeeze", {swapped(node.emit("BatchNormalization", operands, epsilon)), front});
 }
 
+void export_roi_align(ExportNode& node) {
+  node.finish("RoiAlign", {node.in(0), node.in(1), node.in_as(2, DType::int64)},
+              {{"output_height", node.attr<int64_t>("height")},
+               {"output_width", node.attr<int64_t>("width")},
+               {"spatial_scale", node.attr<double>("scale")},
+               {"sampling_ratio", node.attr<int64_t>("samples")},
+               {"coordinate_transformation_mode",
+                node.attr<bool>("aligned") ? "half_pixel" : "output_half_pixel"},
+               {"mode", node.attr<std::string_view>("mode") == "max" ? "max" : "avg"}});
+}
+
 }  // namespace
 
 void add_network_exporters(Exporters& exporters) {
@@ -140,6 +144,7 @@ void add_network_exporters(Exporters& exporters) {
   exporters["batch_norm"] = export_batch_norm;
   exporters["max_pool"] = export_max_pool;
   exporters["average_pool"] = export_average_pool;
+  exporters["roi_align"] = export_roi_align;
   exporters["softmax"] = [](ExportNode& node) {
     node.finish("Softmax", node.all_in(), node.arguments());
   };

@@ -130,22 +130,22 @@ def test_a_cut_or_inflated_file_of_arrays_is_refused(opctl):
     model = opctl.write("w.json", symbol(["w"]))
     inflated = array_list({"w": record(V2, (1 << 40,), [1, 2])})
     for damaged in [whole[:length] for length in (12, 30, 60, len(whole) - 1)] + [inflated]:
-        error = opctl("run", model, "--params", opctl.write("w.params", damaged), status=1)
+        error = opctl.error("run", model, "--params", opctl.write("w.params", damaged))
         assert "cut short" in error
-    assert "not a file of MXNet's arrays" in opctl("run", model, "--params", model, status=1)
+    assert "not a file of MXNet's arrays" in opctl.error("run", model, "--params", model)
 
 
 def test_parameters_of_another_model_are_refused(opctl):
     model = opctl.write("w.json", symbol(["w"]))
     file = opctl.write("w.params", array_list({"features.0.weight": record(V2, (1,), [1])}))
-    assert "holds none of the graph's variables" in opctl("run", model, "--params", file, status=1)
+    assert "holds none of the graph's variables" in opctl.error("run", model, "--params", file)
 
 
 def test_several_checkpoints_need_a_choice(opctl):
     model = opctl.write("net-symbol.json", symbol(["w"]))
     for epoch in (1, 2):
         opctl.write(f"net-000{epoch}.params", array_list({"w": record(V2, (1,), [epoch])}))
-    assert "net-0001.params, net-0002.params" in opctl("run", model, status=1)
+    assert "net-0001.params, net-0002.params" in opctl.error("run", model)
     assert opctl.run(model, {}, "--params", "net-0002.params")[0] == [2]
 
 
@@ -170,7 +170,7 @@ def test_json_reads_the_same_however_it_was_saved(opctl, encoding):
     ],
 )
 def test_a_bad_symbol_gets_its_cause(opctl, graph, cause):
-    assert cause in opctl("infer", opctl.write("bad.json", graph), status=1)
+    assert cause in opctl.error("infer", opctl.write("bad.json", graph))
 
 
 def test_the_file_says_what_zero_and_the_empty_tuple_mean(opctl):
@@ -213,15 +213,15 @@ def test_where_picks_rows_and_does_not_broadcast(opctl, mode):
     model = opctl.write("where.json", symbol(["condition", "x", "y"], ("where", {}, 0, 1, 2)))
     x = np.arange(6, dtype=np.float32).reshape(3, 2)
 
-    def run(condition, status):
-        inputs = {"condition": np.float32(condition), "x": x, "y": -x}
-        return opctl.run(model, inputs, "--mode", mode, status=status)
+    def inputs(condition):
+        return {"condition": np.float32(condition), "x": x, "y": -x}
 
-    assert_same(run([0, 2, 0], 0), [np.float32([[0, -1], [2, 3], [-4, -5]])])
+    outputs = opctl.run(model, inputs([0, 2, 0]), "--mode", mode)
+    assert_same(outputs, [np.float32([[0, -1], [2, 3], [-4, -5]])])
     rule = "where3 (mxnet.where, plugin mxnet 1.0.0): 'condition' must have the shape of 'x', or"
     for condition, detail in (
         ([1, 0, 1, 0], "axis 0: 4 is not 3"),
         ([[1, 0]], "axis 0: 1 is not 3"),
     ):
-        error = run(condition, 1)
+        error = opctl.error(*opctl.run_arguments(model, inputs(condition)), "--mode", mode)
         assert rule in error and detail in error

@@ -62,19 +62,12 @@ def test_operators_match_mxnet(opctl, recorded, group, mode):
     assert mismatches(opctl.run(model, inputs, "--mode", mode), case["outputs"]) == []
 
 
-@pytest.mark.parametrize("group", GROUPS[:-1])
+@pytest.mark.parametrize("group", GROUPS)
 def test_operators_convert_to_onnx(opctl, recorded, group):
     case = recorded["operators"][group]
     model, inputs = prepare_operators(opctl, case)
-    opctl("convert", model, "converted.onnx", *shape_options(inputs))
+    opctl.output("convert", model, "converted.onnx", *shape_options(inputs))
     assert mismatches(run_converted(opctl, inputs), case["outputs"]) == []
-
-
-def test_an_operator_that_onnx_lacks_is_named(opctl, recorded):
-    model, inputs = prepare_operators(opctl, recorded["operators"]["boxes"])
-    error = opctl("convert", model, "converted.onnx", *shape_options(inputs), status=1)
-    assert error.startswith("error: unsupported") and "mxnet.box_nms" in error
-    assert not (opctl.folder / "converted.onnx").exists()
 
 
 def prepare_model(opctl, name, case):
@@ -98,12 +91,13 @@ def test_published_models_match_mxnet(opctl, recorded, name):
 
 
 @needs_published
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "yolo"])
+@pytest.mark.parametrize("name", MODELS)
 def test_published_models_convert_with_a_symbolic_batch(opctl, recorded, name):
     case = recorded["models"][name]
     model, inputs = prepare_model(opctl, name, case)
-    shapes = {"lstm": ["--shape", "3,batch"], "legacy": ["--shape", "batch,20"]}
-    opctl("convert", *model, "converted.onnx", *shapes.get(name, []))
+    shapes = {"lstm": "3,batch", "legacy": "batch,20", "yolo": "batch,height,width,3"}
+    options = ["--shape", shapes[name]] if name in shapes else []
+    opctl.output("convert", *model, "converted.onnx", *options)
 
     assert mismatches(run_converted(opctl, inputs), case["outputs"], thinned) == []
     axis = 1 if name == "lstm" else 0

@@ -16,3 +16,11 @@ foreach(mode IN ITEMS eager graph compiled)
     COMMAND opctl verify ${suites}/node ${suites}/pytorch-converted ${suites}/pytorch-operator
       --mode ${mode} --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/known_failures.txt)
 endforeach()
+
+if(TARGET python_package)
+  add_test(NAME onnx_python_round_trips
+    COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider
+      ${CMAKE_CURRENT_SOURCE_DIR}/round_trips.py)
+  set_tests_properties(onnx_python_round_trips PROPERTIES
+    ENVIRONMENT "OPCTL=$<TARGET_FILE:opctl>;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()
