@@ -3,7 +3,6 @@ project(tenon_linalg LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 add_subdirectory(../../support/gemm support_gemm)
-add_subdirectory(../../support/onednn support_onednn)
 
 tenon_add_plugin(tenon_linalg)
-target_link_libraries(tenon_linalg PRIVATE Tenon::gemm Tenon::onednn)
+target_link_libraries(tenon_linalg PRIVATE Tenon::gemm)

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <functional>
 #include <tenon/plugin.hpp>
 
@@ -46,7 +47,10 @@ class AveragePool {
   void run(KernelContext& ctx) const {
     const WindowAxis width = pool_.window.width();
     visit_dtype<kAveragePoolDTypes>(ctx.input_dtype(0), [&]<typename T>() {
-      pool_.fold<T>(ctx, 0, std::plus<>(), [&](int64_t row, T* sums) {
+      const auto add = [](T* __restrict sums, const T* items, int64_t count) {
+        std::transform(items, items + count, sums, sums, std::plus());
+      };
+      pool_.fold<T>(ctx, 0, add, [&](int64_t row, T* sums) {
         const double rows = counter_.across(pool_.window, row);
         for (int64_t column = 0; column < width.output; ++column, sums += pool_.lanes) {
           const auto count = static_cast<T>(rows * counter_.along(width, column));

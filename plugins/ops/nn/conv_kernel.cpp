@@ -48,15 +48,23 @@ void pack_filter_panels(Filters filters, const float* weight, float* packed, Thr
   const int64_t taps = filters.taps;
   const int64_t depth = taps * filters.channels;
 
+  // A band of channels is transposed as it lies in memory, and its rows then go to their taps.
+  constexpr int64_t kBandChannels = 16;
   const auto pack_panels = [&](int64_t begin, int64_t end) {
+    std::vector<float> band(std::min(kBandChannels, filters.channels) * taps * width);
     for (int64_t filter = begin * width; filter < end * width; filter += width) {
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        gemm::pack({.data = weight + (filter * depth) + tap,
-                    .rows = filters.channels,
+      for (int64_t first = 0; first < filters.channels; first += kBandChannels) {
+        const int64_t rows = std::min(kBandChannels, filters.channels - first) * taps;
+        gemm::pack({.data = weight + (filter * depth) + (first * taps),
+                    .rows = rows,
                     .columns = std::min(width, filters.count - filter),
-                    .row_stride = taps,
+                    .row_stride = 1,
                     .column_stride = depth},
-                   packed + (filter * depth) + (tap * filters.channels * width));
+                   band.data());
+        for (int64_t row = 0; row < rows; ++row) {
+          const int64_t place = (row % taps * filters.channels) + first + (row / taps);
+          std::copy_n(&band[row * width], width, packed + (filter * depth) + (place * width));
+        }
       }
     }
   };

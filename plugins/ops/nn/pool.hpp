@@ -30,19 +30,14 @@ struct Pooling {
   /// Requests the workspace of `fold`.
   void prepare_fold(sdk::PrepareContext& ctx) const;
 
-  /// Folds the windows of input 0 from `initial` with `combine`, and calls `finish(row, results)`
-  /// on each row of output 0. The input rows that it covers are folded into one line first, so that
-  /// the longest loops run over adjacent elements.
-  template <typename T, typename Combine, typename Finish>
-  void fold(sdk::KernelContext& ctx, T initial, Combine combine, Finish finish) const {
+  /// Folds the windows of input 0 from `initial` with `absorb(results, items, count)`, and calls
+  /// `finish(row, results)` on each row of output 0. The input rows that it covers are folded into
+  /// one line first, so that the longest loops run over adjacent elements.
+  template <typename T, typename Absorb, typename Finish>
+  void fold(sdk::KernelContext& ctx, T initial, Absorb absorb, Finish finish) const {
     const int64_t length = line_length();
     const T* x = ctx.input(0).data<T>();
     T* y = ctx.output(0).data<T>();
-    const auto absorb = [combine](T* __restrict results, const T* items, int64_t count) {
-      for (int64_t index = 0; index < count; ++index) {
-        results[index] = combine(results[index], items[index]);
-      }
-    };
 
     const auto fold_rows = [&](int64_t begin, int64_t end, int worker) {
       const WindowAxis width = window.width();

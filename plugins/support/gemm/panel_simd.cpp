@@ -275,10 +275,15 @@ void pack_panel(const Matrix& matrix, float* panel) {
 
   const int64_t square_rows = right.row_stride == 1 ? right.rows / kSquare * kSquare : 0;
   const int64_t square_columns = right.columns / kSquare * kSquare;
-  for (int64_t row = 0; row < square_rows; row += kSquare) {
+
+  // The columns may share one set of the cache, so a line of each is used up before the next.
+  constexpr int64_t kLineRows = 16;
+  for (int64_t first = 0; first < square_rows; first += kLineRows) {
     for (int64_t column = 0; column < square_columns; column += kSquare) {
-      transpose_square(right.data + row + (column * right.column_stride), right.column_stride,
-                       panel + (row * kWidth) + column);
+      for (int64_t row = first; row < std::min(first + kLineRows, square_rows); row += kSquare) {
+        transpose_square(right.data + row + (column * right.column_stride), right.column_stride,
+                         panel + (row * kWidth) + column);
+      }
     }
   }
 

@@ -92,6 +92,15 @@ TEST_P(Pool, GivesThePositionsOfTheMaxima) {
   }
 }
 
+TEST_P(Pool, KeepsANanInALongRow) {
+  constexpr int64_t kWidth = 37;
+  std::vector<double> rows(2 * kWidth, 1);
+  std::vector<double> maxima(kWidth, 1);
+  rows[3] = rows[kWidth + 20] = rows.back() = maxima[3] = maxima[20] = maxima.back() = NAN;
+  EXPECT_THAT(call("max_pool", {floats({1, 1, 2, kWidth}, rows)}, {{"kernel", {2, 1}}}),
+              IsTensor(floats({1, 1, 1, kWidth}, maxima)));
+}
+
 TEST_P(Pool, PicksTheFirstOfEqualsAndAnyNan) {
   const Tensor x = floats({1, 1, 8}, {2, 2, 1, NAN, NAN, 5, -INFINITY, -INFINITY});
   const Tensors results =
