@@ -30,7 +30,7 @@ std::vector<Program::Id> assemble(const CompileJob& job, Inferrer& inferrer, Ass
     return values;
   };
   for (const int32_t index : graph.nodes_to_run()) {
-    check_cancelled(job.cancellation);
+    job.cancellation.check();
     const GraphNode& node = graph.nodes[index];
     std::ranges::copy(assembler.add({.op = node.op,
                                      .attributes = inferrer.settled_attributes(index),

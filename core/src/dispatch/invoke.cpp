@@ -29,7 +29,7 @@ void run_for_host(const Call& call, std::span<Tensor> outputs) {
     check_runtime(call, *call.setting.device);
   }
   if (call.setting.cancellation != nullptr) {
-    check_cancelled(*call.setting.cancellation);
+    call.setting.cancellation->check();
   }
   dispatch(call, outputs);
 }

@@ -7,6 +7,15 @@
 
 namespace tenon {
 
+void Cancellation::check() const {
+  if (stop.stop_requested()) {
+    throw Error(ErrorCode::cancelled, "the call was cancelled");
+  }
+  if (deadline && std::chrono::steady_clock::now() >= *deadline) {
+    throw Error(ErrorCode::cancelled, "the call is past its deadline");
+  }
+}
+
 const Schema& Operator::schema() const { return state_->schema; }
 
 std::vector<KernelInfo> Operator::kernels() const {
@@ -53,8 +62,10 @@ std::optional<std::vector<Tensor>> Operator::decompose(std::span<const Tensor> i
 }
 
 std::vector<Tensor> Operator::gradient(const Record& call, std::span<const Tensor> output_gradients,
-                                       const std::vector<bool>& wanted) const {
-  const CallOptions options{.output_count = static_cast<int>(call.outputs.size())};
+                                       const std::vector<bool>& wanted,
+                                       const Cancellation& cancellation) const {
+  const CallOptions options{.output_count = static_cast<int>(call.outputs.size()),
+                            .cancellation = cancellation};
   const detail::HostArguments arguments(*state_, call.inputs, call.attributes, options);
   try {
     std::vector<Tensor> gradients =

@@ -245,7 +245,7 @@ void Frame::run_steps_watched(std::vector<std::chrono::nanoseconds>* times) {
   }
 
   for (size_t index = 0; index < plan_.steps.size(); ++index) {
-    check_cancelled(cancellation_);
+    cancellation_.check();
     const Clock::time_point start = times != nullptr ? Clock::now() : Clock::time_point();
     try {
       run_step(index);

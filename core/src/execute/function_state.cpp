@@ -60,7 +60,7 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const Run
       reject("input {} is absent, or belongs to another runtime", quote(graph_.inputs[index].name));
     }
   }
-  check_cancelled(options.cancellation);
+  options.cancellation.check();
 
   const std::vector<Tensor> targets = targets_in_order(options.outputs);
   const std::shared_ptr<Entry> entry = entry_for(inputs, options.cancellation);

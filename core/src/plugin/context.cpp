@@ -9,15 +9,6 @@
 
 namespace tenon::detail {
 
-void check_cancelled(const Cancellation& cancellation) {
-  if (cancellation.stop.stop_requested()) {
-    raise(ErrorCode::cancelled, "the call was cancelled");
-  }
-  if (cancellation.deadline && std::chrono::steady_clock::now() >= *cancellation.deadline) {
-    raise(ErrorCode::cancelled, "the call is past its deadline");
-  }
-}
-
 ErrorCode code_of(TenonStatus status) {
   const bool is_error = status >= TENON_INVALID_INPUT && status <= TENON_DEVICE_ERROR;
   return is_error ? static_cast<ErrorCode>(status) : ErrorCode::plugin_fault;
@@ -70,7 +61,7 @@ void connect_context_functions(TenonHost& host) {
     Context& self = Context::of(context);
     return self.serve([&] {
       if (self.cancellation != nullptr) {
-        check_cancelled(*self.cancellation);
+        self.cancellation->check();
       }
     });
   };

@@ -12,9 +12,6 @@ namespace tenon::detail {
 
 class Registrar;
 
-/// Throws if the call was cancelled or is past its deadline.
-void check_cancelled(const Cancellation& cancellation);
-
 /// The host's side of a callback's context. It keeps the first failure, so that none can be lost.
 class Context : public TenonContext {
  public:

@@ -119,7 +119,8 @@ void backward(const std::vector<Tensor>& results, const std::vector<Tensor>& hea
   }
 
   const Recording pause(false);
-  const Sweep sweep = swept(results, heads, {}, {.keep = options.keep});
+  const Sweep sweep =
+      swept(results, heads, {}, {.keep = options.keep, .cancellation = options.cancellation});
   const std::vector<Origin> variables = sweep.variables();
 
   std::vector<Tensor> updated;
@@ -155,7 +156,8 @@ std::vector<Tensor> gradients(const std::vector<Tensor>& results, const std::vec
   }
 
   const Sweep sweep =
-      swept(results, options.heads, targets, {.keep = options.keep, .record = options.record});
+      swept(results, options.heads, targets,
+            {.keep = options.keep, .record = options.record, .cancellation = options.cancellation});
   std::vector<Tensor> found;
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Tensor arrived = sweep.gradient_at(targets[index]);

@@ -91,7 +91,7 @@ Tensor placed_like(Tensor gradient, const Tensor& like) {
 }
 
 Sweep::Sweep(std::vector<Origin> results, const std::vector<Origin>& targets, SweepOptions options)
-    : results_(std::move(results)), options_(options) {
+    : results_(std::move(results)), options_(std::move(options)) {
   const auto sequence_of = [](const Origin& origin) { return origin.step->sequence; };
   collect(targets.empty() ? 0 : std::ranges::min(targets | std::views::transform(sequence_of)));
 
@@ -153,6 +153,7 @@ void Sweep::run(const std::vector<Tensor>& heads) {
   }
 
   for (Visit& visit : visits_ | std::views::reverse) {
+    options_.cancellation.check();
     const auto is_present = [](const Tensor& tensor) { return static_cast<bool>(tensor); };
     if (visit.leads_on && std::ranges::any_of(visit.gradients, is_present)) {
       pass_back(visit);
@@ -209,7 +210,7 @@ std::vector<Tensor> Sweep::through_hook(const Visit& visit, const std::vector<bo
     }
   }
 
-  std::vector<Tensor> gradients = step.op->gradient(call, upstream, wanted);
+  std::vector<Tensor> gradients = step.op->gradient(call, upstream, wanted, options_.cancellation);
   for (size_t index = 0; index < gradients.size(); ++index) {
     if (gradients[index]) {
       gradients[index] = shaped_for_input(gradients[index], step, index);
@@ -241,7 +242,8 @@ std::vector<Tensor> Sweep::through_decomposition(const Visit& visit,
 
   const Recording recording;
   const auto outputs = step.op->decompose(inputs, step.attributes,
-                                          {.output_count = static_cast<int>(step.outputs.size())});
+                                          {.output_count = static_cast<int>(step.outputs.size()),
+                                           .cancellation = options_.cancellation});
   if (!outputs && (is_branching(step) || is_looping(step))) {
     const Recording as_asked(options_.record);
     return is_branching(step) ? branch_gradients(step, inputs, visit.gradients, wanted)
@@ -255,7 +257,9 @@ std::vector<Tensor> Sweep::through_decomposition(const Visit& visit,
   std::vector<Origin> results(outputs->size());
   std::ranges::transform(*outputs, results.begin(), origin_of);
   Sweep inner(std::move(results), targets,
-              {.record = options_.record, .depth = options_.depth + 1});
+              {.record = options_.record,
+               .cancellation = options_.cancellation,
+               .depth = options_.depth + 1});
   inner.run(visit.gradients);
 
   std::vector<Tensor> gradients(wanted.size());

@@ -14,6 +14,7 @@ struct SweepOptions {
   /// As in GradientOptions.
   bool keep = false;
   bool record = false;
+  Cancellation cancellation = {};
 
   /// How many decompositions deep it is.
   int depth = 0;

@@ -54,12 +54,14 @@ bool fill_in_shapes(const TracedModel& traced) {
   return true;
 }
 
-class CompiledModel {
+}  // namespace
+
+class ModelState {
  public:
-  CompiledModel(std::shared_ptr<Store> store, Model model, CompileOptions options)
+  ModelState(std::shared_ptr<Store> store, Model model, CompileOptions options)
       : store_(std::move(store)), model_(std::move(model)), options_(std::move(options)) {}
 
-  std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs, const Cancellation& cancellation) {
     if (store_->tracing != nullptr) {
       return model_(inputs);
     }
@@ -70,7 +72,7 @@ class CompiledModel {
     for (Stored* parameter : entry.traced.reads) {
       arguments.push_back(parameter->initialized(store_->seed));
     }
-    std::vector<Tensor> outputs = entry.function.run(arguments);
+    std::vector<Tensor> outputs = entry.function.run(arguments, {.cancellation = cancellation});
 
     const std::vector<Stored*>& writes = entry.traced.writes;
     const std::span<Tensor> updates = std::span(outputs).last(writes.size());
@@ -124,8 +126,6 @@ class CompiledModel {
   uint64_t revision_ = 0;
 };
 
-}  // namespace
-
 Tracing::Tracing(Store& store) : store_(store), builder_(store.device.runtime()) {
   if (store.tracing != nullptr) {
     reject("the collection is tracing a model already");
@@ -171,15 +171,21 @@ void Tracing::set(Stored& parameter, const Tensor& value) {
 
 }  // namespace train
 
+std::vector<Tensor> CompiledModel::operator()(const std::vector<Tensor>& inputs,
+                                              const Cancellation& cancellation) const {
+  return state_->run(inputs, cancellation);
+}
+
 void Parameters::infer(const Model& model, const std::vector<Tensor>& inputs) const {
   train::fill_in_shapes(train::Tracing(*store_).run(model, train::argument_types(inputs)));
 }
 
-Model Parameters::compile(Model model, CompileOptions options) const {
+CompiledModel Parameters::compile(Model model, CompileOptions options) const {
   if (std::holds_alternative<std::monostate>(options.device)) {
     options.device = store_->device;
   }
-  return train::CompiledModel(store_, std::move(model), std::move(options));
+  return CompiledModel(
+      std::make_shared<train::ModelState>(store_, std::move(model), std::move(options)));
 }
 
 }  // namespace tenon

@@ -202,6 +202,17 @@ TEST_F(Backward, HoldsOnlyWhatIsSavedAndOnlyWhileItIsNeeded) {
   EXPECT_EQ(held, 0);
 }
 
+TEST_F(Backward, GivesUpPastItsDeadlineAndChangesNoGradient) {
+  const Tensor x = variable(scalar(3));
+  const Tensor square = x * x;
+  const Cancellation late{.deadline = std::chrono::steady_clock::now()};
+  EXPECT_THAT([&] { backward(square, {}, {.cancellation = late}); },
+              Fails(ErrorCode::cancelled, "past its deadline"));
+  EXPECT_THAT([&] { return gradients({square}, {x}, {.cancellation = late}); },
+              Fails(ErrorCode::cancelled, "past its deadline"));
+  EXPECT_THAT(grad(x), IsTensor(scalar(0)));
+}
+
 TEST_F(Backward, WalksAndFreesALongChain) {
   constexpr int kLength = 100'000;
   const Tensor x = variable(scalar(0));

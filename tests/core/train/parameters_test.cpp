@@ -196,6 +196,15 @@ TEST(Parameters, NameTheSizesThatNothingDetermines) {
               Rejects("does not determine the shapes of these parameters:\n  free (?,)"));
 }
 
+TEST_P(Models, GiveUpPastTheirDeadlineAndStoreNothing) {
+  const Parameters parameters(runtime());
+  const CompiledModel step = parameters.compile(descent(parameters), {.mode = GetParam()});
+  EXPECT_THAT(
+      [&] { step({floats({1, 2}, {2, 3})}, {.deadline = std::chrono::steady_clock::now()}); },
+      Fails(ErrorCode::cancelled, "past its deadline"));
+  EXPECT_THAT(parameters.at("weight").value(), IsTensor(floats({2, 1}, {1, 1})));
+}
+
 TEST_P(Models, InferOnFirstUseAndCarryWhatTheySet) {
   const Parameters parameters(runtime());
   const Model step = parameters.compile(descent(parameters), {.mode = GetParam()});

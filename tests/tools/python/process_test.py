@@ -34,6 +34,21 @@ def handler(*_):
 signal.signal(signal.SIGINT, handler)
 """
 
+INTERRUPTED_PASS = """
+import signal, sys, tenon
+tenon.load_plugin(sys.argv[1])
+signal.signal(signal.SIGINT, {handler})
+x = tenon.asarray(3.0)
+tenon.attach_grad(x)
+with tenon.recording():
+    y = tenon.test.interrupting(x * x)
+try:
+    tenon.backward(y)
+except KeyboardInterrupt:
+    print("stopped")
+print(tenon.grad(x).item())
+"""
+
 USES = {
     "tenon": "assert tenon.compile(sys.argv[1])([[1., 2.]])['score'].item() == 9",
     "onnx": "onnx.checker.check_model(onnx.load(sys.argv[1]))",
@@ -50,7 +65,14 @@ def run_script(script, *arguments):
 
 
 # The signal comes from another Python thread, which could not run if the call held the GIL.
-@pytest.mark.parametrize("call", ["tenon.probe.spin", "tenon.compile(tenon.probe.spin)"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "tenon.probe.spin",
+        "tenon.compile(tenon.probe.spin)",
+        "tenon.Parameters().compile(tenon.probe.spin)",
+    ],
+)
 def test_ctrl_c_stops_a_long_call(plugin_file, call):
     script = INTERRUPT.format(call=call, setup="")
     assert run_script(script, plugin_file("sdk_probe")) == "stopped 1.0\n"
@@ -59,6 +81,18 @@ def test_ctrl_c_stops_a_long_call(plugin_file, call):
 def test_a_call_goes_on_after_a_handler_that_raises_nothing(plugin_file):
     script = INTERRUPT.format(call="tenon.probe.spin", setup=PATIENT_HANDLER)
     assert run_script(script, plugin_file("sdk_probe")) == "noted\nstopped 1.0\n"
+
+
+@pytest.mark.parametrize(
+    ("handler", "output"),
+    [
+        ("signal.default_int_handler", "stopped\n0.0\n"),
+        ("lambda *_: print('noted')", "noted\n6.0\n"),
+    ],
+)
+def test_ctrl_c_stops_a_backward_pass_unless_the_program_handles_it(plugin_file, handler, output):
+    script = INTERRUPTED_PASS.format(handler=handler)
+    assert run_script(script, plugin_file("train_operators")) == output
 
 
 def test_a_memory_budget_is_set_before_first_use():

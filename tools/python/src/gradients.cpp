@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <csignal>
 #include <forward_list>
 #include <tenon/train.hpp>
 
@@ -15,6 +16,15 @@ using namespace nb::literals;
 
 /// The `with` blocks that this thread is in, innermost first.
 thread_local std::forward_list<Recording> recordings;
+
+/// A pass releases what it has used, and so cannot start again after a handler that raises nothing.
+/// Ctrl-C therefore stops it only under Python's own handler, which always raises.
+void run_pass(const std::function<void(const Cancellation&)>& pass) {
+  const nb::module_ signal = nb::module_::import_("signal");
+  const bool raises = signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler"));
+  run_released(
+      [&](const Cancellation& cancellation) { pass(raises ? cancellation : Cancellation()); });
+}
 
 }  // namespace
 
@@ -40,7 +50,9 @@ void bind_gradients(nb::module_& module) {
       "backward",
       [](const Tensor& result, nb::handle head, bool keep) {
         const Tensor given = tensor_from(head, &result);
-        run_released([&](const Cancellation&) { backward(result, given, {.keep = keep}); });
+        run_pass([&](const Cancellation& cancellation) {
+          backward(result, given, {.keep = keep, .cancellation = cancellation});
+        });
       },
       "result"_a, "head"_a.none() = nb::none(), nb::kw_only(), "keep"_a = false,
       "Gives each variable that `result` depends on the gradient of sum(result * head).");
@@ -49,8 +61,13 @@ void bind_gradients(nb::module_& module) {
       [](nb::handle results, nb::handle inputs, nb::handle heads, bool keep, bool record) {
         const std::vector<Tensor> ends = tensors_from(results);
         const std::vector<Tensor> starts = tensors_from(inputs);
-        const GradientOptions options{.heads = tensors_from(heads), .keep = keep, .record = record};
-        return released([&](const Cancellation&) { return gradients(ends, starts, options); });
+        GradientOptions options{.heads = tensors_from(heads), .keep = keep, .record = record};
+        std::vector<Tensor> found;
+        run_pass([&](const Cancellation& cancellation) {
+          options.cancellation = cancellation;
+          found = gradients(ends, starts, options);
+        });
+        return found;
       },
       "results"_a, "inputs"_a, nb::kw_only(), "heads"_a = nb::tuple(), "keep"_a = false,
       "record"_a = false,

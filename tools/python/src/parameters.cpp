@@ -64,10 +64,11 @@ nb::object compile_model(const Parameters& self, const nb::callable& function, n
     options.device = device_from(device);
   }
 
-  const Model model = self.compile(model_from(function, gave_tuple), options);
+  const CompiledModel model = self.compile(model_from(function, gave_tuple), options);
   return nb::cpp_function([model, gave_tuple](const nb::args& arguments) -> nb::object {
     const std::vector<Tensor> inputs = tensors_from(arguments);
-    std::vector<Tensor> outputs = released([&](const Cancellation&) { return model(inputs); });
+    std::vector<Tensor> outputs =
+        released([&](const Cancellation& cancellation) { return model(inputs, cancellation); });
     if (*gave_tuple || outputs.size() > 1) {
       return nb::tuple(nb::cast(std::move(outputs)));
     }

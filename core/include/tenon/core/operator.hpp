@@ -20,6 +20,9 @@ class OperatorState;
 struct Cancellation {
   std::optional<std::chrono::steady_clock::time_point> deadline = std::nullopt;
   std::stop_token stop = {};
+
+  /// Throws if a stop was requested or the deadline has passed.
+  void check() const;
 };
 
 /// How one operator is called.
@@ -63,7 +66,8 @@ class Operator {
   /// than the inputs, and for an elementwise operator the output's shape.
   [[nodiscard]] std::vector<Tensor> gradient(const Record& call,
                                              std::span<const Tensor> output_gradients,
-                                             const std::vector<bool>& wanted) const;
+                                             const std::vector<bool>& wanted,
+                                             const Cancellation& cancellation = {}) const;
 
  private:
   friend struct detail::Access;

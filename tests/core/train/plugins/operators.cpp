@@ -1,6 +1,8 @@
-// Operators that lack a gradient hook, or have a wrong one.
+// Operators that lack a gradient hook, or have an odd one.
 
+#include <csignal>
 #include <tenon/plugin.hpp>
+#include <tuple>
 
 using namespace tenon::sdk;
 
@@ -12,6 +14,11 @@ void scaled_square(DecomposeContext& ctx) {
 
 void total_as_gradient(GradientContext& ctx) {
   ctx.set_gradient(0, ctx.call("sum", {ctx.upstream()}));
+}
+
+void interrupt_and_pass_on(GradientContext& ctx) {
+  ctx.set_gradient(0, ctx.upstream());
+  std::ignore = std::raise(SIGINT);
 }
 
 }  // namespace
@@ -38,5 +45,13 @@ TENON_PLUGIN(train_operators, "1.0.0", plugin) {
       .input("x")
       .output("y")
       .gradient(total_as_gradient)
+      .elementwise<DType::float32>([](float x) { return x; });
+
+  plugin.op("test.interrupting", same_shape, same_dtype)
+      .doc("Copies a tensor, and presses Ctrl-C in its gradient.")
+      .example("[1.]", "[1.]")
+      .input("x")
+      .output("y")
+      .gradient(interrupt_and_pass_on)
       .elementwise<DType::float32>([](float x) { return x; });
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 #include <tenon/core/observer.hpp>
+#include <tenon/core/operator.hpp>
 #include <tenon/core/tensor.hpp>
 #include <vector>
 
@@ -51,6 +52,9 @@ class Recording {
 struct BackwardOptions {
   /// Keeps the tensors that the calls saved, so that they can be differentiated again.
   bool keep = false;
+
+  /// Without `keep`, a pass that was given up cannot be repeated: record the calls again.
+  Cancellation cancellation = {};
 };
 
 /// Gives each variable that `result` depends on the gradient of `sum(result * head)`. The head
@@ -68,6 +72,8 @@ struct GradientOptions {
 
   /// Records the gradients' own calls, so that they have gradients in turn. It implies `keep`.
   bool record = false;
+
+  Cancellation cancellation = {};
 };
 
 /// Returns the gradient for each of `inputs`, which must be tracked, and changes no variable's.

@@ -20,6 +20,7 @@
 namespace tenon {
 
 namespace train {
+class ModelState;
 struct Store;
 struct Stored;
 }  // namespace train
@@ -88,6 +89,20 @@ class Parameter {
 /// Code that maps tensors to tensors, and may declare, read and set parameters on the way.
 using Model = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
+/// What `Parameters::compile` gives. It serves as a `Model`, and its copies share their traces.
+class CompiledModel {
+ public:
+  std::vector<Tensor> operator()(const std::vector<Tensor>& inputs,
+                                 const Cancellation& cancellation = {}) const;
+
+ private:
+  friend class Parameters;
+
+  explicit CompiledModel(std::shared_ptr<train::ModelState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<train::ModelState> state_;
+};
+
 /// A collection of parameters, or one scope of it. Copies share them.
 class Parameters {
  public:
@@ -119,7 +134,7 @@ class Parameters {
   /// A model that does the same as one function. The first call with a set of input shapes traces
   /// it, and fills in unknown sizes. Each call reads the collection's values, and stores what the
   /// model sets, but only if it succeeds. Gradients and other tensors do not carry over.
-  [[nodiscard]] Model compile(Model model, CompileOptions options = {}) const;
+  [[nodiscard]] CompiledModel compile(Model model, CompileOptions options = {}) const;
 
   /// The values, by their names within this scope.
   [[nodiscard]] NamedTensors values() const;
