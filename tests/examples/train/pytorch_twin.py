@@ -1,15 +1,11 @@
 """The example's training in PyTorch, from the example's own first weights.
 
-It prints the first 20 losses, which pytorch_losses.txt keeps. With --time it instead runs both in
-turns, and prints the median time of a step. It needs torch and safetensors.
+It prints the first 20 losses, which pytorch_losses.txt keeps. It needs torch and safetensors.
 """
 
 import argparse
-import re
-import statistics
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -84,33 +80,12 @@ def training_step(example: Path) -> Step:
     return step
 
 
-def compare_times(example: Path, step: Step, threads: int) -> None:
-    torch.set_num_threads(threads)
-    batches = [stripes(number) for number in range(1, 31)]
-    command = [str(example), f"--steps={len(batches)}", "--report-every=1", f"--threads={threads}"]
-    ours: list[float] = []
-    theirs: list[float] = []
-    for _ in range(5):
-        output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        ours += map(float, re.findall(r"(\S+) ms per step", output))
-        for batch in batches:
-            start = time.perf_counter()
-            step(*batch)
-            theirs.append(1000 * (time.perf_counter() - start))
-    print(f"Tenon {statistics.median(ours):.2f} ms, PyTorch {statistics.median(theirs):.2f} ms")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("example", type=Path, help="the program example_train")
-    parser.add_argument("--time", action="store_true")
-    parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
 
     step = training_step(arguments.example)
-    if arguments.time:
-        compare_times(arguments.example, step, arguments.threads)
-        return
     print(f"# From pytorch_twin.py, with PyTorch {torch.__version__.split('+')[0]} on the CPU.")
     for number in range(1, 21):
         print(f"{step(*stripes(number)).item():.7f}")
