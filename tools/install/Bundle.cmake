@@ -47,7 +47,7 @@ endfunction()
 # A suffix renames them, so that a process which has loaded other versions already can load these
 # too. libgcc_s keeps its name, as a process must have one unwinder.
 function(tenon_bundle)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "FROM;BUILD;PATCHELF;STRIP;SUFFIX" ALSO)
+  cmake_parse_arguments(arg "" "FROM;BUILD;PATCHELF;STRIP;SUFFIX" ALSO ${ARGN})
   set(pending ${CMAKE_INSTALL_MANIFEST_FILES})
   list(TRANSFORM pending PREPEND "$ENV{DESTDIR}")
   list(APPEND pending ${arg_ALSO})
