@@ -36,7 +36,7 @@ Tensor reversed(const Tensor& sequence, int64_t axis) {
 PartialShape known_sizes(const Tensor& like, std::optional<int64_t> axis = std::nullopt) {
   const PartialShape shape = like.partial_shape();
   if (!shape.has_rank()) {
-    return shape;
+    return PartialShape::unknown();
   }
 
   std::vector<Size> sizes;

@@ -66,8 +66,11 @@ class ModelState {
       return model_(inputs);
     }
 
-    const Recording pause(false);
     const Entry& entry = entry_for(argument_types(inputs));
+    if (is_recording()) {
+      return model_(inputs);
+    }
+
     std::vector<Tensor> arguments = inputs;
     for (Stored* parameter : entry.traced.reads) {
       arguments.push_back(parameter->initialized(store_->seed));

@@ -196,6 +196,19 @@ TEST(Parameters, NameTheSizesThatNothingDetermines) {
               Rejects("does not determine the shapes of these parameters:\n  free (?,)"));
 }
 
+TEST_P(Models, PassGradientsOnWithinARecording) {
+  const Parameters parameters(runtime());
+  const Parameter weight =
+      parameters.get("weight", {"?", 1}, {.initializer = initializers::constant(2)});
+  const Model forward = parameters.compile(
+      [&](const Tensors& in) { return Tensors{ops::matmul(in[0], weight.value())}; },
+      {.mode = GetParam()});
+
+  const Recording recording;
+  backward(forward({floats({1, 2}, {3, 4})})[0]);
+  EXPECT_THAT(weight.grad(), IsTensor(floats({2, 1}, {3, 4})));
+}
+
 TEST_P(Models, GiveUpPastTheirDeadlineAndStoreNothing) {
   const Parameters parameters(runtime());
   const CompiledModel step = parameters.compile(descent(parameters), {.mode = GetParam()});
