@@ -39,6 +39,7 @@ dependencies:
   - python=3.11
   - numpy
   - onnx=1.22
+  - onnxruntime=1.*=*_cpu
   - ruff
   - mypy
   - pytest

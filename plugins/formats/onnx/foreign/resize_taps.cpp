@@ -30,13 +30,16 @@ double source_position(std::string_view coordinates, const AxisResizing& axis, i
   if (coordinates == "tf_half_pixel_for_nn") {
     return (index + 0.5) * size / length;
   }
+
+  // These two span the pixels that are made, as in the frameworks that export them. ONNX's own
+  // cases span the fractional length.
   if (coordinates == "align_corners") {
-    return axis.new_size > 1 ? index * (size - 1) / (length - 1) : 0;
+    return axis.new_size > 1 ? index * (size - 1) / (new_size - 1) : 0;
   }
   if (coordinates == "tf_crop_and_resize") {
     const double extent = (axis.end - axis.start) * (size - 1);
     return (axis.start * (size - 1)) +
-           (axis.new_size > 1 ? index * extent / (length - 1) : extent / 2);
+           (axis.new_size > 1 ? index * extent / (new_size - 1) : extent / 2);
   }
   return centred;
 }

@@ -62,9 +62,26 @@ void import_split(const ImportNode& node) {
   node.emit_all({.op = "split", .inputs = {node.input(0), sizes}, .arguments = arguments});
 }
 
+/// Stepping backward from before the first element, ONNX starts at that element, where Python takes
+/// nothing.
+Value clamped_starts(const ImportNode& node, Value starts, Value axes, Value steps) {
+  const Value shape = node.call("shape", {node.input(0)});
+  const Value sizes =
+      axes ? node.call("take", {shape, axes})
+           : node.call("slice", {shape, node.integers({0}), node.call("shape", {starts})});
+  return node.call("where",
+                   {node.call("less", {steps, node.integer(0)}),
+                    node.call("maximum", {starts, node.call("negative", {sizes})}), starts});
+}
+
 void import_slice(const ImportNode& node) {
-  node.emit("slice", {node.input(0), node.input_or_attr(1, "starts"), node.input_or_attr(2, "ends"),
-                      node.input_or_attr(3, "axes"), node.input(4)});
+  Value starts = node.input_or_attr(1, "starts");
+  const Value axes = node.input_or_attr(3, "axes");
+  const Value steps = node.input(4);
+  if (steps && !is_at_least(steps, 1) && !is_at_least(starts, -1)) {
+    starts = clamped_starts(node, starts, axes, steps);
+  }
+  node.emit("slice", {node.input(0), starts, node.input_or_attr(2, "ends"), axes, steps});
 }
 
 void import_pad(const ImportNode& node) {

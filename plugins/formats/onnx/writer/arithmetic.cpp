@@ -68,14 +68,35 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
 
 bool is_real(const ExportNode& node) { return kFloats.contains(node.input(0).dtype()); }
 
-/// ONNX's integer division truncates, which changes nothing once the remainder is gone.
-void export_floor_divide(ExportNode& node) {
-  if (is_real(node)) {
-    node.finish("Floor", {node.emit("Div", node.all_in())});
-  } else {
-    node.finish("Div",
-                {node.emit("Sub", {node.in(0), node.emit("Mod", node.all_in())}), node.in(1)});
+/// What a division of floats leaves when it truncates, and where that has rounded the quotient up.
+struct Truncation {
+  explicit Truncation(ExportNode& node) : rest(node.emit("Mod", node.all_in(), {{"fmod", 1}})) {
+    const Name toward_divisor = node.emit("Mul", {rest, node.emit("Sign", {node.in(1)})});
+    has_rounded_up = node.emit("Less", {toward_divisor, node.scalar(0, node.output().dtype())});
   }
+
+  Name rest;
+  Name has_rounded_up;
+};
+
+/// ONNX's integer division truncates, which changes nothing once the remainder is gone. For floats,
+/// Floor(Div) would be wrong where the quotient rounds up to a whole number.
+void export_floor_divide(ExportNode& node) {
+  const auto quotient_without = [&](const Name& rest) {
+    return NameList{node.emit("Sub", {node.in(0), rest}), node.in(1)};
+  };
+  if (!is_real(node)) {
+    node.finish("Div", quotient_without(node.emit("Mod", node.all_in())));
+    return;
+  }
+
+  const DType dtype = node.output().dtype();
+  const Truncation truncation(node);
+  const Name whole = node.emit("Round", {node.emit("Div", quotient_without(truncation.rest))});
+  const Name floored =
+      node.emit("Sub", {whole, node.emit("Cast", {truncation.has_rounded_up}, {{"to", dtype}})});
+  node.finish("Where", {node.emit("Equal", {node.in(1), node.scalar(0, dtype)}),
+                        node.emit("Div", node.all_in()), floored});
 }
 
 void export_remainder(ExportNode& node) {
@@ -83,8 +104,10 @@ void export_remainder(ExportNode& node) {
     node.finish("Mod", node.all_in());
     return;
   }
-  const Name whole = node.emit("Floor", {node.emit("Div", node.all_in())});
-  node.finish("Sub", {node.in(0), node.emit("Mul", {whole, node.in(1)})});
+
+  const Truncation truncation(node);
+  node.finish("Where", {truncation.has_rounded_up, node.emit("Add", {truncation.rest, node.in(1)}),
+                        truncation.rest});
 }
 
 /// Tenon saturates a float that an integer cannot hold, which ONNX leaves undefined. Quantisation
@@ -111,15 +134,12 @@ void export_shift(ExportNode& node, const char* direction) {
 }
 
 void export_fft(ExportNode& node) {
-  const auto number = [&](int input) {
-    return node.input(input) ? node.reshaped(node.in_as(input, DType::int64), node.integers({}))
-                             : Name();
-  };
-  node.finish("DFT", {node.in(0), number(1), number(2)}, node.arguments());
+  node.finish("DFT",
+              {node.in(0), node.in_as_scalar(1, DType::int64), node.in_as_scalar(2, DType::int64)},
+              node.arguments());
 }
 
 void export_clip(ExportNode& node) {
-  const auto is_scalar = [](Value bound) { return bound.has_rank() && bound.rank() == 0; };
   if (is_scalar(node.input(1)) && is_scalar(node.input(2))) {
     node.finish("Clip", node.all_in());
   } else {

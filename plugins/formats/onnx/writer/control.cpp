@@ -25,9 +25,8 @@ void export_loop(ExportNode& node) {
   constexpr int kFirstState = 2;
   NameList inputs = node.all_in();
   inputs.resize(std::max<size_t>(inputs.size(), kFirstState));
-  if (inputs[1].empty()) {
-    inputs[1] = node.scalar(1, DType::boolean);
-  }
+  inputs[0] = node.in_as_scalar(0, DType::int64);
+  inputs[1] = node.input(1) ? node.in_as_scalar(1, DType::boolean) : node.scalar(1, DType::boolean);
 
   const NameList captures = take_captures(inputs, kFirstState + node.attr<int64_t>("states"));
   node.finish_with_bodies("Loop", inputs, {{"body", node.attr<Subgraph>("body")}}, captures);

@@ -21,6 +21,11 @@ Name ExportNode::in_as(int index, DType dtype) {
   return is_ready ? in(index) : emit("Cast", {in(index)}, {{"to", dtype}});
 }
 
+Name ExportNode::in_as_scalar(int index, DType dtype) {
+  const Name element = in_as(index, dtype);
+  return !input(index) || is_scalar(input(index)) ? element : reshaped(element, integers({}));
+}
+
 Name ExportNode::in_as_list(int index) {
   const Value list = input(index);
   if (list && list.is_constant()) {

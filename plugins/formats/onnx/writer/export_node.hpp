@@ -46,6 +46,9 @@ class ExportNode : public Node {
   /// An input in another dtype.
   Name in_as(int index, DType dtype);
 
+  /// An input of one element, with rank 0.
+  Name in_as_scalar(int index, DType dtype);
+
   /// An input of integers of rank 0 or 1, as the vector of int64 that ONNX asks for.
   Name in_as_list(int index);
 
@@ -57,6 +60,8 @@ class ExportNode : public Node {
   /// Adds an attribute that is a list under ONNX's name for it, unless it is empty.
   void add_list(const char* name, const char* onnx_name, Arguments& arguments) const;
 };
+
+inline bool is_scalar(Value value) { return value.has_rank() && value.rank() == 0; }
 
 /// A scatter's attribute `combine`, in ONNX's words.
 Argument scatter_reduction(const ExportNode& node);

@@ -1,5 +1,8 @@
 // Operators that pick elements, or write to some.
 
+#include <algorithm>
+#include <cstdint>
+
 #include "writer/export_node.hpp"
 
 namespace tenon::onnx_format {
@@ -20,15 +23,46 @@ void export_take_along_axis(ExportNode& node) {
   node.finish("GatherElements", {spread(0), spread(1)}, {{"axis", axis}});
 }
 
+bool lies_within(Value list, int64_t least, int64_t most) {
+  return list.is_constant() && std::ranges::all_of(list.integers(), [=](int64_t item) {
+           return item >= least && item <= most;
+         });
+}
+
+/// Stops for a slice that may step backward. ONNX moves a start before the first element onto that
+/// element, and ONNX Runtime takes the largest integers for the far end in either direction.
+Name backward_stops(ExportNode& node, const NameList& operands) {
+  const Name& starts = operands[1];
+  const Name& axes = operands[3];
+  const Name shape = node.emit("Shape", {operands[0]});
+  const Name sizes =
+      axes.empty()
+          ? node.emit("Slice", {shape, node.integers(Extents{0}), node.emit("Shape", {starts})})
+          : node.emit("Gather", {shape, axes});
+
+  const Name zero = node.scalar(0, DType::int64);
+  const Name is_empty = node.emit("And", {node.emit("Less", {operands[4], zero}),
+                                          node.emit("Less", {starts, node.emit("Neg", {sizes})})});
+  const Name is_beyond = node.emit("Greater", {operands[2], sizes});
+  return node.emit("Where", {is_empty, zero, node.emit("Where", {is_beyond, sizes, operands[2]})});
+}
+
 /// Slice's operands, with its bounds from the inputs from `first` on.
 NameList slice_operands(ExportNode& node, const Name& x, int first) {
-  return {x, node.in_as_list(first), node.in_as_list(first + 1), node.in_as_list(first + 2),
-          node.in_as_list(first + 3)};
+  NameList operands = {x, node.in_as_list(first), node.in_as_list(first + 1),
+                       node.in_as_list(first + 2), node.in_as_list(first + 3)};
+  const Value steps = node.input(first + 3);
+  const bool has_plain_bounds = lies_within(node.input(first), -1, INT64_MAX) &&
+                                lies_within(node.input(first + 1), INT64_MIN, INT32_MAX - 1);
+  if (steps && !lies_within(steps, 1, INT64_MAX) && !has_plain_bounds) {
+    operands[2] = backward_stops(node, operands);
+  }
+  return operands;
 }
 
 /// ONNX Runtime cannot slice a scalar, even along no axis.
 void export_slice(ExportNode& node) {
-  if (node.input(0).has_rank() && node.input(0).rank() == 0) {
+  if (is_scalar(node.input(0))) {
     node.finish("Identity", {node.in(0)});
   } else {
     node.finish("Slice", slice_operands(node, node.in(0), 1));
@@ -37,6 +71,11 @@ void export_slice(ExportNode& node) {
 
 /// The same slice of the elements' numbers tells where the values go.
 void export_slice_update(ExportNode& node) {
+  if (is_scalar(node.input(0))) {
+    node.finish("Identity", {node.in(1)});
+    return;
+  }
+
   const Name shape = node.emit("Shape", {node.in(0)});
   const Name numbers =
       node.emit("Range", {node.scalar(0, DType::int64), node.emit("Size", {node.in(0)}),

@@ -45,15 +45,20 @@ void export_split(ExportNode& node) {
   node.finish("Split", {node.in(0), node.in_as_list(1)}, arguments);
 }
 
-/// Range takes no 16-bit floats.
+/// Range takes no 16-bit floats, and no bytes or unsigned integers.
 void export_arange(ExportNode& node) {
+  constexpr DTypeSet kTaken =
+      DType::float32 | DType::float64 | DType::int16 | DType::int32 | DType::int64;
   const DType dtype = node.output().dtype();
-  if (dtype != DType::float16 && dtype != DType::bfloat16) {
+  if (kTaken.contains(dtype)) {
     node.finish("Range", node.all_in());
     return;
   }
-  const auto single = [&](int input) { return node.in_as(input, DType::float32); };
-  node.finish("Cast", {node.emit("Range", {single(0), single(1), single(2)})}, {{"to", dtype}});
+
+  const DType wide = kFloats.contains(dtype) ? DType::float32 : DType::int64;
+  const Name range =
+      node.emit("Range", {node.in_as(0, wide), node.in_as(1, wide), node.in_as(2, wide)});
+  node.finish("Cast", {range}, {{"to", dtype}});
 }
 
 void export_shape(ExportNode& node) {

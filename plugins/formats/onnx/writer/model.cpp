@@ -285,12 +285,14 @@ void check_complete(const ModelWriter& model, const GraphView& view) {
       open += to_text(open.empty() ? "" : ", ", "'", port.name, "'");
     }
   }
+  const std::string remedy = "; `opctl convert --shape` or Graph::narrow gives shapes";
   if (!model.missing.empty()) {
     unsupported("unsupported in ONNX, or not without more of the inputs' shapes: ",
-                tuple_text(model.missing), open.empty() ? "" : "\nno rank is known for " + open);
+                tuple_text(model.missing),
+                open.empty() ? "" : "\nno rank is known for " + open + remedy);
   }
   if (!open.empty()) {
-    model.ctx.log(LogLevel::warning, "ONNX's checker will ask for the rank of " + open);
+    model.ctx.log(LogLevel::warning, "ONNX's checker will ask for the rank of " + open + remedy);
   }
 }
 

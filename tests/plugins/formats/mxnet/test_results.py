@@ -1,12 +1,8 @@
-"""Tenon gives what MXNet 1.9.1 gave, and so do the ONNX files that it writes.
-
-Those are run by ONNX Runtime where that is installed, and otherwise by Tenon.
-"""
-
-import importlib.util
+"""Tenon gives what MXNet 1.9.1 gave, and so does ONNX Runtime on the files that Tenon writes."""
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from samples import MODELS, PUBLISHED, SHAPES, array_for, data_for, thinned
 
@@ -30,11 +26,6 @@ def mismatches(outputs, expected, keep=np.ravel):
 
 def run_converted(opctl, inputs):
     onnx.checker.check_model(opctl.folder / "converted.onnx", full_check=True)
-    if importlib.util.find_spec("onnxruntime") is None:
-        return opctl.run("converted.onnx", inputs)
-
-    import onnxruntime
-
     session = onnxruntime.InferenceSession(opctl.folder / "converted.onnx")
     return session.run(None, inputs)
 

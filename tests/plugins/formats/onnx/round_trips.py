@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import tenon
-from onnx.reference import ReferenceEvaluator
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 
@@ -77,7 +77,29 @@ def test_what_is_written_gives_the_expected_outputs(opctl, written):
         "test_dft_inverse",
         "test_dft_inverse_opset19",
         "test_maxunpool_export_with_output_shape",
+        "test_resize_downsample_scales_cubic_align_corners",
+        "test_resize_downsample_scales_linear_align_corners",
     ]
+
+
+def assert_same_in_onnx_runtime(function, folder, **inputs):
+    """Writes a function with every size left open."""
+    types = {
+        name: (array.dtype, [f"{name}{axis}" for axis in range(array.ndim)])
+        for name, array in inputs.items()
+    }
+    tenon.write_graph(folder / "model.onnx", tenon.trace(function, **types))
+    onnx.checker.check_model(folder / "model.onnx", full_check=True)
+
+    (output,) = onnxruntime.InferenceSession(folder / "model.onnx").run(None, inputs)
+    expected = function(*map(tenon.asarray, inputs.values()))
+    np.testing.assert_array_equal(output, np.asarray(expected), strict=True)
+
+
+def doubled_thrice(x):
+    types = {"step": ("int64", ()), "goes_on": ("bool", ()), "state": ("float32", ("N", "M"))}
+    body = tenon.trace(lambda step, goes_on, state: (goes_on, state * 2), **types)
+    return tenon.loop([3], [True], [x], body=body, states=1)[0]
 
 
 @pytest.mark.parametrize(
@@ -86,14 +108,25 @@ def test_what_is_written_gives_the_expected_outputs(opctl, written):
         lambda x: tenon.tile(x, (2, 1, 3)),
         lambda x: tenon.tile(x, 2),
         lambda x: tenon.slice_update(x, -x[:, :2], [-1], [0], [1], [-1]),
+        lambda x: tenon.slice_update(x[0, 0], x[1, 1], [], []),
         lambda x: tenon.scatter_add(x, [[2, 0, 2]], x[:, None] * 10, axis=-1),
         lambda x: tenon.argsort(-x),
+        lambda x: tenon.arange(tenon.astype(x[1, 2], "uint8"), dtype="uint8"),
+        doubled_thrice,
     ],
 )
 def test_operators_that_onnx_has_no_case_for(function, tmp_path):
-    tenon.write_graph(tmp_path / "model.onnx", tenon.trace(function, x=("float32", ("N", 3))))
-    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+    assert_same_in_onnx_runtime(function, tmp_path, x=np.arange(6, dtype="f4").reshape(2, 3))
 
-    x = np.arange(6, dtype=np.float32).reshape(2, 3)
-    (output,) = ReferenceEvaluator(str(tmp_path / "model.onnx")).run(None, {"x": x})
-    assert output.tolist() == function(tenon.asarray(x)).tolist()
+
+@pytest.mark.parametrize("start", [None, -10, -3, 1, 10])
+@pytest.mark.parametrize("stop", [None, -10, 0, 2**31 - 1, 2**63])
+def test_backward_slices_keep_pythons_meaning(start, stop, tmp_path):
+    assert_same_in_onnx_runtime(lambda x: x[start:stop:-1], tmp_path, x=np.float32([1, 2, 3]))
+
+
+@pytest.mark.parametrize("function", [lambda x, y: x // y, lambda x, y: x % y])
+def test_floored_division_of_floats_stays_exact(function, tmp_path):
+    x = np.float32([[1], [-1], [0], [1e10], [7.5], [np.inf]])
+    y = np.float32([[0.1, -0.1, 3, -3, 0, np.inf, -np.inf]])
+    assert_same_in_onnx_runtime(function, tmp_path, x=x, y=y)

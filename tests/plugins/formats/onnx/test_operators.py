@@ -105,6 +105,18 @@ CASES = {
         [np.uint8([[5, 6], [7, 8]]), np.int8([[1, 2], [3, 4]]), np.uint8([1, 9])],
         np.int32([[4, 5], [-2, -1]]) @ np.int32([[1, 2], [3, 4]]),
     ),
+    "backward slice from before the start": (
+        18,
+        "Slice(a, b, c, , d)",
+        [ROW, ints(-4), ints(-100), ints(-1)],
+        ROW[:1],
+    ),
+    "aligned corners of a fractional length": (
+        18,
+        'Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(a, , b)',
+        [np.arange(7, dtype="f4"), np.float32([0.5])],
+        np.float32([0, 3, 6]),
+    ),
     "shift past the width": (
         18,
         'BitShift<direction = "LEFT">(a, b)',
@@ -121,7 +133,7 @@ def port(name, array):
 @pytest.mark.parametrize("name", CASES)
 def test_result_is_numpys(opctl, mode, name):
     opset, call, operands, expected = CASES[name]
-    inputs = dict(zip("abc", operands, strict=False))
+    inputs = dict(zip("abcd", operands, strict=False))
     results = "y, places" if call.startswith("TopK") else "y"
     ports = ", ".join(port(*item) for item in inputs.items())
     model = opctl.text_model(
