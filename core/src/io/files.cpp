@@ -91,21 +91,31 @@ class Descriptor {
   fs::path path_;
 };
 
+/// Both paths are canonical.
+bool lies_in(const fs::path& folder, const fs::path& file) {
+  return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
 class FileStream : public Stream {
  public:
   explicit FileStream(Descriptor file)
       : Stream(file.path().string(), file.status().st_size), file_(std::move(file)) {}
 
+  /// A file that is a link has two folders: the link's, and that of the file behind it.
   [[nodiscard]] std::unique_ptr<Stream> open_sibling(const std::string& relative) const override {
     std::error_code error;
+    const fs::path real_folder = fs::canonical(file_.path(), error).parent_path();
     const fs::path folder = fs::canonical(fs::absolute(file_.path()).parent_path(), error);
-    const fs::path target = fs::weakly_canonical(folder / relative, error);
+    const bool is_beside_link = real_folder.empty() || fs::exists(folder / relative, error);
+    const fs::path target =
+        fs::weakly_canonical((is_beside_link ? folder : real_folder) / relative, error);
     if (error) {
       fail_on(relative, "read", error.value());
     }
     if (fs::path(relative).is_absolute() ||
-        std::ranges::mismatch(folder, target).in1 != folder.end()) {
-      reject("it refers to {}, which is outside its folder", quote(relative));
+        !(lies_in(folder, target) || lies_in(real_folder, target))) {
+      reject("it refers to {}, which leads outside its folder, to {}", quote(relative),
+             quote(target.string()));
     }
     if (fs::exists(target, error) && !fs::is_regular_file(target, error)) {
       reject("it refers to {}, which is not a plain file", quote(relative));
@@ -192,11 +202,14 @@ Descriptor open_for_reading(const fs::path& file) {
 }  // namespace
 
 std::unique_ptr<Stream> open_file(const fs::path& file) {
-  return std::make_unique<FileStream>(open_for_reading(file));
+  auto stream = std::make_unique<FileStream>(open_for_reading(file));
+  stream->check_fetched();
+  return stream;
 }
 
 std::unique_ptr<Stream> map_file(const fs::path& file) {
   auto stream = std::make_unique<FileStream>(open_for_reading(file));
+  stream->check_fetched();
   stream->map();
   return stream;
 }

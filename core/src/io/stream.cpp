@@ -46,6 +46,15 @@ void Stream::check_range(uint64_t offset, uint64_t bytes) const {
   }
 }
 
+void Stream::check_fetched() {
+  constexpr std::string_view kPointer = "version https://git-lfs";
+  std::string head(std::min<uint64_t>(length, kPointer.size()), '\0');
+  read(0, head.data(), head.size());
+  if (head == kPointer) {
+    reject("{} is only a Git LFS pointer: fetch the file with `git lfs pull`", quote(name_));
+  }
+}
+
 void Stream::read(uint64_t offset, void* buffer, uint64_t bytes) {
   check_range(offset, bytes);
   if (bytes > 0) {
@@ -76,7 +85,9 @@ std::unique_ptr<Stream> Stream::open_sibling(const std::string& relative_path) c
 }
 
 std::unique_ptr<Stream> open_memory(std::span<const std::byte> bytes, const std::string& name) {
-  return std::make_unique<MemoryStream>(bytes, name);
+  auto stream = std::make_unique<MemoryStream>(bytes, name);
+  stream->check_fetched();
+  return stream;
 }
 
 void connect_stream_functions(TenonHost& host) {

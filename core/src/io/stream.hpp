@@ -23,6 +23,9 @@ class Stream : public TenonStream {
   /// Rejects a range that is not all there.
   void check_range(uint64_t offset, uint64_t bytes) const;
 
+  /// Rejects the pointer that Git LFS leaves in the place of a file that it has not fetched.
+  void check_fetched();
+
   /// Many threads may read at once.
   void read(uint64_t offset, void* buffer, uint64_t bytes);
   [[nodiscard]] std::string read_all();

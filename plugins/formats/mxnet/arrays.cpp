@@ -56,7 +56,7 @@ bool looks_like_arrays(std::string_view head) {
 
 std::vector<StoredArray> list_arrays(const ReadContext& ctx, Stream file) {
   const std::string head = file.read(0, std::min<uint64_t>(kListSignature.size(), file.length()));
-  require(looks_like_arrays(head), "'", file.name(), "' is not a file of MXNet's arrays");
+  require(looks_like_arrays(head), "it is not a file of MXNet's arrays");
   return head == kListSignature ? list_records(ctx, file) : list_members(ctx, file);
 }
 

@@ -1,6 +1,7 @@
 #include "import/graph.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "arrays.hpp"
@@ -46,12 +47,28 @@ Port port_of_variable(const Symbol& symbol, const SymbolNode& variable) {
   return port;
 }
 
+/// MXNet names a layer's arrays so. Nothing else tells them from the data.
+bool is_named_as_weight(std::string_view name) {
+  constexpr std::array kEndings = {"weight", "bias", "gamma",     "beta",
+                                   "_mean",  "_var", "parameters"};
+  return std::ranges::any_of(kEndings, [name](const char* end) { return name.ends_with(end); });
+}
+
+std::vector<StoredArray> list_parameters(const ReadContext& ctx, Stream file) {
+  try {
+    return list_arrays(ctx, file);
+  } catch (const Failure& failure) {
+    throw Failure(failure.status(),
+                  to_text("its parameters '", file.name(), "': ", failure.what()));
+  }
+}
+
 class GraphImport {
  public:
   explicit GraphImport(ReadContext& ctx)
       : ctx_(ctx), symbol_(parse_symbol(ctx.source().read(0, ctx.source().length()))) {
     if (const std::optional<Stream> file = ctx.parameters()) {
-      for (StoredArray& array : list_arrays(ctx, *file)) {
+      for (StoredArray& array : list_parameters(ctx, *file)) {
         const bool has_prefix = array.name.starts_with("arg:") || array.name.starts_with("aux:");
         arrays_[array.name.substr(has_prefix ? 4 : 0)] = std::move(array.load);
       }
@@ -73,6 +90,7 @@ class GraphImport {
             ctx_.parameters() ? ctx_.parameters()->name() : "",
             "' holds none of the graph's variables. If its arrays are named by Gluon's attribute "
             "paths, export the model from MXNet");
+    warn_of_missing_weights();
 
     std::set<std::string> names;
     for (const Entry& head : heads) {
@@ -135,6 +153,26 @@ class GraphImport {
     if (!missing.empty()) {
       unsupported("unsupported MXNet operator", missing.size() == 1 ? ": " : "s: ", list);
     }
+  }
+
+  void warn_of_missing_weights() const {
+    std::vector<std::string> missing;
+    for (const auto& [name, value] : variables_) {
+      if (!arrays_.contains(name) && is_named_as_weight(name)) {
+        missing.push_back(name);
+      }
+    }
+    if (missing.empty()) {
+      return;
+    }
+
+    const std::optional<Stream> file = ctx_.parameters();
+    ctx_.log(
+        LogLevel::warning,
+        to_text(file ? to_text("'", file->name(), "' lacks some weights") : "no weights were given",
+                ", so they are inputs: '", missing.front(), "'",
+                missing.size() > 1 ? to_text(" and ", missing.size() - 1, " more") : "",
+                ". Name the model's .params file with --params, or as read_graph's parameters"));
   }
 
   Value variable(const Port& port) {

@@ -135,11 +135,7 @@ bool is_binary_model(std::string_view head) {
 }
 
 void read_binary_model(ReadContext& ctx) {
-  constexpr std::string_view kLfsPointer = "version https://git-lfs";
   const Stream source = ctx.source();
-  require(source.length() < kLfsPointer.size() || source.read(0, kLfsPointer.size()) != kLfsPointer,
-          "not an ONNX model, but a Git LFS pointer to one: fetch it with `git lfs pull`");
-
   onnx::ModelProto model;
   BinaryParser parser(source, "model");
   parser.parse({.bytes = source.length()}, model);

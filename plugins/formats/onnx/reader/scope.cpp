@@ -46,6 +46,7 @@ void bind_attributes(const onnx::NodeProto& call, onnx::FunctionProto& function)
 void import_model(ReadContext& ctx, const onnx::ModelProto& model, RawRegions raw_regions) {
   require(model.has_graph(), "not an ONNX model: it holds no graph");
   require(model.opset_import_size() > 0, "the model imports no opset, or is cut short");
+  require(!ctx.parameters(), "an ONNX model has its own weights, and takes no file of parameters");
 
   const Opsets opsets(model.opset_import());
   ModelImport shared{.ctx = ctx,

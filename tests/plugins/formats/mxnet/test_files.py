@@ -131,7 +131,7 @@ def test_a_cut_or_inflated_file_of_arrays_is_refused(opctl):
     inflated = array_list({"w": record(V2, (1 << 40,), [1, 2])})
     for damaged in [whole[:length] for length in (12, 30, 60, len(whole) - 1)] + [inflated]:
         error = opctl.error("run", model, "--params", opctl.write("w.params", damaged))
-        assert "cut short" in error
+        assert "cut short" in error and "'w.params'" in error
     assert "not a file of MXNet's arrays" in opctl.error("run", model, "--params", model)
 
 
@@ -139,6 +139,21 @@ def test_parameters_of_another_model_are_refused(opctl):
     model = opctl.write("w.json", symbol(["w"]))
     file = opctl.write("w.params", array_list({"features.0.weight": record(V2, (1,), [1])}))
     assert "holds none of the graph's variables" in opctl.error("run", model, "--params", file)
+
+
+def test_weights_that_become_inputs_get_a_warning(opctl):
+    model = opctl.write("w.json", symbol(["data", "a_weight", "a_bias"], ("add_n", {}, 0, 1, 2)))
+    warning = opctl.call("convert", model, "w.onnx").stderr
+    assert "no weights were given, so they are inputs: 'a_bias' and 1 more" in warning
+
+    arrays = {"a_bias": record(V2, (1,), [1])}
+    warning = opctl.call(
+        "infer", model, "--params", opctl.write("w.params", array_list(arrays))
+    ).stderr
+    assert "'w.params' lacks some weights, so they are inputs: 'a_weight'." in warning
+
+    opctl.write("w.params", array_list(arrays | {"a_weight": record(V2, (1,), [1])}))
+    assert "weights" not in opctl.call("infer", model, "--params", "w.params").stderr
 
 
 def test_several_checkpoints_need_a_choice(opctl):

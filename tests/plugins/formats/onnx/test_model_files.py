@@ -46,6 +46,30 @@ def test_external_data_is_found_beside_the_model(opctl):
     np.testing.assert_array_equal(opctl.run(model, {"x": X})[0], X @ WEIGHT)
 
 
+@pytest.mark.parametrize("linked", [["model.onnx"], ["model.onnx", "weights.bin"]])
+def test_external_data_is_found_through_the_links_of_a_download_cache(opctl, linked):
+    blobs = save_external(opctl.folder / "blobs").parent
+    (opctl.folder / "snapshot").mkdir()
+    for number, name in enumerate(linked):
+        (opctl.folder / "snapshot" / name).symlink_to((blobs / name).rename(blobs / str(number)))
+    np.testing.assert_array_equal(opctl.run("snapshot/model.onnx", {"x": X})[0], X @ WEIGHT)
+
+
+def test_a_git_lfs_pointer_is_named_wherever_it_stands(opctl):
+    model = save_external(opctl.folder / "export")
+    for file in ("export/weights.bin", "x.npy"):
+        opctl.write(file, b"version https://git-lfs.github.com/spec/v1\n")
+    assert "weights.bin' is only a Git LFS pointer" in opctl.error("infer", model)
+
+    whole = save(opctl, product_model())
+    assert "'x.npy' is only a Git LFS pointer" in opctl.error("run", whole, "--input", "x.npy")
+
+
+def test_a_file_of_parameters_is_not_ignored(opctl):
+    model = save(opctl, product_model())
+    assert "takes no file of parameters" in opctl.error("infer", model, "--params", model)
+
+
 def test_initializer_listed_as_an_input_needs_no_value(opctl):
     model = product_model()
     model.graph.input.append(onnx.helper.make_tensor_value_info("w", onnx.TensorProto.FLOAT, None))

@@ -77,7 +77,7 @@ TEST(Safetensors, RejectsAFileThatIsCutOrExtended) {
     EXPECT_THAT([&] { read(whole.substr(0, length)); }, Rejects("cut short")) << length;
   }
   EXPECT_THAT([&] { read(whole + "more"); }, Rejects("4 bytes after its last tensor"));
-  EXPECT_THAT([&] { read("version https://git-lfs"); }, Rejects("it is no safetensors file"));
+  EXPECT_THAT([&] { read("<!DOCTYPE html><html>"); }, Rejects("it is no safetensors file"));
 }
 
 TEST(Safetensors, NamesWhatIsWrongWithAHeader) {
