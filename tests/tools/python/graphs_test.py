@@ -112,7 +112,35 @@ def test_no_gradient_is_lost_in_silence(model):
             tenon.zeros((1, 2))[...] = x
         with pytest.raises(ValueError, match="'features' would get no gradient"):
             tenon.compile(model)(x)
+        with pytest.raises(ValueError, match="detach the tensor first"):
+            np.exp(x)
+        assert x.tolist() == np.asarray(tenon.detach(x)).tolist() and "1., 2." in repr(x)
     assert [slope.tolist() for slope in tenon.gradients(loss, x)] == [[[2, 5]]]
+
+
+def test_an_array_is_one_head_gradient():
+    x = tenon.asarray([1.0, 2.0])
+    tenon.attach_grad(x)
+    with tenon.recording():
+        y = x * x
+    assert tenon.gradients(y, x, heads=np.float32([1, 10]))[0].tolist() == [2, 40]
+
+
+def test_a_model_takes_any_mapping(model, tmp_path):
+    np.savez(tmp_path / "inputs.npz", features=np.float32([[1, 2]]))
+    assert tenon.compile(model)(np.load(tmp_path / "inputs.npz"))["score"].item() == 9
+
+
+def test_the_two_zeros_are_different_constants():
+    divide = tenon.compile(lambda x, divisor: x / divisor)
+    assert [divide(tenon.ones(()), zero).item() for zero in (0.0, -0.0)] == [np.inf, -np.inf]
+
+
+def test_a_traced_mask_must_have_its_axis_size():
+    graph = tenon.trace(lambda x, mask: x[mask], x=("int64", "N"), mask=("bool", "M"))
+    assert tenon.compile(graph)([4, 5], [False, True])["output"].tolist() == [5]
+    with pytest.raises(ValueError, match="stack"):
+        tenon.compile(graph)([4, 5], [True])
 
 
 def test_gradients_have_gradients():

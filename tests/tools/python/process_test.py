@@ -95,6 +95,11 @@ def test_ctrl_c_stops_a_backward_pass_unless_the_program_handles_it(plugin_file,
     assert run_script(script, plugin_file("train_operators")) == output
 
 
+def test_a_deferred_plugins_operators_are_attributes():
+    script = "import tenon; print(tenon.mxnet.where([0., 1.], [1., 2.], [3., 4.]).tolist())"
+    assert run_script(script) == "[3.0, 2.0]\n"
+
+
 def test_a_memory_budget_is_set_before_first_use():
     script = (
         "import tenon\ntenon.configure(memory_budget=4096)\n"
@@ -103,15 +108,17 @@ def test_a_memory_budget_is_set_before_first_use():
     assert "memory budget of 4096" in run_script(script)
 
 
-# The pinned environment has onnx. The other peers are tried wherever they are installed.
-PEERS = [name for name in USES if name != "tenon" and importlib.util.find_spec(name)]
-ORDERS = [order for peer in PEERS for order in itertools.permutations(["tenon", peer])]
+ORDERS = [
+    order for peer in USES if peer != "tenon" for order in itertools.permutations(["tenon", peer])
+]
 
 
 @pytest.mark.parametrize("order", ORDERS, ids=" then ".join)
 def test_it_works_beside_a_peer_in_either_order(root, order):
     steps = [f"import {name}; {USES[name]}" for name in order * 2]
     if "torch" in order:
+        if importlib.util.find_spec("torch") is None:
+            pytest.skip("PyTorch takes gigabytes, so the pinned environment lacks it")
         steps.append(
             "t = torch.ones(2); torch.from_dlpack(tenon.asarray(t))[0] = 5; assert t[0] == 5"
         )

@@ -13,6 +13,9 @@ def test_python_numbers_have_default_dtypes_and_do_not_widen_a_tensor():
     names = [tenon.asarray(value).dtype.name for value in (True, 1, 1.5, [1, 2.5], np.float64(1))]
     assert names == ["bool", "int64", "float32", "float32", "float64"]
 
+    assert tenon.asarray([np.array([1e300]), [1.0]]).tolist() == [[1e300], [1.0]]
+    assert tenon.arange(0, 0.3, 0.1).shape == (3,)
+
     small = tenon.asarray([1, 2], tenon.int8)
     assert (small + 1).dtype == tenon.subtract(3, small).dtype == tenon.int8
     assert (small * 0.5).dtype == tenon.float32

@@ -5,6 +5,7 @@
 #include <nanobind/stl/pair.h>
 
 #include <memory>
+#include <tenon/train/autograd.hpp>
 
 #include "bindings.hpp"
 #include "values.hpp"
@@ -55,6 +56,11 @@ Pair dlpack_device(const Tensor& tensor) {
 
 nb::object to_capsule(const Tensor& self, nb::handle /*stream*/, std::optional<Pair> max_version,
                       std::optional<Pair> device, std::optional<bool> copy) {
+  if (is_recording() && is_tracked(self)) {
+    throw Error(ErrorCode::invalid_input,
+                "no gradient would flow through another library's array: detach the tensor first");
+  }
+
   const bool moves = device && *device != dlpack_device(self);
   if (moves && (device->first != kDLCPU || copy == false)) {
     throw nb::buffer_error("the tensor is on another device, and can only be copied to the host");

@@ -55,12 +55,15 @@ Inference infer(const Graph& graph, const nb::kwargs& shapes) {
   return released([&](const Cancellation& /*cancellation*/) { return graph.infer(given); });
 }
 
-/// Inputs come in order, by keyword, or as one dict, whose names need not be identifiers.
+/// Inputs come in order, by keyword, or as one mapping, whose names need not be identifiers.
 NamedTensors inputs_from(const Graph& graph, const nb::args& positional,
                          const nb::kwargs& keywords) {
   NamedTensors inputs = named_tensors_from(keywords);
-  if (positional.size() == 1 && nb::isinstance<nb::dict>(positional[0])) {
-    for (const auto& [name, tensor] : named_tensors_from(nb::borrow<nb::dict>(positional[0]))) {
+  if (positional.size() == 1 && as_tensor(positional[0]) == nullptr &&
+      nb::hasattr(positional[0], "keys")) {
+    nb::dict named;
+    named.update(positional[0]);
+    for (const auto& [name, tensor] : named_tensors_from(named)) {
       inputs.add(name, tensor);
     }
     return inputs;

@@ -100,8 +100,8 @@ Tensor input_from(nb::handle value, const Slot& slot, const Tensor* partner) {
 }
 
 std::vector<Tensor> tensors_from(nb::handle values) {
-  if (const Tensor* tensor = as_tensor(values)) {
-    return {*tensor};
+  if (nb::hasattr(values, "__dlpack__")) {
+    return {tensor_from(values)};
   }
 
   std::vector<Tensor> tensors;

@@ -64,7 +64,6 @@ from tenon._spellings import (
     permute_dims,
     split,
     take,
-    tile,
 )
 from tenon._training import recording
 
@@ -152,7 +151,6 @@ __all__ = [
     "recording",
     "split",
     "take",
-    "tile",
     "trace",
     "uint8",
     "uint16",

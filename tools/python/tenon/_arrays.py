@@ -1,7 +1,7 @@
 """Making tensors, and converting them."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -39,6 +39,17 @@ def _converted(x: Tensor, dtype: DType | None, device: DeviceLike, copy: bool | 
     return x.copy() if copy and result is x else result
 
 
+def _holds(value: Any, is_wanted: Callable[[Any], bool]) -> bool:
+    """Whether a value, or any item of nested lists, is wanted."""
+    if isinstance(value, list | tuple):
+        return any(_holds(item, is_wanted) for item in value)
+    return is_wanted(value)
+
+
+def _has_float64_dtype(value: Any) -> bool:
+    return hasattr(value, "dtype") and np.asarray(value).dtype.name == "float64"
+
+
 def _numpy_array(value: Any, dtype: DType | None) -> npt.NDArray[Any]:
     """A new array. Python's floats are float32, unless a dtype is asked for."""
     array = np.array(value, dtype=None if dtype in (None, DType.bfloat16) else dtype.name)
@@ -50,9 +61,9 @@ def _numpy_array(value: Any, dtype: DType | None) -> npt.NDArray[Any]:
         raise TypeError(f"a tensor needs numbers of at most 64 bits, not {reprlib.repr(value)}")
     if array.dtype.kind not in "biuf":
         raise TypeError(f"a tensor cannot be made of {array.dtype.name} elements")
-    is_plain_float = array.dtype == np.float64 and not hasattr(value, "dtype")
-    narrowed = np.float32 if is_plain_float and dtype is None else array.dtype.newbyteorder("=")
-    return array.astype(narrowed, copy=False)
+    if dtype is None and array.dtype == np.float64 and not _holds(value, _has_float64_dtype):
+        return array.astype(np.float32)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def _is_shareable(value: Any) -> bool:
@@ -61,12 +72,6 @@ def _is_shareable(value: Any) -> bool:
         is_plain = value.dtype.kind in "biuf" and value.dtype.isnative
         return is_plain and value.flags.aligned and is_whole_elements
     return hasattr(value, "__dlpack__")
-
-
-def _holds_tensor(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return any(map(_holds_tensor, value))
-    return isinstance(value, Tensor)
 
 
 def asarray(
@@ -85,7 +90,7 @@ def asarray(
         return _converted(from_dlpack(obj), wanted, device, copy)
     if copy is False:
         raise InvalidInputError("copy=False, but the value's memory cannot be shared")
-    if _holds_tensor(obj):
+    if _holds(obj, lambda item: isinstance(item, Tensor)):
         # Through NumPy, they would lose their gradients and their device.
         items = [asarray(item, wanted) for item in cast(Sequence[Any], obj)]
         return _converted(ops.stack(items), wanted, device, None)
@@ -109,7 +114,14 @@ def arange(
 ) -> Tensor:
     """Evenly spaced numbers from `start` up to `stop`, or from 0 up to the only argument."""
     bounds = (0, start, step) if stop is None else (start, stop, step)
-    return cast(Tensor, ops.arange(*(asarray(bound, dtype) for bound in bounds), device=device))
+    if not all(type(bound) in (int, float) for bound in bounds):
+        return cast(Tensor, ops.arange(*(asarray(bound, dtype) for bound in bounds), device=device))
+
+    # Python's numbers are counted before they are narrowed, which could change how many there are.
+    is_real = any(isinstance(bound, float) for bound in bounds)
+    exact = [asarray(bound, DType.float64 if is_real else None) for bound in bounds]
+    numbers = ops.arange(*exact, device=device)
+    return asarray(numbers, DType.float32 if dtype is None and is_real else dtype)
 
 
 def full(

@@ -115,6 +115,10 @@ class _Selection:
         pairs = zip(sizes, mask.shape, strict=True)
         if any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs):
             raise IndexError(f"a mask of shape {mask.shape} does not match the sizes {sizes}")
+        if sizes != mask.shape:
+            # Inference, or else the run, holds the symbols to each other.
+            wanted = ops.slice(ops.shape(self.view), [axis], [axis + mask.ndim])
+            mask = ops.any(ops.stack([mask, ops.full(wanted, False)]), axis=0)
 
         coordinates = ops.nonzero(mask)
         for offset in range(mask.ndim):

@@ -1,5 +1,6 @@
 """Taking the arrays out of nested tuples, lists and dicts, and putting others in their places."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ class Layout(NamedTuple):
 
     kind: type
     contents: Any = None
+    # Tells -0.0 from 0.0, which compare equal.
+    sign: float = 1
 
 
 def take_apart(value: Any, tensors: list[Tensor]) -> Layout:
@@ -23,11 +26,11 @@ def take_apart(value: Any, tensors: list[Tensor]) -> Layout:
         return Layout(dict, tuple((key, take_apart(item, tensors)) for key, item in value.items()))
     if isinstance(value, tuple | list):
         return Layout(type(value), tuple(take_apart(item, tensors) for item in value))
-    return Layout(type(value), value)
+    return Layout(type(value), value, math.copysign(1, value) if isinstance(value, float) else 1)
 
 
 def put_together(layout: Layout, tensors: Iterator[Tensor]) -> Any:
-    kind, contents = layout
+    kind, contents = layout.kind, layout.contents
     if kind is Tensor:
         return next(tensors)
     if kind is dict:

@@ -118,6 +118,10 @@ class Namespace:
             raise AttributeError(name)
 
         full_name = self._prefix + name.removesuffix("_")
+        for plugin in _core.plugins():
+            if plugin.name == full_name and plugin.status == "deferred":
+                _core.load_plugin(plugin.path)
+
         if full_name in operators():
             found: Operator | Namespace = operator(full_name)
         elif name in dir(self):

@@ -4,6 +4,8 @@ import operator
 from collections.abc import Sequence
 from typing import cast
 
+import numpy as np
+
 from tenon._arrays import ArrayLike, asarray
 from tenon._core import Tensor
 from tenon._errors import InvalidInputError
@@ -75,22 +77,14 @@ def permute_dims(x: ArrayLike, /, axes: Sequence[int]) -> Tensor:
 
 def split(x: ArrayLike, /, sections: int | Sequence[int], axis: int = 0) -> tuple[Tensor, ...]:
     """Cuts a tensor into a number of equal parts, or before each of a sequence of places."""
-    if hasattr(sections, "__len__"):
+    if np.ndim(sections) > 0:
         places = list(cast(Sequence[int], sections))
         tensor = asarray(x)
         bounds = zip([0, *places], [*places, LARGEST_INDEX], strict=True)
         return tuple(ops.slice(tensor, [start], [stop], [axis]) for start, stop in bounds)
-    return tuple(ops.split(x, count=operator.index(sections), axis=axis))
+    return tuple(ops.split(x, count=operator.index(cast(int, sections)), axis=axis))
 
 
 def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> Tensor:
     """Picks slices along an axis, or by default among all elements."""
     return cast(Tensor, ops.take(_flat_unless(axis, x), indices, axis or 0))
-
-
-def tile(x: ArrayLike, repetitions: int | Sequence[int], /) -> Tensor:
-    """Repeats a tensor along its last axes, and along new first ones if it has too few."""
-    tensor = asarray(x)
-    counts = list(repetitions) if isinstance(repetitions, Sequence) else [repetitions]
-    widened = ops.expand_dims(tensor, list(range(len(counts) - tensor.ndim)))
-    return cast(Tensor, ops.tile(widened, [1] * (tensor.ndim - len(counts)) + counts))

@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tenon._arrays import asarray, astype
-from tenon._core import DType, Tensor
+from tenon._core import DType, Tensor, detach
 from tenon._errors import InvalidInputError
 from tenon._indexing import get_item, set_item
 from tenon._operators import operators, ops
@@ -25,7 +25,7 @@ def _to_numpy(x: Tensor, dtype: Any = None, copy: bool | None = None) -> npt.NDA
 def _item(x: Tensor) -> Any:
     if x.size != 1:
         raise InvalidInputError(f"a tensor of shape {x.shape} is not one number")
-    return _to_numpy(x).item()
+    return _to_numpy(detach(x)).item()
 
 
 def _index(x: Tensor) -> int:
@@ -49,7 +49,7 @@ def _rows(x: Tensor) -> Iterator[Tensor]:
 def _represent(x: Tensor) -> str:
     if x.is_symbolic:
         return f"Tensor(symbolic, shape={x.shape}, dtype={x.dtype.name})"
-    elements = np.array2string(_to_numpy(x), separator=", ", prefix="Tensor(")
+    elements = np.array2string(_to_numpy(detach(x)), separator=", ", prefix="Tensor(")
     shape = f", shape={x.shape}" if x.size == 0 else ""
     device = "" if x.device.name == "cpu" else f", device='{x.device.name}'"
     return f"Tensor({elements}{shape}, dtype={x.dtype.name}{device})"
@@ -99,7 +99,7 @@ _METHODS: dict[str, Any] = {
     "mT": property(matrix_transpose),
     "astype": astype,
     "item": _item,
-    "tolist": lambda x: _to_numpy(x).tolist(),
+    "tolist": lambda x: _to_numpy(detach(x)).tolist(),
 }
 
 for _name, _method in _METHODS.items():
