@@ -65,12 +65,14 @@ void import_split(const ImportNode& node) {
 /// Stepping backward from before the first element, ONNX starts at that element, where Python takes
 /// nothing.
 Value clamped_starts(const ImportNode& node, Value starts, Value axes, Value steps) {
+  // A longer list must not stretch `starts` by broadcasting, or the slice could not refuse it.
+  const auto one_per_start = [&](Value list) {
+    return node.call("slice", {list, node.integers({0}), node.call("shape", {starts})});
+  };
   const Value shape = node.call("shape", {node.input(0)});
-  const Value sizes =
-      axes ? node.call("take", {shape, axes})
-           : node.call("slice", {shape, node.integers({0}), node.call("shape", {starts})});
+  const Value sizes = one_per_start(axes ? node.call("take", {shape, axes}) : shape);
   return node.call("where",
-                   {node.call("less", {steps, node.integer(0)}),
+                   {node.call("less", {one_per_start(steps), node.integer(0)}),
                     node.call("maximum", {starts, node.call("negative", {sizes})}), starts});
 }
 

@@ -157,3 +157,13 @@ def test_branches_see_outer_values(opctl, mode, flag):
     )
     (actual,) = opctl.run(model, {"x": X, "c": np.bool_(flag)}, "--mode", mode)
     np.testing.assert_array_equal(actual, 2 * X * X if flag else 2 * X)
+
+
+def test_one_start_does_not_serve_two_slices(opctl, mode):
+    model = opctl.text_model(
+        """g (float[] x, int64[] starts, int64[] ends, int64[] axes, int64[] steps) => (float[] y) {
+          y = Slice(x, starts, ends, axes, steps) }"""
+    )
+    lists = {"starts": ints(1), "ends": ints(0, 0), "axes": ints(0, 1), "steps": ints(-1, -1)}
+    error = opctl.error(*opctl.run_arguments(model, {"x": X} | lists), "--mode", mode)
+    assert "must be as long as 'starts'" in error
