@@ -32,6 +32,17 @@ void finalize_on_success(int exit_status, void* /*unused*/) {
   }
 }
 
+/// MPI deletes the attributes of MPI_COMM_SELF as it begins to finalise, whoever asks it to.
+void free_on_finalize(MPI_Comm* communicator) {
+  const auto release = [](MPI_Comm, int, void* value, void*) {
+    return MPI_Comm_free(static_cast<MPI_Comm*>(value));
+  };
+  int key = MPI_KEYVAL_INVALID;
+  check_mpi(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, release, &key, nullptr));
+  check_mpi(MPI_Comm_set_attr(MPI_COMM_SELF, key, communicator));
+  check_mpi(MPI_Comm_free_keyval(&key));
+}
+
 /// A dtype that is only moved takes any type of its size.
 MPI_Datatype mpi_type(DType dtype) {
   switch (dtype) {
@@ -73,6 +84,7 @@ World::World() {
   }
 
   check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &communicator_));
+  free_on_finalize(&communicator_);
   check_mpi(MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN));
   check_mpi(MPI_Comm_rank(communicator_, &rank_));
   check_mpi(MPI_Comm_size(communicator_, &size_));

@@ -7,5 +7,8 @@ add_test(NAME opctl_tests
 set_tests_properties(opctl_tests PROPERTIES
   ENVIRONMENT "OPCTL=$<TARGET_FILE:opctl>;PLANTED_PLUGIN=$<TARGET_FILE:planted>")
 
+# A planted crash must reach opctl as a signal, which ASan would turn into an exit.
+set_property(TEST opctl_tests APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=handle_segv=0)
+
 # Every operator of every plugin in the build, on every device that is present.
 add_test(NAME operators_pass_their_check COMMAND opctl check --all)

@@ -186,6 +186,7 @@ cudaError_t cudaLaunchKernel(const void*, dim3 blocks, dim3 threads, void**, siz
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
+  *attributes = {};  // CUB reads them even after an error.
   if (stand_in().current_gpu == StandIn::kGpuWithoutNvccCode) {
     return cudaErrorNoKernelImageForDevice;
   }
