@@ -43,8 +43,10 @@ class Conflicts : public testing::TestWithParam<Mode> {
   }
 
   int kernels_run_ = 0;
+  int hooks_gone_on_ = 0;
   Runtime runtime_{{.log = [this](LogLevel, std::string_view message) {
     kernels_run_ += message == "a kernel ran" ? 1 : 0;
+    hooks_gone_on_ += message == "the hook took the shapes to be one" ? 1 : 0;
   }}};
 };
 
@@ -85,10 +87,18 @@ TEST_P(Conflicts, StickWhenTheHookThenReportsSuccess) {
   EXPECT_EQ(kernels_run_, 0);
 }
 
+TEST_P(Conflicts, EndTheHookBeforeItReliesOnTheEquality) {
+  const Tensors inputs = {zeros({3, 2}), zeros({3, 5})};
+  EXPECT_EQ(error_in_graph("careless.first", inputs).code(), ErrorCode::invalid_input);
+  EXPECT_EQ(error_in_call("careless.first", inputs).code(), ErrorCode::invalid_input);
+  EXPECT_EQ(hooks_gone_on_, 0);
+}
+
 TEST_P(Conflicts, AreNotFoundWhereThereAreNone) {
   const Program program = [&](const Tensors& in) { return runtime_.op("careless.first")(in); };
   EXPECT_EQ(run_in(GetParam(), program, {zeros({3, 2}), zeros({3, 2})})[0].shape(), Shape({3, 2}));
   EXPECT_EQ(kernels_run_, 1);
+  EXPECT_GT(hooks_gone_on_, 0);
 }
 
 }  // namespace

@@ -75,9 +75,11 @@ TenonDim unify_sizes(TenonDim left, TenonDim right, const char* rule, int axis) 
 
 void connect_statements(TenonHost& host) {
   host.unify = [](TenonShapeCall* call, TenonDim left, TenonDim right, const char* rule,
-                  int32_t axis) {
-    Context::of(call->context).serve([&] { left = unify_sizes(left, right, rule, axis); });
-    return left;
+                  int32_t axis, TenonDim* unified) {
+    *unified = left;
+    return Context::of(call->context).serve([&] {
+      *unified = unify_sizes(left, right, rule, axis);
+    });
   };
   host.refine_input = [](TenonShapeCall* call, int32_t input, int32_t rank, const TenonDim* shape) {
     Context::of(call->context).serve([&] {

@@ -9,6 +9,7 @@ namespace {
 void careless_shape(ShapeContext& ctx) {
   try {
     ctx.unify_input(1, ctx.input(0), "the operands must have one shape");
+    ctx.log(LogLevel::info, "the hook took the shapes to be one");
   } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): this is the carelessness.
   }
   ctx.set_output(0, ctx.input(0));

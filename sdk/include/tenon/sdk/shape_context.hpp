@@ -43,13 +43,16 @@ class ShapeContext : public OperandContext {
     }
   }
 
-  /// States that two sizes are equal, and returns the better known. If they cannot be, the call
-  /// fails with `rule` as its cause, whatever the hook does next.
+  /// States that two sizes are equal, and returns the better known. If they cannot be, the hook
+  /// ends, and the call fails with `rule` as its cause even if the hook catches that.
   Dim unify(Dim left, Dim right, const char* rule, int64_t axis = -1) {
     if (left.raw() == right.raw()) [[likely]] {
       return left;
     }
-    return detail::host->unify(call_, left.raw(), right.raw(), rule, static_cast<int32_t>(axis));
+    TenonDim unified = TENON_DIM_UNKNOWN;
+    detail::check(detail::host->unify(call_, left.raw(), right.raw(), rule,
+                                      static_cast<int32_t>(axis), &unified));
+    return unified;
   }
 
   /// States an input's shape, and returns the better known. An unknown rank is learnt from it.

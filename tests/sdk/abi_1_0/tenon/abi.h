@@ -622,10 +622,10 @@ typedef struct TenonHost {
 
   /* In shape hooks. */
 
-  /* States that two sizes are equal, and returns the better known. A provable difference is
-   * recorded as a failure that cites `rule`, and `axis` unless it is negative. */
-  TenonDim (*unify)(TenonShapeCall* call, TenonDim left, TenonDim right, const char* rule,
-                    int32_t axis);
+  /* States that two sizes are equal, and writes the better known to `unified`. A provable
+   * difference is a failure that cites `rule`, and `axis` unless it is negative. */
+  TenonStatus (*unify)(TenonShapeCall* call, TenonDim left, TenonDim right, const char* rule,
+                       int32_t axis, TenonDim* unified);
   /* States the shape of an input whose rank is unknown. */
   void (*refine_input)(TenonShapeCall* call, int32_t input, int32_t rank, const TenonDim* shape);
   /* A size that depends on data, from 0 to `upper_bound`. One `key` gives one size. */
