@@ -45,8 +45,9 @@ def save_model(path: Path, shape: str, count: int) -> None:
 
 def costs(opctl: Path, model: Path, inputs: Path) -> list[float]:
     """The seconds to import; to import and infer; and to reach a first result."""
-    command = [opctl, "bench", model, "--input", inputs, "--seconds=0", "--json"]
-    report = json.loads(subprocess.check_output([str(word) for word in command]))
+    report = json.loads(
+        subprocess.check_output([opctl, "bench", model, "--input", inputs, "--seconds=0", "--json"])
+    )
     start = time.perf_counter()
     subprocess.run([opctl, "infer", model], check=True, stdout=subprocess.DEVNULL)
     inferring = time.perf_counter() - start

@@ -4,15 +4,10 @@
 
 #include "importer.hpp"
 #include "importers/steps.hpp"
+#include "known_values.hpp"
 
 namespace tenon::onnx_format {
 namespace {
-
-/// Whether `list` is a constant with no element below `least`.
-bool is_at_least(Value list, int64_t least) {
-  return list.is_constant() &&
-         std::ranges::all_of(list.integers(), [least](int64_t item) { return item >= least; });
-}
 
 void import_reshape(const ImportNode& node) {
   Value sizes = node.input(1);

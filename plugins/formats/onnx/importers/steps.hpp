@@ -5,13 +5,13 @@
 #include <limits>
 
 #include "importer.hpp"
+#include "known_values.hpp"
 
 namespace tenon::onnx_format {
 
 /// The only element of a tensor, with rank 0.
 inline Value as_scalar(const ImportNode& node, Value value) {
-  const bool is_scalar = value.has_rank() && value.rank() == 0;
-  return is_scalar ? value : node.call("reshape", {value}, {{"shape", Ints()}});
+  return is_scalar(value) ? value : node.call("reshape", {value}, {{"shape", Ints()}});
 }
 
 /// The size of one axis of `x`, with rank 0.

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "known_values.hpp"
 #include "writer/export_node.hpp"
 
 namespace tenon::onnx_format {

@@ -1,5 +1,7 @@
 #include "writer/export_node.hpp"
 
+#include "known_values.hpp"
+
 namespace tenon::onnx_format {
 
 Name ExportNode::integers(Ints numbers) {

@@ -61,8 +61,6 @@ class ExportNode : public Node {
   void add_list(const char* name, const char* onnx_name, Arguments& arguments) const;
 };
 
-inline bool is_scalar(Value value) { return value.has_rank() && value.rank() == 0; }
-
 /// A scatter's attribute `combine`, in ONNX's words.
 Argument scatter_reduction(const ExportNode& node);
 

@@ -1,8 +1,8 @@
 // Operators that pick elements, or write to some.
 
-#include <algorithm>
 #include <cstdint>
 
+#include "known_values.hpp"
 #include "writer/export_node.hpp"
 
 namespace tenon::onnx_format {
@@ -21,12 +21,6 @@ void export_take_along_axis(ExportNode& node) {
                      {node.in(operand), node.emit("Add", {others, node.integers(is_axis)})});
   };
   node.finish("GatherElements", {spread(0), spread(1)}, {{"axis", axis}});
-}
-
-bool lies_within(Value list, int64_t least, int64_t most) {
-  return list.is_constant() && std::ranges::all_of(list.integers(), [=](int64_t item) {
-           return item >= least && item <= most;
-         });
 }
 
 /// Stops for a slice that may step backward. ONNX moves a start before the first element onto that
@@ -52,9 +46,9 @@ NameList slice_operands(ExportNode& node, const Name& x, int first) {
   NameList operands = {x, node.in_as_list(first), node.in_as_list(first + 1),
                        node.in_as_list(first + 2), node.in_as_list(first + 3)};
   const Value steps = node.input(first + 3);
-  const bool has_plain_bounds = lies_within(node.input(first), -1, INT64_MAX) &&
+  const bool has_plain_bounds = is_at_least(node.input(first), -1) &&
                                 lies_within(node.input(first + 1), INT64_MIN, INT32_MAX - 1);
-  if (steps && !lies_within(steps, 1, INT64_MAX) && !has_plain_bounds) {
+  if (steps && !is_at_least(steps, 1) && !has_plain_bounds) {
     operands[2] = backward_stops(node, operands);
   }
   return operands;
