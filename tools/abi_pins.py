@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 HEADER = ROOT / "sdk" / "include" / "tenon" / "abi.h"
-FROZEN = ROOT / "tests" / "sdk" / "abi_1_0"
+PINS = ROOT / "tests" / "sdk" / "abi_1_0" / "pins.txt"
 MINOR = "TENON_ABI_MINOR"
 
 STRUCT = re.compile(r"typedef struct (\w+) \{(.*?)\} \1;", re.DOTALL)
@@ -70,39 +69,24 @@ def pins_of(header: Path) -> Pins:
 
 def check(header: Path) -> list[str]:
     """How a header breaks the pins. Only one of a later minor version may add names."""
-    pinned = dict(line.split(" ", 1) for line in (FROZEN / "pins.txt").read_text().splitlines())
+    pinned = dict(line.split(" ", 1) for line in PINS.read_text().splitlines())
     found = pins_of(header)
-    may_add = found.pop(MINOR) != pinned.pop(MINOR)
+    is_later = found.pop(MINOR) != pinned.pop(MINOR)
 
-    breaches = [
+    changed = [
         f"changed: {name} {pin}, but now {found.get(name, 'is missing')}"
         for name, pin in pinned.items()
         if found.get(name) != pin
     ]
-    return breaches + [f"added: {name}" for name in found if name not in pinned and not may_add]
-
-
-def freeze(header: Path) -> None:
-    shutil.copy(header, FROZEN / "tenon" / "abi.h")
-    lines = [f"{name} {pin}\n" for name, pin in pins_of(header).items()]
-    (FROZEN / "pins.txt").write_text("".join(lines))
+    return changed + [f"added: {name}" for name in found if name not in pinned and not is_later]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=["check", "freeze"])
     parser.add_argument("header", nargs="?", type=Path, default=HEADER)
-    arguments = parser.parse_args()
 
-    if arguments.action == "freeze":
-        freeze(arguments.header)
-        return 0
-
-    if breaches := check(arguments.header):
-        advice = (
-            f"A released ABI only grows, with a higher {MINOR}. "
-            "Before its release, `tools/dev freeze-abi` accepts a change."
-        )
+    if breaches := check(parser.parse_args().header):
+        advice = f"A released ABI only grows, at the ends of its structs and with a higher {MINOR}."
         print(*breaches, advice, sep="\n", file=sys.stderr)
     return 1 if breaches else 0
 

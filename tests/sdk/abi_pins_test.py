@@ -8,15 +8,17 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADER = ROOT / "sdk/include/tenon/abi.h"
+RELEASED = ROOT / "tests/sdk/abi_1_0/tenon/abi.h"
+NEXT_MINOR = ("ABI_MINOR 0", "ABI_MINOR 1")
 
 
 def check(header):
-    command = [sys.executable, ROOT / "tools/abi_pins.py", "check", header]
+    command = [sys.executable, ROOT / "tools/abi_pins.py", header]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def check_edited(folder, *edits):
-    text = HEADER.read_text()
+    text = RELEASED.read_text()
     for old, new in edits:
         assert old in text
         text = text.replace(old, new, 1)
@@ -24,7 +26,7 @@ def check_edited(folder, *edits):
     return check(folder / "abi.h")
 
 
-@pytest.mark.parametrize("header", [HEADER, ROOT / "tests/sdk/abi_1_0/tenon/abi.h"])
+@pytest.mark.parametrize("header", [HEADER, RELEASED])
 def test_the_header_keeps_every_pin(header):
     result = check(header)
     assert result.returncode == 0, result.stderr
@@ -43,7 +45,7 @@ def test_the_header_keeps_every_pin(header):
     ],
 )
 def test_a_change_is_named(tmp_path, old, new, broken):
-    result = check_edited(tmp_path, (old, new))
+    result = check_edited(tmp_path, (old, new), NEXT_MINOR)
     assert result.returncode == 1
     assert f"changed: {broken} " in result.stderr
 
@@ -51,4 +53,4 @@ def test_a_change_is_named(tmp_path, old, new, broken):
 def test_a_struct_grows_only_with_the_minor_version(tmp_path):
     grown = ("} TenonTensor;", "  void* extra;\n} TenonTensor;")
     assert "added: TenonTensor.extra" in check_edited(tmp_path, grown).stderr
-    assert check_edited(tmp_path, grown, ("ABI_MINOR 0", "ABI_MINOR 1")).returncode == 0
+    assert check_edited(tmp_path, grown, NEXT_MINOR).returncode == 0
