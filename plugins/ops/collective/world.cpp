@@ -1,5 +1,7 @@
 #include "world.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <climits>
 #include <cstdint>
@@ -23,8 +25,12 @@ void check_mpi(int code) {
 }
 
 /// A process that fails leaves at once, so that the launcher ends the others. Finalising would wait
-/// for them while they wait for it.
-void finalize_on_success(int exit_status, void* /*unused*/) {
+/// for them while they wait for it. A forked child leaves MPI to its parent.
+void finalize_on_success(int exit_status, void* process) {
+  if (*static_cast<const pid_t*>(process) != getpid()) {
+    return;
+  }
+
   int has_ended = 0;
   MPI_Finalized(&has_ended);
   if (exit_status == 0 && has_ended == 0) {
@@ -74,13 +80,13 @@ World& World::instance() {
   return world;
 }
 
-World::World() {
+World::World() : process_(getpid()) {
   int has_started = 0;
   check_mpi(MPI_Initialized(&has_started));
   if (has_started == 0) {
     int provided = 0;
     check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
-    on_exit(finalize_on_success, nullptr);
+    on_exit(finalize_on_success, &process_);
   }
 
   check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &communicator_));
@@ -88,6 +94,13 @@ World::World() {
   check_mpi(MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN));
   check_mpi(MPI_Comm_rank(communicator_, &rank_));
   check_mpi(MPI_Comm_size(communicator_, &size_));
+}
+
+std::unique_lock<std::mutex> World::take_turn() {
+  if (process_ != getpid()) {
+    unsupported("this process was forked after MPI started, and so is no part of the job");
+  }
+  return std::unique_lock(mutex_);
 }
 
 int World::agree_on(std::string_view action, TensorView own) const {
@@ -109,7 +122,7 @@ int World::agree_on(std::string_view action, TensorView own) const {
 }
 
 void World::all_sum(TensorView own, TensorView result) {
-  const std::scoped_lock lock(mutex_);
+  const std::unique_lock turn = take_turn();
   const int count = agree_on("sum", own);
   if (count > 0) {
     check_mpi(MPI_Allreduce(own.data(), result.data(), count, mpi_type(own.dtype()), MPI_SUM,
@@ -118,7 +131,7 @@ void World::all_sum(TensorView own, TensorView result) {
 }
 
 void World::broadcast(TensorView own, TensorView result, int root) {
-  const std::scoped_lock lock(mutex_);
+  const std::unique_lock turn = take_turn();
   const int count = agree_on(to_text("broadcast from ", root), own);
   if (count > 0) {
     std::memcpy(result.data(), own.data(), own.bytes());
@@ -127,7 +140,7 @@ void World::broadcast(TensorView own, TensorView result, int root) {
 }
 
 void World::all_gather(TensorView own, TensorView result) {
-  const std::scoped_lock lock(mutex_);
+  const std::unique_lock turn = take_turn();
   const int count = agree_on("gathering", own);
   if (count > 0) {
     const MPI_Datatype type = mpi_type(own.dtype());

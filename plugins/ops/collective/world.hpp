@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mpi.h>
+#include <sys/types.h>
 
 #include <mutex>
 #include <string_view>
@@ -25,12 +26,16 @@ class World {
  private:
   World();
 
+  /// Fails in a forked child, whose messages would pass for its parent's.
+  std::unique_lock<std::mutex> take_turn();
+
   /// Returns the number of elements, once all have shown the same action and type.
   int agree_on(std::string_view action, sdk::TensorView own) const;
 
   /// Apart from the host's own messages.
   MPI_Comm communicator_ = MPI_COMM_NULL;
 
+  pid_t process_;
   int rank_ = 0;
   int size_ = 1;
   std::mutex mutex_;
