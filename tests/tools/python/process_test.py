@@ -2,10 +2,12 @@
 
 import importlib.util
 import itertools
+import os
 import subprocess
 import sys
 
 import pytest
+import tenon
 
 # Unless it is cancelled, probe.spin fails after a minute.
 INTERRUPT = """
@@ -47,6 +49,62 @@ try:
 except KeyboardInterrupt:
     print("stopped")
 print(tenon.grad(x).item())
+"""
+
+# A daemon thread repeats one piece of work.
+BUSY = """
+import atexit, itertools, os, signal, sys, threading, time
+atexit.register(lambda: {at_exit})
+import numpy as np, tenon
+tenon.load_plugin(sys.argv[1])
+a, array = tenon.ones((300, 300)), np.ones(4, "f4")
+weight = np.ones((16, 8, 3, 3), "f4")
+graph = tenon.trace(lambda x: tenon.conv(x, weight, groups=2), x=("float32", (1, 16, "H", "W")))
+convolve = tenon.compile(graph)
+tenon.attach_grad(a)
+
+def train():
+    with tenon.recording():
+        loss = tenon.sum(a * np.ones(300, "f4"))
+    tenon.backward(loss)
+
+def fail():
+    try:
+        tenon.add(array, array[:3])
+    except tenon.Error:
+        pass
+
+started, served = threading.Event(), threading.Event()
+def serve():
+    started.set()
+    for turn in itertools.count():
+        {work}
+        served.set()
+
+threading.Thread(target=serve, daemon=True).start()
+started.wait()
+time.sleep(0.1)
+"""
+
+FORKS = """
+for _ in range(50):
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        os._exit(convolve(np.ones((1, 16, 64, 64), "f4"))["output"][0, 0, 0, 0].item() != 72)
+    assert os.waitpid(child, 0)[1] == 0
+"""
+
+FORK_IN_A_JOB = """
+import os, sys, tenon
+tenon.collective.rank()
+if (child := os.fork()) == 0:
+    try:
+        tenon.collective.all_reduce(1.0)
+    except NotImplementedError as error:
+        sys.exit(0 if "forked after MPI started" in str(error) else 1)
+    sys.exit(2)
+assert os.waitpid(child, 0)[1] == 0
+assert tenon.collective.all_reduce(1.0).item() == 2
 """
 
 USES = {
@@ -93,6 +151,48 @@ def test_a_call_goes_on_after_a_handler_that_raises_nothing(plugin_file):
 def test_ctrl_c_stops_a_backward_pass_unless_the_program_handles_it(plugin_file, handler, output):
     script = INTERRUPTED_PASS.format(handler=handler)
     assert run_script(script, plugin_file("train_operators")) == output
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "a @ a",
+        "a.copy()",
+        "tenon.add(array, array)",
+        "train()",
+        "fail()",
+        "tenon.probe.spin(array)",
+        "tenon.Parameters().compile(lambda x: time.sleep(0.001))(1.0)",
+        "tenon.stack(time.sleep(0.001) or a for _ in range(99))",
+    ],
+)
+def test_python_exits_while_a_daemon_thread_is_in_a_call(plugin_file, work):
+    script = BUSY.format(work=work, at_exit="print('done')")
+    assert run_script(script, plugin_file("sdk_probe")) == "done\n"
+
+
+def test_an_exit_handler_may_wait_for_a_daemon_threads_calls(plugin_file):
+    at_exit = "print(all(served.clear() or served.wait(60) for _ in range(3)))"
+    script = BUSY.format(work="a @ a", at_exit=at_exit)
+    assert run_script(script, plugin_file("sdk_probe")) == "True\n"
+
+
+def test_a_child_forked_during_another_threads_call_can_call(plugin_file):
+    work = "convolve(np.ones((1, 16, 5 + turn % 40, 5 + turn % 37), 'f4'))"
+    run_script(BUSY.format(work=work, at_exit=None) + FORKS, plugin_file("sdk_probe"))
+
+
+def test_a_forked_child_leaves_mpi_to_its_parent():
+    if not hasattr(tenon, "collective"):
+        pytest.skip("Tenon was built without MPI")
+    loopback = {
+        "HYDRA_IFACE": "lo",
+        "FI_PROVIDER": "tcp",
+        "FI_TCP_IFACE": "lo",
+        "UCX_TLS": "self,sm",
+    }
+    command = ["mpiexec", "-n", "2", sys.executable, "-c", FORK_IN_A_JOB]
+    subprocess.run(command, env=os.environ | loopback, check=True, timeout=120)
 
 
 def test_a_deferred_plugins_operators_are_attributes():

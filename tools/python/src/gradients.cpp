@@ -21,7 +21,8 @@ thread_local std::forward_list<Recording> recordings;
 /// Ctrl-C therefore stops it only under Python's own handler, which always raises.
 void run_pass(const std::function<void(const Cancellation&)>& pass) {
   const nb::module_ signal = nb::module_::import_("signal");
-  const bool raises = signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler"));
+  const nb::object handler = call_python(signal.attr("getsignal"), nb::make_tuple(SIGINT));
+  const bool raises = handler.is(signal.attr("default_int_handler"));
   run_released(
       [&](const Cancellation& cancellation) { pass(raises ? cancellation : Cancellation()); });
 }

@@ -50,6 +50,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   module.attr("__version__") = TENON_VERSION;
 
+  watch_fork_and_exit();
   translate_errors();
   bind_runtime(module);
   nb::class_<tenon::Tensor> tensor = bind_tensors(module);

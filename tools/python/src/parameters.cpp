@@ -18,7 +18,7 @@ using namespace nb::literals;
 /// A Python object that the library may copy and drop without the GIL.
 std::shared_ptr<nb::object> shared(nb::handle object) {
   return {new nb::object(nb::borrow(object)), [](nb::object* owned) {
-            const nb::gil_scoped_acquire gil;
+            const WithGil gil;
             delete owned;
           }};
 }
@@ -36,8 +36,9 @@ Initializer initializer_from(nb::handle value) {
     return [elements = tensor_from(value).clone()](const Blank&) { return elements.clone(); };
   }
   return [function = shared(value)](const Blank& blank) {
-    const nb::gil_scoped_acquire gil;
-    return tensor_from((*function)(shape_to_python(blank.shape), blank.key, blank.counter));
+    const WithGil gil;
+    return tensor_from(call_python(
+        *function, nb::make_tuple(shape_to_python(blank.shape), blank.key, blank.counter)));
   };
 }
 
@@ -45,8 +46,9 @@ Initializer initializer_from(nb::handle value) {
 Model model_from(nb::handle function, std::shared_ptr<bool> gave_tuple) {
   return [function = shared(function),
           gave_tuple = std::move(gave_tuple)](const std::vector<Tensor>& inputs) {
-    const nb::gil_scoped_acquire gil;
-    const nb::object result = (*function)(*nb::cast(inputs, nb::rv_policy::copy));
+    const WithGil gil;
+    const nb::object result =
+        call_python(*function, nb::tuple(nb::cast(inputs, nb::rv_policy::copy)));
     if (nb::isinstance<nb::dict>(result)) {
       throw nb::type_error("a model must return a tensor, a tuple of them or None, not a dict");
     }

@@ -83,10 +83,12 @@ bool run_until_interrupted(const std::function<void(const Cancellation&)>& work)
   if (is_main_thread) {
     watch.emplace();
     cancellation.stop = InterruptWatch::token();
+  } else {
+    cancellation.stop = exit_token();
   }
 
   try {
-    const nb::gil_scoped_release release;
+    const WithoutGil released;
     work(cancellation);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::cancelled || !cancellation.stop.stop_requested()) {
@@ -146,13 +148,19 @@ void run_released(const std::function<void(const Cancellation&)>& work) {
 
 void translate_errors() {
   nb::register_exception_translator([](const std::exception_ptr& failure, void* /*payload*/) {
+    if (failure == nullptr) {
+      // It is no C++ exception, but the unwinding of a daemon thread.
+      stop_if_python_has_ended();
+      return;
+    }
+
     try {
       std::rethrow_exception(failure);
     } catch (const Error& error) {
-      const nb::object exception =
-          nb::module_::import_("tenon._errors")
-              .attr("error_for")(static_cast<int>(error.code()), nb::bytes(error.what()),
-                                 nb::bytes(error.op().c_str()), nb::bytes(error.cause().c_str()));
+      const nb::object exception = call_python(
+          nb::module_::import_("tenon._errors").attr("error_for"),
+          nb::make_tuple(static_cast<int>(error.code()), nb::bytes(error.what()),
+                         nb::bytes(error.op().c_str()), nb::bytes(error.cause().c_str())));
       PyErr_SetObject(exception.type().ptr(), exception.ptr());
     }
   });

@@ -7,9 +7,9 @@
 #include <optional>
 #include <tenon/tenon.hpp>
 
-namespace tenon::python {
+#include "gil.hpp"
 
-namespace nb = nanobind;
+namespace tenon::python {
 
 /// Made on first use, under the GIL, and never destroyed: tensors may outlive the interpreter.
 const Runtime& runtime();
@@ -20,7 +20,7 @@ void configure(RuntimeOptions options);
 /// Issues the runtime's warnings as Python's. They are logged on any thread, but wait for this.
 void issue_warnings();
 
-/// Runs `work` without the GIL. On the main thread, Ctrl-C cancels it.
+/// Runs `work` without the GIL. On the main thread Ctrl-C cancels it, and on another an exit.
 void run_released(const std::function<void(const Cancellation&)>& work);
 
 /// The same, for work that has a result.

@@ -23,8 +23,7 @@ void bind_devices(nb::module_& module) {
           "__init__", [](Device* self, nb::handle name) { new (self) Device(device_from(name)); },
           "name"_a.none() = nb::none())
       .def_prop_ro("name", &Device::name)
-      .def("synchronize", &Device::synchronize, nb::call_guard<nb::gil_scoped_release>(),
-           "Waits for its work.")
+      .def("synchronize", &Device::synchronize, nb::call_guard<WithoutGil>(), "Waits for its work.")
       .def("__eq__", &Device::operator==, nb::is_operator())
       .def("__hash__", [](const Device& self) { return nb::hash(nb::cast(self.name())); })
       .def("__repr__", [](const Device& self) { return "Device('" + self.name() + "')"; });
@@ -53,7 +52,7 @@ nb::class_<Tensor> bind_tensors(nb::module_& module) {
   bind_dtypes(module);
   bind_devices(module);
 
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  const nb::call_guard<WithoutGil> without_gil;
   module.def("assign", &assign, without_gil);
   return nb::class_<Tensor>(module, "Tensor", nb::is_final(), "Strided elements on a device.")
       .def_prop_ro("dtype", &Tensor::dtype)
@@ -68,7 +67,7 @@ nb::class_<Tensor> bind_tensors(nb::module_& module) {
           "to_device",
           [](const Tensor& self, nb::handle device) {
             const Device target = device_from(device);
-            const nb::gil_scoped_release release;
+            const WithoutGil released;
             return self.to(target);
           },
           "device"_a.none(), "This tensor if it is on the device, and otherwise a copy that is.")

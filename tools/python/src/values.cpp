@@ -86,7 +86,8 @@ Tensor tensor_from(nb::handle value, const Tensor* partner) {
   if (value.is_none()) {
     return {};
   }
-  return nb::cast<Tensor>(nb::module_::import_("tenon._arrays").attr("asarray")(value));
+  return nb::cast<Tensor>(
+      call_python(nb::module_::import_("tenon._arrays").attr("asarray"), nb::make_tuple(value)));
 }
 
 Tensor input_from(nb::handle value, const Slot& slot, const Tensor* partner) {
