@@ -1,0 +1,1 @@
+tenon_add_test(random_graph_tests plugins)
