@@ -86,8 +86,9 @@ class ImportNode {
   [[nodiscard]] Captures captures() const;
 
   /// Imports a graph attribute, which takes its own inputs, of these dtypes, and then the captures.
+  /// The first `scalar_count` are given scalars, and see them in the rank that the graph declares.
   [[nodiscard]] Subgraph subgraph(const char* name, const std::vector<DType>& input_dtypes,
-                                  const Captures& captures) const;
+                                  const Captures& captures, size_t scalar_count = 0) const;
 
   /// Imports the function by which ONNX defines the operator.
   void expand_function_body() const;

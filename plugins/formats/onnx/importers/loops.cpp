@@ -32,7 +32,7 @@ void import_loop(const ImportNode& node) {
   inputs.insert(inputs.end(), captures.values.begin(), captures.values.end());
   node.emit_all({.op = "loop",
                  .inputs = std::move(inputs),
-                 .arguments = {{"body", node.subgraph("body", dtypes, captures)},
+                 .arguments = {{"body", node.subgraph("body", dtypes, captures, kFirstState)},
                                {"states", std::ssize(states)}}});
 }
 

@@ -235,8 +235,8 @@ Captures ImportNode::captures() const {
 }
 
 Subgraph ImportNode::subgraph(const char* name, const std::vector<DType>& input_dtypes,
-                              const Captures& captures) const {
-  return scope_->import_subgraph(find_attr(name).g(), input_dtypes, captures);
+                              const Captures& captures, size_t scalar_count) const {
+  return scope_->import_subgraph(find_attr(name).g(), input_dtypes, captures, scalar_count);
 }
 
 void ImportNode::expand_function_body() const {

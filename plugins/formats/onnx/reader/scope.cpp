@@ -3,6 +3,7 @@
 #include <onnx/common/visitor.h>
 #include <onnx/shape_inference/attribute_binder.h>
 
+#include <unordered_set>
 #include <utility>
 
 #include "reader/dependencies.hpp"
@@ -41,6 +42,32 @@ void bind_attributes(const onnx::NodeProto& call, onnx::FunctionProto& function)
   }
 }
 
+/// The inputs that a subgraph's node feeds. Up to IR 3, its initializers are listed too.
+std::vector<const onnx::ValueInfoProto*> fed_inputs(const onnx::GraphProto& graph, size_t count) {
+  std::unordered_set<std::string_view> initialized;
+  if (std::cmp_greater(graph.input_size(), count)) {
+    for (const onnx::TensorProto& initializer : graph.initializer()) {
+      initialized.insert(initializer.name());
+    }
+  }
+
+  std::vector<const onnx::ValueInfoProto*> fed;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (!initialized.contains(input.name())) {
+      fed.push_back(&input);
+    }
+  }
+  require(fed.size() == count, "subgraph '", graph.name(), "' must take ", count, " inputs, not ",
+          fed.size());
+  return fed;
+}
+
+/// A scalar in the rank that a graph declares for it.
+Value in_declared_rank(const Builder& builder, Value scalar, const onnx::ValueInfoProto& declared) {
+  const Extents ones = Shape::filled(declared.type().tensor_type().shape().dim_size(), 1).extents();
+  return ones.empty() ? scalar : builder.call("reshape", {scalar, builder.integers(ones)});
+}
+
 }  // namespace
 
 void import_model(ReadContext& ctx, const onnx::ModelProto& model, RawRegions raw_regions) {
@@ -66,6 +93,9 @@ void Scope::import_main_graph(const onnx::GraphProto& graph) {
 
   // Older models list their initializers among the inputs too.
   for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (unreadable_.contains(input.name())) {
+      continue;
+    }
     const auto initializer = values_.find(input.name());
     if (initializer == values_.end() || !initializer->second.is_constant()) {
       const Port port = port_of(input);
@@ -81,15 +111,16 @@ void Scope::import_main_graph(const onnx::GraphProto& graph) {
 }
 
 Subgraph Scope::import_subgraph(const onnx::GraphProto& graph,
-                                const std::vector<DType>& input_dtypes,
-                                const Captures& captures) const {
-  require(std::cmp_equal(graph.input_size(), input_dtypes.size()), "subgraph '", graph.name(),
-          "' must take ", input_dtypes.size(), " inputs, not ", graph.input_size());
-
+                                const std::vector<DType>& input_dtypes, const Captures& captures,
+                                size_t scalar_count) const {
+  const auto inputs = fed_inputs(graph, input_dtypes.size());
   Scope inner(*model_, builder_.begin_graph(), *opsets_, depth_ + 1);
-  for (int index = 0; index < graph.input_size(); ++index) {
-    const std::string& name = graph.input(index).name();
-    inner.define(name, inner.builder_.add_input({.name = name, .dtype = input_dtypes[index]}));
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const onnx::ValueInfoProto& input = *inputs[index];
+    const Value fed =
+        inner.builder_.add_input({.name = input.name(), .dtype = input_dtypes[index]});
+    inner.define(input.name(),
+                 index < scalar_count ? in_declared_rank(inner.builder_, fed, input) : fed);
   }
   for (size_t index = 0; index < captures.names.size(); ++index) {
     const Port port{.name = captures.names[index], .dtype = captures.values[index].dtype()};
@@ -132,6 +163,9 @@ void Scope::import_call(const onnx::NodeProto& call, const Values& inputs,
 }
 
 Value Scope::lookup(const std::string& name) const {
+  if (const auto found = unreadable_.find(name); found != unreadable_.end()) {
+    unsupported(found->second, " of initializer '", name, "'");
+  }
   for (const auto* known : {&values_, &captured_}) {
     if (const auto found = known->find(name); found != known->end()) {
       return found->second;
@@ -153,13 +187,19 @@ std::string Scope::public_name(std::string_view name) const {
 }
 
 void Scope::import_initializers(const onnx::GraphProto& graph) {
-  if (graph.sparse_initializer_size() > 0) {
-    unsupported("unsupported sparse initializer '", graph.sparse_initializer(0).values().name(),
-                "'");
+  for (const onnx::SparseTensorProto& sparse : graph.sparse_initializer()) {
+    unreadable_[sparse.values().name()] = "unsupported sparse tensor";
   }
   for (const onnx::TensorProto& initializer : graph.initializer()) {
     model_->ctx.check_cancelled();
-    define(initializer.name(), read_tensor(initializer, initializer.name()));
+    try {
+      define(initializer.name(), read_tensor(initializer, initializer.name()));
+    } catch (const Failure& failure) {
+      if (failure.status() != TENON_UNSUPPORTED) {
+        throw;
+      }
+      unreadable_[initializer.name()] = failure.what();
+    }
   }
 }
 

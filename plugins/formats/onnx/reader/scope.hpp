@@ -35,7 +35,7 @@ class Scope {
 
   /// See `ImportNode::subgraph`.
   Subgraph import_subgraph(const onnx::GraphProto& graph, const std::vector<DType>& input_dtypes,
-                           const Captures& captures) const;
+                           const Captures& captures, size_t scalar_count) const;
 
   /// Adds the nodes of a function, whose outputs become those of `call`.
   void import_call(const onnx::NodeProto& call, const Values& inputs, onnx::FunctionProto function);
@@ -66,6 +66,9 @@ class Scope {
   int depth_;
   std::unordered_map<std::string, Value> values_;
   std::unordered_map<std::string, Value> captured_;  ///< The graph's own names hide these.
+
+  /// Why each initializer that Tenon cannot hold is unsupported. Only a use of it is an error.
+  std::unordered_map<std::string, std::string> unreadable_;
 
   std::string prefix_;
   std::unordered_map<std::string_view, std::string> output_names_;

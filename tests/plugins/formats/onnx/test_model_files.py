@@ -244,3 +244,14 @@ def test_names_from_a_file_are_escaped(opctl):
     error = opctl.error("infer", save(opctl, model))
     assert "\x1b" not in error
     assert "[2Jw' is used" in error
+
+
+@pytest.mark.parametrize("listed", ["", ", string[1] words"])
+def test_an_initializer_that_tenon_cannot_hold_matters_only_if_it_is_used(opctl, listed):
+    def model(node):
+        return opctl.text_model(
+            f'g (int64[1] x{listed}) => (int64[1] y) <string[1] words = {{"a"}}> {{ {node} }}'
+        )
+
+    assert opctl.run(model("y = Neg(x)"), {"x": np.int64([2])})[0].tolist() == [-2]
+    assert "STRING of initializer 'words'" in opctl.error("infer", model("y = Shape(words)"))
