@@ -4,3 +4,10 @@ tenon_add_plugin(core_probe plugins/probe.cpp)
 
 tenon_add_test(core_tests plugins core_probe)
 target_link_libraries(core_tests PRIVATE Tenon::ops dlpack::dlpack)
+
+find_package(Python REQUIRED COMPONENTS Interpreter)
+add_test(NAME core_layers
+  COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider
+    ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
+set_tests_properties(core_layers PROPERTIES
+  ENVIRONMENT "OBJECTS=$<JOIN:$<TARGET_OBJECTS:tenon>,:>")

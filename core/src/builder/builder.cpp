@@ -3,11 +3,10 @@
 #include <vector>
 
 #include "base/strings.hpp"
-#include "dispatch/arity.hpp"
-#include "dispatch/diagnosis.hpp"
+#include "call/arity.hpp"
+#include "call/diagnosis.hpp"
+#include "device/runtime_state.hpp"
 #include "graph/graph_state.hpp"
-#include "plugin/host_table.hpp"
-#include "runtime_state.hpp"
 #include "tensor/transfer.hpp"
 
 using namespace tenon::detail;

@@ -7,9 +7,10 @@
 #include <string_view>
 #include <tenon/core/tensor.hpp>
 
-#include "dispatch/attribute_set.hpp"
+#include "call/kept_attributes.hpp"
 #include "plugin/context.hpp"
 #include "plugin/operator_state.hpp"
+#include "schema/attribute_set.hpp"
 
 namespace tenon::detail {
 
@@ -26,14 +27,17 @@ struct NodeRequest {
   /// The set that `attributes` belong to, if there is one.
   std::shared_ptr<const AttributeSet> owner = nullptr;
 
-  [[nodiscard]] std::shared_ptr<const AttributeSet> keep_attributes() const {
-    return owner != nullptr ? owner : AttributeSet::copy_of(op, attributes);
+  [[nodiscard]] std::shared_ptr<const AttributeSet> kept_attributes() const {
+    return owner != nullptr ? owner : keep_attributes(op, attributes);
   }
 };
 
 /// A call as a builder shows it to a plugin. It borrows everything.
 TenonNode show_node(const OperatorState& op, AttributeSlots attributes, Handles inputs,
                     std::span<TenonValue> outputs);
+
+/// Fills in the host's functions on builders.
+void connect_builder_functions(TenonHost& host);
 
 }  // namespace tenon::detail
 

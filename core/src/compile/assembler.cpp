@@ -3,8 +3,9 @@
 #include <utility>
 
 #include "builder/nesting.hpp"
+#include "call/kept_attributes.hpp"
 #include "compile/program_builder.hpp"
-#include "runtime_state.hpp"
+#include "device/runtime_state.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
@@ -47,7 +48,7 @@ std::vector<Assembler::Id> Assembler::add(Program::Node node, size_t output_coun
     return folder_.fold(std::move(node), std::move(outputs));
   }
 
-  if (setting_.mode == Mode::compiled && !node.op->schema.side_effects) {
+  if (folder_.mode() == Mode::compiled && !node.op->schema.side_effects) {
     const Digest key = key_of(node, output_count);
     if (const Id twin = find_twin(key); twin != Program::kNone) {
       return program_.node(twin).outputs;
@@ -90,7 +91,7 @@ Assembler::Id Assembler::convert(Id value, TenonDType dtype, int32_t source) {
   const OperatorState& converter = setting_.device->runtime().converter();
   const Attribute target(converter.schema.attributes[0].name, static_cast<DType>(dtype));
   return add({.op = &converter,
-              .attributes = std::make_shared<AttributeSet>(Attributes{target}),
+              .attributes = keep_attributes({target}),
               .inputs = {value},
               .source = source},
              1)[0];
@@ -111,7 +112,7 @@ Assembler::Id Assembler::find_twin(const Digest& key) const {
 
 bool Assembler::needs_decomposing(const Program::Node& node) const {
   const Schema& schema = node.op->schema;
-  if (setting_.mode == Mode::eager || decomposing_ == Decomposing::never ||
+  if (folder_.mode() == Mode::eager || decomposing_ == Decomposing::never ||
       !schema.has_decomposition || schema.has_view || schema.side_effects) {
     return false;
   }

@@ -5,9 +5,9 @@
 #include <unordered_set>
 #include <vector>
 
+#include "call/abstract_call.hpp"
 #include "compile/folder.hpp"
 #include "compile/program.hpp"
-#include "dispatch/abstract_call.hpp"
 
 namespace tenon::detail {
 

@@ -4,8 +4,8 @@
 #include "compile/lowering.hpp"
 #include "compile/memory_plan.hpp"
 #include "compile/rewriter.hpp"
+#include "device/runtime_state.hpp"
 #include "infer/ports.hpp"
-#include "runtime_state.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -61,10 +61,9 @@ Plan make_plan(const CompileJob& job, std::span<const ValueType> inputs,
   }
 
   Program program(job.graph);
-  Folder folder(program, job.cache,
-                {.device = &runtime.host(), .cancellation = &job.cancellation, .mode = mode});
-  Assembler assembler(program, folder,
-                      {.device = &job.device, .cancellation = &job.cancellation, .mode = mode},
+  Folder folder(program, job.cache, {.device = &runtime.host(), .cancellation = &job.cancellation},
+                mode);
+  Assembler assembler(program, folder, {.device = &job.device, .cancellation = &job.cancellation},
                       rewrites);
   const std::vector<Program::Id> input_values = assemble(job, inferrer, assembler);
   if (!rewrites.empty()) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "dispatch/kernel.hpp"
+#include "call/kernel.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -44,7 +44,7 @@ Folder::Id Folder::add_placeholder(const TenonTensor& type) {
 
 bool Folder::accepts(const Program::Node& node, const TenonOperands& operands) const {
   const Schema& schema = node.op->schema;
-  if (setting_.mode == Mode::eager || schema.side_effects) {
+  if (mode_ == Mode::eager || schema.side_effects) {
     return false;
   }
 
@@ -64,8 +64,8 @@ bool Folder::accepts(const Program::Node& node, const TenonOperands& operands) c
 
   // The graph mode only works out what other calls' shapes depend on.
   const auto is_worth_keeping = [&](const TenonTensor* output) {
-    if (setting_.mode == Mode::graph || !is_concrete(*output)) {
-      return setting_.mode == Mode::compiled || is_small_integers(*output);
+    if (mode_ == Mode::graph || !is_concrete(*output)) {
+      return mode_ == Mode::compiled || is_small_integers(*output);
     }
     return static_cast<double>(bytes_of(*output)) <=
            std::max<double>(kFreelyFoldedBytes, kMostGrowth * input_bytes);

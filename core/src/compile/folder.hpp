@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tenon/core/function.hpp>
 #include <unordered_map>
 
 #include "compile/constant_cache.hpp"
@@ -14,8 +15,10 @@ class Folder {
  public:
   using Id = Program::Id;
 
-  Folder(Program& program, ConstantCache& cache, const Setting& on_host)
-      : program_(program), cache_(cache), setting_(on_host) {}
+  Folder(Program& program, ConstantCache& cache, const Setting& on_host, Mode mode)
+      : program_(program), cache_(cache), setting_(on_host), mode_(mode) {}
+
+  [[nodiscard]] Mode mode() const { return mode_; }
 
   /// A tensor that is not yet marked as a constant must have no other owner.
   Id add_constant(Tensor tensor);
@@ -38,6 +41,7 @@ class Folder {
   Program& program_;
   ConstantCache& cache_;
   Setting setting_;
+  Mode mode_;
   std::unordered_map<Digest, Id, Digest::Hash> by_recipe_;
 };
 

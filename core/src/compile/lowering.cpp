@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "dispatch/view.hpp"
+#include "call/view.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {

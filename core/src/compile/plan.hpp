@@ -4,9 +4,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <tenon/core/function.hpp>
 #include <vector>
 
-#include "dispatch/kernel.hpp"
+#include "call/kernel.hpp"
 #include "graph/graph_state.hpp"
 
 namespace tenon::detail {

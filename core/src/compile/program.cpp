@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/limits.hpp"
-#include "dispatch/kernel.hpp"
+#include "call/kernel.hpp"
 #include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {

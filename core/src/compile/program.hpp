@@ -8,7 +8,7 @@
 
 #include "base/digest.hpp"
 #include "base/small_vector.hpp"
-#include "dispatch/diagnosis.hpp"
+#include "call/diagnosis.hpp"
 #include "graph/graph_state.hpp"
 
 namespace tenon::detail {

@@ -36,7 +36,7 @@ std::optional<std::vector<Program::Id>> ProgramBuilder::replacements(
 
 void ProgramBuilder::add_node(const NodeRequest& node, std::span<TenonValue> outputs) {
   Program::Node call{
-      .op = &node.op, .attributes = node.keep_attributes(), .source = program_.node(node_).source};
+      .op = &node.op, .attributes = node.kept_attributes(), .source = program_.node(node_).source};
   std::ranges::transform(node.inputs, std::back_inserter(call.inputs), id_of);
   std::ranges::transform(assembler_.add(std::move(call), outputs.size()), outputs.begin(),
                          handle_of);

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "compile/program_builder.hpp"
-#include "runtime_state.hpp"
+#include "device/runtime_state.hpp"
 
 namespace tenon::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/strings.hpp"
 #include "device/host_threads.hpp"
-#include "runtime_state.hpp"
+#include "device/runtime_state.hpp"
 
 namespace tenon::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include "device/device_state.hpp"
 
-#include "runtime_state.hpp"
+#include "device/runtime_state.hpp"
 
 namespace tenon::detail {
 

@@ -6,12 +6,12 @@
 
 #include "base/limits.hpp"
 #include "base/scratch.hpp"
-#include "builder/tensor_builder.hpp"
-#include "dispatch/abstract_call.hpp"
-#include "dispatch/direct_body.hpp"
-#include "dispatch/kernel.hpp"
-#include "dispatch/view.hpp"
-#include "runtime_state.hpp"
+#include "call/abstract_call.hpp"
+#include "call/direct_body.hpp"
+#include "call/kernel.hpp"
+#include "call/view.hpp"
+#include "device/runtime_state.hpp"
+#include "dispatch/tensor_builder.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
@@ -264,7 +264,7 @@ class Dispatcher {
     for (Tensor& result : results_) {
       result = placed(state_of(result), *device_, false);
       if (state_of(result).references > 1) {
-        result = result.alias();
+        result = make_view(state_of(result), state_of(result), 0);
       }
     }
     return true;

@@ -1,12 +1,22 @@
 #pragma once
 
 #include <span>
-#include <tenon/core/function.hpp>
+#include <vector>
 
-#include "dispatch/hooks.hpp"
+#include "call/hooks.hpp"
 #include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {
+
+/// Runs the graphs that operators hold as attributes, on behalf of a function.
+class SubgraphRunner {
+ public:
+  virtual std::vector<Tensor> run(const TenonGraph& graph, std::span<const Tensor> inputs,
+                                  const Cancellation& cancellation) = 0;
+
+ protected:
+  ~SubgraphRunner() = default;
+};
 
 /// What a call hands down to the calls that carry it out.
 struct Setting {
@@ -15,8 +25,8 @@ struct Setting {
 
   const Cancellation* cancellation = nullptr;
 
-  /// How subgraphs are run.
-  Mode mode = Mode::eager;
+  /// Null runs each of their nodes as an eager call.
+  SubgraphRunner* subgraphs = nullptr;
 };
 
 /// A call whose attributes and count of inputs have been checked.

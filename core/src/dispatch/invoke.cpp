@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "dispatch/abstract_call.hpp"
-#include "dispatch/arity.hpp"
-#include "dispatch/diagnosis.hpp"
+#include "call/abstract_call.hpp"
+#include "call/arity.hpp"
+#include "call/diagnosis.hpp"
+#include "call/kept_attributes.hpp"
+#include "device/runtime_state.hpp"
 #include "dispatch/observation.hpp"
-#include "graph/trace.hpp"
-#include "runtime_state.hpp"
+#include "dispatch/trace.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
@@ -114,8 +115,11 @@ void HostArguments::bind(const Attributes& attributes) {
     }
   }
 
-  for (const TenonAttribute* attribute : given_.emplace(std::move(values)).slots()) {
-    bound_.bind(*attribute);
+  if (!values.empty()) {
+    given_ = keep_attributes(std::move(values));
+    for (const TenonAttribute* attribute : given_->slots()) {
+      bound_.bind(*attribute);
+    }
   }
   slots_ = bound_.finish();
   for (const BoundAttributes::NamedInput& input : bound_.named_inputs()) {

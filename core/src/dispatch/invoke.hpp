@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/small_vector.hpp"
-#include "dispatch/bound_attributes.hpp"
+#include "call/bound_attributes.hpp"
 #include "dispatch/dispatcher.hpp"
 
 namespace tenon::detail {
@@ -42,7 +42,7 @@ class HostArguments {
   const OperatorState& op_;
   std::vector<Tensor> inputs_;
   SmallVector<const TenonTensor*> states_;
-  std::optional<AttributeSet> given_;
+  std::shared_ptr<const AttributeSet> given_;
   BoundAttributes bound_;
   AttributeSlots slots_;
   Setting setting_;

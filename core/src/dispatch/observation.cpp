@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include "call/kept_attributes.hpp"
+#include "device/runtime_state.hpp"
+#include "dispatch/trace.hpp"
 #include "dispatch/dispatcher.hpp"
-#include "runtime_state.hpp"
 
 namespace tenon {
 namespace detail {
@@ -30,11 +32,11 @@ constinit thread_local CallObserver* current_observer = nullptr;
 void report_call(const Call& call, std::span<Tensor> outputs) {
   // An attachment that keeps an alias of its own tensor would otherwise keep itself alive.
   for (Tensor& output : outputs) {
-    output = output.alias();
+    output = alias_of(state_of(output));
   }
 
   Operator::Record record{.inputs = {},
-                          .attributes = AttributeSet::copy_of(call.op, call.attributes)->values(),
+                          .attributes = keep_attributes(call.op, call.attributes)->values(),
                           .outputs = {outputs.begin(), outputs.end()}};
   for (const TenonTensor* input : call.inputs) {
     record.inputs.push_back(input == nullptr ? Tensor() : share_handle(state_of(*input)));

@@ -26,8 +26,8 @@ void check_target(const ValueType& output, const TenonTensor& type, const Tensor
 
 }  // namespace
 
-Frame::Frame(const Plan& plan)
-    : plan_(plan), held_(plan.buffers.size()), may_record_(plan.replays) {
+Frame::Frame(const Plan& plan, SubgraphRunner& subgraphs)
+    : plan_(plan), subgraphs_(subgraphs), held_(plan.buffers.size()), may_record_(plan.replays) {
   for (const Plan::Operand& operand : plan.operands) {
     headers_.push_back(state_of(operand.tensor));
   }
@@ -195,7 +195,7 @@ std::vector<Tensor> Frame::collect_outputs(std::span<const Tensor> targets) {
   for (size_t index = 0; index < targets.size(); ++index) {
     if (targets[index] && !outputs[index].is(targets[index])) {
       check_target(plan_.graph.outputs[index], state_of(outputs[index]), targets[index]);
-      targets[index].assign(outputs[index]);
+      assign(state_of(outputs[index]), state_of(targets[index]));
       outputs[index] = targets[index];
     }
   }
@@ -294,7 +294,7 @@ void Frame::run_call(const Plan::Step& step) {
   }
 
   const Setting setting{
-      .device = &plan_.device, .cancellation = &cancellation_, .mode = plan_.mode};
+      .device = &plan_.device, .cancellation = &cancellation_, .subgraphs = &subgraphs_};
   SmallVector<Tensor, 2> results(step.outputs.size());
   dispatch({.op = *step.ops[0],
             .attributes = step.attributes->slots(),

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "call/direct_body.hpp"
 #include "compile/plan.hpp"
-#include "dispatch/direct_body.hpp"
 #include "dispatch/dispatcher.hpp"
 
 namespace tenon::detail {
@@ -15,7 +15,7 @@ namespace tenon::detail {
 /// costs one indirect call, and a later run only points the frame at its own tensors.
 class Frame {
  public:
-  explicit Frame(const Plan& plan);
+  Frame(const Plan& plan, SubgraphRunner& subgraphs);
 
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
@@ -51,6 +51,7 @@ class Frame {
   void forget_recording();
 
   const Plan& plan_;
+  SubgraphRunner& subgraphs_;
   Cancellation cancellation_;
   std::byte* arena_ = nullptr;
 

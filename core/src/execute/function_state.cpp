@@ -5,9 +5,9 @@
 
 #include "base/strings.hpp"
 #include "compile/compiler.hpp"
+#include "device/runtime_state.hpp"
 #include "execute/frame.hpp"
 #include "infer/ports.hpp"
-#include "runtime_state.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
@@ -71,7 +71,7 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const Run
   lock.unlock();
 
   if (frame == nullptr) {
-    frame = std::make_unique<Frame>(entry->plan);
+    frame = std::make_unique<Frame>(entry->plan, static_cast<SubgraphRunner&>(*this));
   }
   if (!arena || state_of(arena).shape[0] < entry->plan.arena_bytes) {
     arena = {};
@@ -86,6 +86,18 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const Run
   return outputs;
 }
 
+std::vector<Tensor> FunctionState::run(const TenonGraph& graph, std::span<const Tensor> inputs,
+                                       const Cancellation& cancellation) {
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<FunctionState>& kept = subgraphs_[graph.shared_from_this()];
+  if (kept == nullptr) {
+    kept = std::make_shared<FunctionState>(graph, device_, options_, Role::subgraph);
+  }
+  const std::shared_ptr<FunctionState> function = kept;
+  lock.unlock();
+  return function->run(inputs, {.cancellation = cancellation});
+}
+
 std::vector<Tensor> FunctionState::targets_in_order(const NamedTensors& targets) const {
   std::vector<Tensor> ordered(targets.empty() ? 0 : graph_.outputs.size());
   for (const auto& [name, tensor] : targets) {
@@ -95,7 +107,7 @@ std::vector<Tensor> FunctionState::targets_in_order(const NamedTensors& targets)
              suggest(name, names_of(graph_.outputs), "outputs"));
     }
 
-    static_cast<void>(tensor.mutable_data());
+    real_state_of(tensor).begin_write();
     for (const Tensor& other : ordered) {
       if (other && may_overlap(state_of(other), state_of(tensor))) {
         reject("the tensor for output {} shares memory with that for another", quote(name));
@@ -142,7 +154,7 @@ std::shared_ptr<FunctionState::Entry> FunctionState::make_entry(std::span<const 
   std::vector<ValueType> types;
   types.reserve(inputs.size());
   for (const Tensor& input : inputs) {
-    types.push_back({.name = "", .dtype = input.dtype(), .shape = input.shape()});
+    types.push_back({.name = "", .dtype = dtype_of(state_of(input)), .shape = partial_shape_of(state_of(input))});
   }
 
   std::vector<std::string> warnings;
@@ -193,6 +205,7 @@ void FunctionState::trim() {
   by_signature_.clear();
   entries_.clear();
   idle_arenas_.clear();
+  subgraphs_.clear();
 }
 
 }  // namespace tenon::detail

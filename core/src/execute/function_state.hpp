@@ -10,12 +10,13 @@
 #include <vector>
 
 #include "compile/constant_cache.hpp"
+#include "dispatch/dispatcher.hpp"
 #include "graph/graph_state.hpp"
 
 namespace tenon::detail {
 
 /// What is behind a Function: its plans by input types, and the memory that they take turns in.
-class FunctionState {
+class FunctionState final : private SubgraphRunner {
  public:
   /// A subgraph's declared shapes are only hints.
   enum class Role : uint8_t { model, subgraph };
@@ -35,6 +36,9 @@ class FunctionState {
  private:
   struct Entry;
   using Entries = std::list<std::shared_ptr<Entry>>;
+
+  std::vector<Tensor> run(const TenonGraph& graph, std::span<const Tensor> inputs,
+                          const Cancellation& cancellation) override;
 
   std::shared_ptr<Entry> entry_for(std::span<const Tensor> inputs,
                                    const Cancellation& cancellation);
@@ -56,6 +60,7 @@ class FunctionState {
   Entries entries_;
   std::unordered_map<Digest, Entries::iterator, Digest::Hash> by_signature_;
   std::vector<Tensor> idle_arenas_;
+  std::map<std::shared_ptr<const TenonGraph>, std::shared_ptr<FunctionState>> subgraphs_;
 };
 
 }  // namespace tenon::detail

@@ -5,8 +5,7 @@
 
 #include "base/access.hpp"
 #include "base/strings.hpp"
-#include "execute/function_state.hpp"
-#include "runtime_state.hpp"
+#include "device/runtime_state.hpp"
 
 namespace tenon::detail {
 
@@ -66,16 +65,4 @@ TenonGraph::TenonGraph(tenon::detail::RuntimeState& runtime, GraphBody body)
 tenon::Graph TenonGraph::handle() const {
   using tenon::detail::Access;
   return Access::handle(Access::handle(runtime_.host()), shared_from_this());
-}
-
-tenon::detail::FunctionState& TenonGraph::as_subgraph(tenon::detail::DeviceState& device,
-                                                      tenon::Mode mode) const {
-  using tenon::detail::FunctionState;
-  const std::scoped_lock lock(mutex_);
-  std::shared_ptr<FunctionState>& function = functions_[{&device, mode}];
-  if (function == nullptr) {
-    function = std::make_shared<FunctionState>(*this, device, tenon::CompileOptions{.mode = mode},
-                                               FunctionState::Role::subgraph);
-  }
-  return *function;
 }

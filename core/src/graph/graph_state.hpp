@@ -5,14 +5,12 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <tenon/core/function.hpp>
 #include <tenon/core/graph.hpp>
 #include <vector>
 
-#include "dispatch/attribute_set.hpp"
 #include "plugin/operator_state.hpp"
+#include "schema/attribute_set.hpp"
 
 namespace tenon::detail {
 
@@ -76,14 +74,6 @@ struct TenonGraph : tenon::detail::GraphBody, std::enable_shared_from_this<Tenon
   [[nodiscard]] tenon::detail::RuntimeState& runtime() const { return runtime_; }
   [[nodiscard]] tenon::Graph handle() const;
 
-  /// The function with which an operator runs it. Its plans last as long as the graph.
-  tenon::detail::FunctionState& as_subgraph(tenon::detail::DeviceState& device,
-                                            tenon::Mode mode) const;
-
  private:
-  using FunctionKey = std::pair<const tenon::detail::DeviceState*, tenon::Mode>;
-
   tenon::detail::RuntimeState& runtime_;
-  mutable std::mutex mutex_;
-  mutable std::map<FunctionKey, std::shared_ptr<tenon::detail::FunctionState>> functions_;
 };

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/strings.hpp"
+#include "call/kept_attributes.hpp"
 #include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {
@@ -326,7 +327,7 @@ std::shared_ptr<const AttributeSet> Inferrer::settled_attributes(size_t index) {
       values[slot] = {values[slot].name(), partial_shape_of(type_header(0, rank, sizes.data()))};
     }
   }
-  return std::make_shared<AttributeSet>(std::move(values));
+  return keep_attributes(std::move(values));
 }
 
 CallSite Inferrer::site_of_node(const GraphNode& node) {

@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "dispatch/abstract_call.hpp"
-#include "dispatch/diagnosis.hpp"
+#include "call/abstract_call.hpp"
+#include "call/diagnosis.hpp"
+#include "dims/dim_store.hpp"
 #include "graph/graph_state.hpp"
-#include "infer/dim_store.hpp"
 
 namespace tenon::detail {
 

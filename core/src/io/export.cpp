@@ -3,9 +3,8 @@
 #include <deque>
 #include <numeric>
 
-#include "graph/expand.hpp"
+#include "dispatch/expand.hpp"
 #include "infer/inferrer.hpp"
-#include "plugin/host_table.hpp"
 #include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "base/stream.hpp"
 #include "builder/builder.hpp"
-#include "io/stream.hpp"
 #include "plugin/offer.hpp"
 
 namespace tenon::detail {
@@ -23,5 +23,8 @@ class ExportCall : public TenonWriteGraphCall {
   const Format& format_;
   std::vector<std::unique_ptr<TenonBuilder>> views_;
 };
+
+/// Fills in the host's functions that writers of graphs use.
+void connect_writer_functions(TenonHost& host);
 
 }  // namespace tenon::detail

@@ -4,9 +4,9 @@
 #include <cctype>
 
 #include "base/strings.hpp"
+#include "device/runtime_state.hpp"
 #include "io/export.hpp"
 #include "io/import_builder.hpp"
-#include "runtime_state.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {

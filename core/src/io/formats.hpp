@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <tenon/core/runtime.hpp>
 
-#include "io/stream.hpp"
+#include "base/stream.hpp"
 
 namespace tenon::detail {
 

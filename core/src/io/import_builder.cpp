@@ -1,10 +1,9 @@
 #include "io/import_builder.hpp"
 
 #include "base/strings.hpp"
+#include "device/runtime_state.hpp"
 #include "infer/ports.hpp"
 #include "io/stored_tensor.hpp"
-#include "plugin/host_table.hpp"
-#include "runtime_state.hpp"
 #include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {
@@ -72,7 +71,7 @@ void ImportBuilder::add_node(const NodeRequest& node, std::span<TenonValue> outp
   for (const TenonValue input : node.inputs) {
     inputs.push_back(static_cast<int32_t>(input) - 1);
   }
-  const GraphNode& added = draft().add_node(node.op, node.keep_attributes(), std::move(inputs),
+  const GraphNode& added = draft().add_node(node.op, node.kept_attributes(), std::move(inputs),
                                             outputs.size(), node.name, node.output_names);
 
   dtypes_.resize(draft_.body().values.size(), TENON_DTYPE_UNKNOWN);

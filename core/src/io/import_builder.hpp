@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include "base/stream.hpp"
 #include "builder/builder.hpp"
 #include "graph/draft.hpp"
-#include "io/stream.hpp"
 
 namespace tenon::detail {
 
@@ -55,5 +55,8 @@ class ImportBuilder final : public TenonBuilder {
   std::vector<std::unique_ptr<Stream>> streams_;
   std::shared_ptr<const TenonGraph> finished_;
 };
+
+/// Fills in the host's functions that readers use.
+void connect_reader_functions(TenonHost& host);
 
 }  // namespace tenon::detail

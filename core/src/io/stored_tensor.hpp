@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "io/stream.hpp"
+#include "base/stream.hpp"
 #include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {

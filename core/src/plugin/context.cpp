@@ -4,8 +4,7 @@
 #include <new>
 
 #include "base/strings.hpp"
-#include "plugin/host_table.hpp"
-#include "runtime_state.hpp"
+#include "plugin/plugin_set.hpp"
 
 namespace tenon::detail {
 
@@ -55,7 +54,8 @@ void connect_context_functions(TenonHost& host) {
   };
   host.log = [](TenonContext* context, TenonLogLevel level, const char* message) {
     Context& self = Context::of(context);
-    self.serve([&] { self.runtime().log(static_cast<LogLevel>(level), text_or_empty(message)); });
+    self.serve(
+        [&] { self.plugin().owner->log(static_cast<LogLevel>(level), text_or_empty(message)); });
   };
   host.check_cancelled = [](TenonContext* context) {
     Context& self = Context::of(context);
@@ -66,12 +66,12 @@ void connect_context_functions(TenonHost& host) {
     });
   };
   host.option = [](TenonContext* context, const char* name) -> const char* {
-    const auto& options = Context::of(context).runtime().options().plugin_options;
+    const auto& options = Context::of(context).plugin().owner->options().plugin_options;
     const auto found = options.find(std::string_view(name));
     return found == options.end() ? nullptr : found->second.c_str();
   };
   host.find_interface = [](TenonContext* context, const char* name) {
-    return Context::of(context).runtime().registry().find_interface(name);
+    return Context::of(context).plugin().owner->registry().find_interface(name);
   };
 }
 

@@ -82,4 +82,7 @@ class Context : public TenonContext {
 /// The code for a status that a plugin gave.
 ErrorCode code_of(TenonStatus status);
 
+/// Fills in the host's functions that every callback may use.
+void connect_context_functions(TenonHost& host);
+
 }  // namespace tenon::detail

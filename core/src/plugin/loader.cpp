@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <ranges>
 
+#include "base/stream.hpp"
 #include "base/strings.hpp"
-#include "io/stream.hpp"
-#include "runtime_state.hpp"
+#include "plugin/plugin_set.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -98,8 +98,8 @@ void Loader::search(const fs::path& folder) {
     }
   }
   if (failure) {
-    runtime_.log(LogLevel::warning, format("cannot search {} for plugins: {}",
-                                           quote(folder.string()), failure.message()));
+    owner_.log(LogLevel::warning, format("cannot search {} for plugins: {}", quote(folder.string()),
+                                         failure.message()));
   }
   std::ranges::sort(libraries);
 
@@ -144,6 +144,7 @@ PluginState& Loader::consider(const fs::path& library) {
   PluginState& plugin = known != plugins_.end() ? *known : plugins_.emplace_back();
   plugin = PluginState();
   plugin.runtime = &runtime_;
+  plugin.owner = &owner_;
   plugin.info.path = std::move(path);
   try {
     plugin.manifest = read_manifest(plugin.info.path);
@@ -170,7 +171,7 @@ PluginState* Loader::find_accepted(std::string_view name) const {
 
 void Loader::open(PluginState& plugin) {
   try {
-    registry_.accept(collect_offer(plugin, map_library(plugin.info.path)));
+    owner_.registry().accept(collect_offer(plugin, map_library(plugin.info.path)));
     plugin.info.status = Status::loaded;
     plugin.info.reason.clear();
   } catch (const Error& error) {
@@ -183,8 +184,8 @@ void Loader::refuse(PluginState& plugin, const Error& error) {
   plugin.info.status = Status::refused;
   plugin.info.reason = error.what();
   plugin.refusal = error.code();
-  runtime_.log(LogLevel::info,
-               format("plugin {} is refused: {}", quote(plugin.info.path.string()), error.what()));
+  owner_.log(LogLevel::info,
+             format("plugin {} is refused: {}", quote(plugin.info.path.string()), error.what()));
 }
 
 bool Loader::open_deferred(const std::function<bool(const Manifest&)>& wanted) {

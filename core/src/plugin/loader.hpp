@@ -7,14 +7,13 @@
 #include <vector>
 
 #include "plugin/plugin_state.hpp"
-#include "plugin/registry.hpp"
 
 namespace tenon::detail {
 
 /// Finds libraries, opens them when they are needed, and remembers why it refused any.
 class Loader {
  public:
-  Loader(RuntimeState& runtime, Registry& registry) : runtime_(runtime), registry_(registry) {}
+  Loader(RuntimeState& runtime, PluginSet& owner) : runtime_(runtime), owner_(owner) {}
 
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
@@ -44,7 +43,7 @@ class Loader {
   void refuse(PluginState& plugin, const Error& error);
 
   RuntimeState& runtime_;
-  Registry& registry_;
+  PluginSet& owner_;
 
   // Recursive, as a host's log sink may call back while a plugin loads.
   mutable std::recursive_mutex mutex_;

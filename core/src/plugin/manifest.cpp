@@ -11,8 +11,8 @@
 #include <optional>
 
 #include "base/raise.hpp"
+#include "base/stream.hpp"
 #include "base/strings.hpp"
-#include "io/stream.hpp"
 
 namespace tenon::detail {
 namespace {

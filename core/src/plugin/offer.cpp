@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "plugin/context.hpp"
-#include "plugin/host_table.hpp"
+#include "plugin/plugin_set.hpp"
 
 namespace tenon::detail {
 
@@ -149,7 +149,7 @@ Offer collect_offer(PluginState& plugin, decltype(&tenon_plugin_entry) entry) {
                        .context = &context,
                        .state = nullptr,
                        .release = nullptr};
-  const TenonStatus status = entry(&host_table(), &call);
+  const TenonStatus status = entry(&plugin.owner->host_table(), &call);
   plugin.state = call.state;
   plugin.release = call.release;
   context.require_success(status);

@@ -60,4 +60,7 @@ struct Offer {
 /// Runs a plugin's entry point. Throws the reason if it fails or offers something invalid.
 Offer collect_offer(PluginState& plugin, decltype(&tenon_plugin_entry) entry);
 
+/// Fills in the host's functions that an entry point uses.
+void connect_registration_functions(TenonHost& host);
+
 }  // namespace tenon::detail

@@ -1,7 +1,7 @@
 #include "plugin/operator_state.hpp"
 
-#include "dispatch/attribute_set.hpp"
-#include "plugin/schema_reader.hpp"
+#include "schema/attribute_set.hpp"
+#include "schema/schema_reader.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -15,7 +15,7 @@ const Choices& no_choices() {
 
 OperatorState::OperatorState(const PluginState& plugin, const TenonOperatorDef& definition)
     : plugin(plugin),
-      schema(read_schema(plugin, definition)),
+      schema(read_schema(plugin.info, definition)),
       hooks(definition),
       default_attributes(AttributeSet::defaults(schema)),
       choices_(&no_choices()) {

@@ -5,7 +5,7 @@
 
 #include <tenon/sdk/tensor_view.hpp>
 
-#include "runtime_state.hpp"
+#include "device/runtime_state.hpp"
 #include "tensor/derived_forms.hpp"
 
 namespace tenon::detail {
@@ -137,6 +137,13 @@ void TensorState::share(TensorState& source, int64_t byte_offset) {
 
 bool TensorState::is_read_only() {
   return is_constant() || (root().extras != nullptr && root().extras->read_only);
+}
+
+void TensorState::begin_write() {
+  if (is_read_only()) {
+    reject("the tensor is read-only: write to a clone of it");
+  }
+  root().version.fetch_add(1, std::memory_order_relaxed);
 }
 
 void TensorState::drop_mapped_pages() {

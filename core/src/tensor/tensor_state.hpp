@@ -84,6 +84,9 @@ struct TensorState : TenonTensor {
   [[nodiscard]] bool is_symbolic() const { return extras != nullptr && extras->trace != nullptr; }
   [[nodiscard]] bool is_read_only();
 
+  /// Rejects a tensor that is read-only, and otherwise counts a new version of its memory.
+  void begin_write();
+
   /// Whether it has a type, and elements that nobody can read.
   [[nodiscard]] bool is_shell() const {
     return data == nullptr && !(is_concrete(*this) && is_empty(*this));

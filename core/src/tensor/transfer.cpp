@@ -3,7 +3,7 @@
 #include <cstring>
 #include <tenon/sdk/strided_loop.hpp>
 
-#include "runtime_state.hpp"
+#include "device/runtime_state.hpp"
 #include "tensor/derived_forms.hpp"
 
 namespace tenon::detail {
@@ -20,7 +20,7 @@ void densify_through_host(DeviceState& device, const TenonTensor& from, const Te
               bytes_of(state_of(reached)));
 
   const Tensor dense = on_host(state_of(make_view(state_of(reached), from, -reach.begin * unit)));
-  device.copy(TENON_COPY_TO_DEVICE, to.data, dense.data(), bytes_of(to));
+  device.copy(TENON_COPY_TO_DEVICE, to.data, state_of(dense).data, bytes_of(to));
 }
 
 void copy_dense_between(TensorState& from, TensorState& to) {
@@ -39,7 +39,7 @@ void copy_dense_between(TensorState& from, TensorState& to) {
     target.copy(TENON_COPY_ON_DEVICE, to.data, from.data, bytes);
     source.wait_for(target);
   } else {
-    target.copy(TENON_COPY_TO_DEVICE, to.data, on_host(from).data(), bytes);
+    target.copy(TENON_COPY_TO_DEVICE, to.data, state_of(on_host(from)).data, bytes);
   }
 }
 
@@ -92,6 +92,24 @@ void copy_elements(TensorState& from, TensorState& to) {
   } else {
     copy_dense_between(state_of(placed(from, *from.device, true)), to);
   }
+}
+
+void assign(TensorState& from, TensorState& to) {
+  to.begin_write();
+  if (!fits(from, to)) {
+    reject("{} cannot be assigned to {}", type_text(from), type_text(to));
+  }
+
+  const Tensor apart = may_overlap(from, to) ? copy_on(from, *from.device) : share_handle(from);
+  if (to.is_dense()) {
+    copy_elements(state_of(apart), to);
+    return;
+  }
+  if (!to.device->is_host()) {
+    raise(ErrorCode::unsupported, "a tensor on {} must be dense to be assigned to",
+          to.device->name());
+  }
+  sdk::copy_tensor(sdk::TensorView(state_of(on_host(state_of(apart)))), sdk::TensorView(to));
 }
 
 Tensor copy_on(TensorState& tensor, DeviceState& device) {

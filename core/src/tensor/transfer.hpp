@@ -12,6 +12,9 @@ void copy_to_dense(DeviceState& device, const TenonTensor& from, const TenonTens
 /// Copies the elements of one tensor into a dense one of its type, whatever their devices.
 void copy_elements(TensorState& from, TensorState& to);
 
+/// Writes the elements of one tensor into another of its type, whatever their strides and overlap.
+void assign(TensorState& from, TensorState& to);
+
 /// A dense copy on `device` that shares nothing.
 Tensor copy_on(TensorState& tensor, DeviceState& device);
 

@@ -1,0 +1,98 @@
+#include <numeric>
+#include <tenon/core/graph.hpp>
+#include <utility>
+
+#include "base/access.hpp"
+#include "device/runtime_state.hpp"
+#include "infer/ports.hpp"
+
+namespace tenon {
+
+Graph::Graph(const Device& host, std::shared_ptr<const TenonGraph> state)
+    : host_(host), state_(std::move(state)) {}
+
+const std::vector<ValueType>& Graph::inputs() const { return state_->inputs; }
+const std::vector<ValueType>& Graph::outputs() const { return state_->outputs; }
+
+std::span<const int32_t> Graph::input_values() const { return state_->input_values; }
+std::span<const int32_t> Graph::output_values() const { return state_->output_values; }
+
+size_t Graph::node_count() const { return state_->nodes.size(); }
+size_t Graph::value_count() const { return state_->values.size(); }
+
+Runtime Graph::runtime() const { return host_.runtime(); }
+
+Graph::Node Graph::node(size_t index) const {
+  if (index >= node_count()) {
+    detail::reject("there is no node {} among {}", index, node_count());
+  }
+
+  const detail::GraphNode& node = state_->nodes[index];
+  std::vector<int32_t> outputs(node.output_count);
+  std::iota(outputs.begin(), outputs.end(), node.first_output);
+  return {.name = node.name,
+          .op = detail::Access::handle(host_, *node.op),
+          .attributes = node.attributes->values(),
+          .inputs = node.inputs,
+          .outputs = std::move(outputs)};
+}
+
+Tensor Graph::constant(int32_t value) const {
+  if (value < 0 || std::cmp_greater_equal(value, value_count())) {
+    detail::reject("there is no value {} among {}", value, value_count());
+  }
+  return state_->values[value].constant;
+}
+
+Graph Graph::narrow(const std::vector<ValueType>& given) const {
+  detail::GraphBody body = *state_;
+  body.inputs = detail::complete_input_types(*state_, given);
+  std::vector<std::string> warnings;
+  detail::check_input_types(*state_, body.inputs, warnings);
+  return std::make_shared<TenonGraph>(state_->runtime(), std::move(body))->handle();
+}
+
+Inference Graph::infer(const std::vector<ValueType>& given) const {
+  const TenonGraph& graph = *state_;
+  const std::vector<ValueType> types = detail::usual_input_types(graph, given);
+  std::vector<std::string> warnings;
+  detail::check_input_types(graph, types, warnings);
+
+  detail::Inferrer inferrer(graph);
+  inferrer.run(types);
+  detail::check_output_types(graph, inferrer, warnings);
+  for (const std::string& warning : warnings) {
+    graph.runtime().log(LogLevel::warning, warning);
+  }
+
+  Inference inference;
+  std::vector<ValueType> by_value(graph.values.size());
+  for (int32_t value = 0; value < std::ssize(graph.values); ++value) {
+    const detail::Fact fact = inferrer.fact(value);
+    const ValueType& type = by_value[value] = {.name = graph.values[value].name,
+                                               .dtype = static_cast<DType>(fact.dtype),
+                                               .shape = inferrer.shape_of(value)};
+    if (graph.values[value].producer >= 0) {
+      inference.values.push_back(type);
+    }
+
+    const auto is_inner = [&inferrer](TenonDim dim) {
+      return inferrer.dims().origin(dim) == detail::DimStore::Origin::inner;
+    };
+    if (type.dtype == DType::unknown || !type.shape.has_rank() ||
+        std::ranges::any_of(fact.dims, is_inner)) {
+      inference.undetermined.push_back(type.name);
+    }
+  }
+
+  for (const int32_t value : graph.input_values) {
+    inference.inputs.push_back(by_value[value]);
+  }
+  for (size_t output = 0; output < graph.outputs.size(); ++output) {
+    inference.outputs.push_back(by_value[graph.output_values[output]]);
+    inference.outputs.back().name = graph.outputs[output].name;
+  }
+  return inference;
+}
+
+}  // namespace tenon

@@ -1,0 +1,71 @@
+#include <tenon/core/operator.hpp>
+
+#include "call/diagnosis.hpp"
+#include "dispatch/gradient.hpp"
+#include "dispatch/invoke.hpp"
+#include "dispatch/tensor_builder.hpp"
+
+namespace tenon {
+
+const Schema& Operator::schema() const { return state_->schema; }
+
+std::vector<KernelInfo> Operator::kernels() const {
+  std::vector<KernelInfo> infos;
+  for (const detail::Implementation* offered : state_->choices().all) {
+    infos.push_back(
+        {.device = offered->device,
+         .plugin = offered->plugin->info.name,
+         .dtypes = offered->dtypes,
+         .priority = offered->priority,
+         .fusable = offered->is_body,
+         .strided = offered->is_body || (offered->kernel.flags & TENON_KERNEL_STRIDED) != 0});
+  }
+  return infos;
+}
+
+std::vector<Tensor> Operator::operator()(std::span<const Tensor> inputs,
+                                         const Attributes& attributes,
+                                         const CallOptions& options) const {
+  const detail::HostArguments arguments(*state_, inputs, attributes, options);
+  std::vector<Tensor> outputs(arguments.output_count());
+  detail::invoke(arguments.call(), outputs);
+
+  for (Tensor& output : outputs) {
+    if (options.device && !output.is_symbolic()) {
+      output = output.to(*options.device);
+    }
+  }
+  return outputs;
+}
+
+std::optional<std::vector<Tensor>> Operator::decompose(std::span<const Tensor> inputs,
+                                                       const Attributes& attributes,
+                                                       const CallOptions& options) const {
+  const detail::HostArguments arguments(*state_, inputs, attributes, options);
+  std::vector<Tensor> outputs(arguments.output_count());
+  try {
+    const bool has_run =
+        schema().has_decomposition && detail::decompose_for_host(arguments.call(), outputs);
+    return has_run ? std::optional(std::move(outputs)) : std::nullopt;
+  } catch (...) {
+    detail::rethrow_at(detail::site_of(*state_, arguments.call().inputs));
+  }
+}
+
+std::vector<Tensor> Operator::gradient(const Record& call, std::span<const Tensor> output_gradients,
+                                       const std::vector<bool>& wanted,
+                                       const Cancellation& cancellation) const {
+  const CallOptions options{.output_count = static_cast<int>(call.outputs.size()),
+                            .cancellation = cancellation};
+  const detail::HostArguments arguments(*state_, call.inputs, call.attributes, options);
+  try {
+    std::vector<Tensor> gradients =
+        detail::run_gradient(arguments.call(), call.outputs, output_gradients, wanted);
+    gradients.resize(call.inputs.size());
+    return gradients;
+  } catch (...) {
+    detail::rethrow_at(detail::site_of(*state_, arguments.call().inputs));
+  }
+}
+
+}  // namespace tenon

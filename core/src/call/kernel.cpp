@@ -1,0 +1,120 @@
+#include "call/kernel.hpp"
+
+#include <algorithm>
+
+#include "base/limits.hpp"
+#include "base/strings.hpp"
+#include "tensor/derived_forms.hpp"
+#include "tensor/tensor_state.hpp"
+
+namespace tenon::detail {
+namespace {
+
+int64_t checked_bytes(uint64_t bytes) {
+  if (bytes > uint64_t{INT64_MAX} / 2) {
+    raise(ErrorCode::out_of_memory, "out of memory: its kernel asks for {} bytes", bytes);
+  }
+  return static_cast<int64_t>(bytes);
+}
+
+}  // namespace
+
+const Implementation* first_choice(const OperatorState& op, const TenonOperands& operands,
+                                   const DeviceState& device) {
+  const int revision = op.revision_of(operands);
+  for (const Implementation* candidate : op.choices().by_dtype[op.key_dtype(operands)]) {
+    if (serves(*candidate, device.kind(), revision)) {
+      return candidate;
+    }
+  }
+  return nullptr;
+}
+
+bool Kernel::call_prepare(const TenonOperands& operands, uint32_t flags,
+                          const Cancellation* cancellation) {
+  state_ = &small_state_;
+  if (definition_.state_bytes > kInlineBytes) {
+    large_state_ = std::make_unique_for_overwrite<Block[]>(
+        (definition_.state_bytes + kInlineBytes - 1) / kInlineBytes);
+    state_ = large_state_.get();
+  }
+
+  KernelCall call(*this, operands, KernelCall::Phase::preparing, cancellation);
+  call.flags = flags;
+  const TenonStatus status = definition_.prepare(&call);
+  must_release_ = status == TENON_OK && definition_.release != nullptr;
+  if (!Context::of(call.context).succeeded(status)) {
+    return false;
+  }
+  workspace_bytes_ = checked_bytes(call.workspace_bytes);
+  return true;
+}
+
+const void* KernelCall::pack(int input, const char* key, uint64_t bytes, TenonPacker packer,
+                             void* closure) {
+  if (phase_ != Phase::preparing || input < 0 || input >= operands->input_count ||
+      operands->inputs[input] == nullptr || !state_of(*operands->inputs[input]).is_constant()) {
+    blame_plugin("a kernel may pack only a constant input, and only while it prepares");
+  }
+
+  TensorState& constant = state_of(*operands->inputs[input]);
+  Digest form;
+  form.add_address(&kernel_.plugin_).add_address(&owner()).add_text(text_or_empty(key)).add(bytes);
+  const Tensor packed = DerivedForms::get(constant, form, [&] {
+    Tensor memory = make_aligned_bytes(owner(), checked_bytes(bytes));
+    context_.require_success(packer(closure, &constant, state_of(memory).data));
+    return memory;
+  });
+  return state_of(packed).data;
+}
+
+void KernelCall::allocate_output(int output, int rank, const int64_t* shape) {
+  if (phase_ != Phase::running_with_open_outputs || output < 0 ||
+      output >= operands->output_count || rank < 0 || rank > kMaxRank) {
+    // A kernel cannot tell whether its hook found the shape, so it may ask for the one it has.
+    const bool repeats =
+        phase_ == Phase::running && output >= 0 && output < operands->output_count && rank >= 0 &&
+        std::ranges::equal(sizes_of(*operands->outputs[output]), Sizes(shape, rank));
+    if (repeats) {
+      return;
+    }
+    blame_plugin("its kernel allocates output {}, which its shape hook did not leave open", output);
+  }
+
+  TensorState& tensor = state_of(*operands->outputs[output]);
+  const TenonTensor asked = type_header(tensor.dtype, rank, shape);
+  static_cast<void>(bytes_of(asked));
+  if (!fits(asked, tensor)) {
+    blame_plugin("its kernel gives output {} the type {}, but its shape hook gave {}", output,
+                 type_text(asked), type_text(tensor));
+  }
+  if (!is_concrete(tensor)) {
+    tensor.set_shape(sizes_of(asked));
+    tensor.allocate();
+  }
+}
+
+Tensor make_aligned_bytes(DeviceState& device, int64_t bytes) {
+  const int64_t beyond_inline = std::max<int64_t>(bytes, TensorState::kInlineBytes + 1);
+  return make_tensor(device, DType::uint8, Sizes(&beyond_inline, 1));
+}
+
+void connect_kernel_functions(TenonHost& host) {
+  host.pack = [](TenonKernelCall* call, int32_t input, const char* key, uint64_t bytes,
+                 TenonPacker packer, void* closure, const void** packed) {
+    return Context::of(call->context).serve([&] {
+      *packed = KernelCall::of(call).pack(input, key, bytes, packer, closure);
+    });
+  };
+  host.allocate_output = [](TenonKernelCall* call, int32_t output, int32_t rank,
+                            const int64_t* shape) {
+    return Context::of(call->context).serve([&] {
+      KernelCall::of(call).allocate_output(output, rank, shape);
+    });
+  };
+  host.find_device_interface = [](TenonKernelCall* call, const char* name) {
+    return KernelCall::of(call).owner().find_interface(name);
+  };
+}
+
+}  // namespace tenon::detail
