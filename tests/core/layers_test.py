@@ -7,11 +7,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "core" / "src"
-TABLE = (ROOT / "docs" / "architecture.md").read_text().partition("| `core/src/` |")[2].partition("\n\n")[0]
+TABLE = (
+    (ROOT / "docs" / "architecture.md")
+    .read_text()
+    .partition("| `core/src/` |")[2]
+    .partition("\n\n")[0]
+)
 LAYERS = re.findall(r"^\| `(\w+)/`", TABLE, re.MULTILINE)
 
 # Any layer may hold a public handle as a value: an attribute can be a tensor, for one.
-HANDLE_LIFETIME = re.compile(r"tenon::(\w+)::~?\1\(|tenon::detail::(retain|release)\(")
+HANDLE_LIFETIME = re.compile(r"tenon::(\w+)::(~?\1|operator=)\(|tenon::detail::(retain|release)\(")
 
 
 def layer_of_object(path):
@@ -40,7 +45,10 @@ def test_no_file_includes_a_later_layer():
 
 
 def test_no_layer_calls_a_later_one():
-    objects = [(LAYERS.index(layer_of_object(Path(name))), name) for name in os.environ["OBJECTS"].split(":")]
+    objects = [
+        (LAYERS.index(layer_of_object(Path(name))), name)
+        for name in os.environ["OBJECTS"].split(":")
+    ]
     homes = {symbol: layer for layer, name in objects for symbol in symbols(name, "TDBR")}
     upward = [
         f"{LAYERS[layer]} calls {symbol} in {LAYERS[homes[symbol]]}"

@@ -4,8 +4,8 @@
 
 #include "call/kept_attributes.hpp"
 #include "device/runtime_state.hpp"
-#include "dispatch/trace.hpp"
 #include "dispatch/dispatcher.hpp"
+#include "dispatch/trace.hpp"
 
 namespace tenon {
 namespace detail {

@@ -71,7 +71,8 @@ void Trace::add(const Call& call, std::span<Tensor> outputs, std::string_view na
 
 void Trace::add_output(const std::string& name, const Tensor& tensor) {
   const int32_t value = value_of(state_of(tensor));
-  draft_.add_output({.name = name, .dtype = dtype_of(state_of(tensor)), .shape = shape_of(value)}, value);
+  draft_.add_output({.name = name, .dtype = dtype_of(state_of(tensor)), .shape = shape_of(value)},
+                    value);
 }
 
 Graph Trace::finish() const {
@@ -92,17 +93,19 @@ Tensor Trace::elements_of(const Tensor& symbolic) {
     return constant;
   }
 
-  Tensor elements = make_tensor(Access::state(host_), dtype_of(state_of(symbolic)), span_of(fact.dims));
-  sdk::visit_dtype<sdk::kIntegers | DType::boolean>(dtype_of(state_of(symbolic)), [&]<typename T>() {
-    std::ranges::transform(*fact.contents, static_cast<T*>(state_of(elements).data),
-                           [](TenonDim element) { return static_cast<T>(element); });
-  });
+  Tensor elements =
+      make_tensor(Access::state(host_), dtype_of(state_of(symbolic)), span_of(fact.dims));
+  sdk::visit_dtype<sdk::kIntegers | DType::boolean>(
+      dtype_of(state_of(symbolic)), [&]<typename T>() {
+        std::ranges::transform(*fact.contents, static_cast<T*>(state_of(elements).data),
+                               [](TenonDim element) { return static_cast<T>(element); });
+      });
   return elements;
 }
 
 Tensor alias_of(TensorState& tensor) {
   return tensor.is_symbolic() ? tensor.extras->trace->add_constant(share_handle(tensor))
- : make_view(tensor, tensor, 0);
+                              : make_view(tensor, tensor, 0);
 }
 
 }  // namespace tenon::detail

@@ -154,7 +154,9 @@ std::shared_ptr<FunctionState::Entry> FunctionState::make_entry(std::span<const 
   std::vector<ValueType> types;
   types.reserve(inputs.size());
   for (const Tensor& input : inputs) {
-    types.push_back({.name = "", .dtype = dtype_of(state_of(input)), .shape = partial_shape_of(state_of(input))});
+    types.push_back({.name = "",
+                     .dtype = dtype_of(state_of(input)),
+                     .shape = partial_shape_of(state_of(input))});
   }
 
   std::vector<std::string> warnings;
