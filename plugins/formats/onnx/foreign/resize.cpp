@@ -123,6 +123,14 @@ AxisResizing resizing_of(const DecomposeContext& ctx, const Extents& axes, int64
   return resizing;
 }
 
+/// A scale near 1 may change no size. PyTorch and ONNX Runtime then change no pixel either.
+bool leaves_as_is(const DecomposeContext& ctx, const AxisResizing& axis) {
+  const bool keeps_sizes = ctx.attr<bool>("antialias")
+                               ? axis.size == axis.new_size
+                               : surely_equal(ctx.input(0).shape(), ctx.output().shape());
+  return (axis.scale == 1 || keeps_sizes) && axis.start == 0 && axis.end == 1;
+}
+
 /// Takes the taps along an axis, and adds them up by weight.
 Value resample_axis(const DecomposeContext& ctx, Value x, int64_t axis, const ResizeTaps& taps) {
   const int64_t size = std::ssize(taps.is_outside);
@@ -164,7 +172,7 @@ void resize_decomposition(DecomposeContext& ctx) {
   const Extents axes = resized_axes(ctx, shape.size());
   for (int64_t index = axes.size() - 1; index >= 0; --index) {
     const AxisResizing resizing = resizing_of(ctx, axes, index);
-    if (resizing.scale != 1 || resizing.start != 0 || resizing.end != 1) {
+    if (!leaves_as_is(ctx, resizing)) {
       result = resample_axis(ctx, result, axes[index], resize_taps(ctx, resizing));
     }
   }

@@ -1,0 +1,46 @@
+"""Nearest Resize picks the pixels that ONNX Runtime picks."""
+
+import numpy as np
+import onnx.parser
+import onnxruntime
+import pytest
+from numpy.testing import assert_array_equal
+
+SCALES = [0.1, 0.2, 0.3, 1 / 3, 0.4, 0.6, 2 / 3, 0.7, 0.8, 0.9, 1.01, 1.1, 1.2, 4 / 3, 1.6, 2.4, 3]
+
+
+def compare(opctl, length, attributes, scales=(), sizes=()):
+    """Resizes the numbers of `length` pixels in each way, and joins the results."""
+    lists = [f"float[1] s{index} = {{{scale}}}" for index, scale in enumerate(scales)]
+    lists += [f"int64[1] s{index} = {{{size}}}" for index, size in enumerate(sizes)]
+    gap = ", , " if scales else ", , , "
+    nodes = [f"y{index} = Resize <{attributes}> (x{gap}s{index})" for index in range(len(lists))]
+    joined = ", ".join(f"y{index}" for index in range(len(lists)))
+    model = opctl.text_model(
+        f"""g (float[N] x) => (float[M] y) <{", ".join(lists)}> {{
+          {" ".join(nodes)}  y = Concat <axis = 0> ({joined}) }}""",
+        opset=19,
+    )
+
+    inputs = {"x": np.arange(length, dtype="f4")}
+    peer = onnxruntime.InferenceSession(
+        onnx.parser.parse_model(model.read_text()).SerializeToString()
+    )
+    assert_array_equal(opctl.run(model, inputs)[0], peer.run(None, inputs)[0], strict=True)
+
+
+@pytest.mark.parametrize("rounding", ["floor", "ceil"])
+@pytest.mark.parametrize("coordinates", ["asymmetric", "half_pixel", "align_corners"])
+def test_scales_and_sizes_pick_the_same_pixels(opctl, coordinates, rounding):
+    attributes = f'coordinate_transformation_mode = "{coordinates}", nearest_mode = "{rounding}"'
+    compare(opctl, 90, attributes, scales=SCALES)
+    compare(opctl, 42, attributes, sizes=range(1, 100))
+
+
+@pytest.mark.parametrize(("rounding", "offset"), [("floor", 0), ("ceil", 1)])
+def test_a_tie_is_one_although_the_scale_is_rounded(opctl, rounding, offset):
+    """Each new pixel lies midway between two old ones."""
+    model = opctl.text_model(f"""g (float[N] x) => (float[M] y) <float[1] s = {{0.1}}> {{
+      y = Resize <nearest_mode = "round_prefer_{rounding}"> (x, , s) }}""")
+    (y,) = opctl.run(model, {"x": np.arange(20, dtype="f4")})
+    assert y.tolist() == [4 + offset, 14 + offset]
