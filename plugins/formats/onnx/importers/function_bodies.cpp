@@ -6,10 +6,7 @@ namespace tenon::onnx_format {
 
 TENON_REGISTER(plugin) {
   for (const char* op_type :
-       {"AffineGrid", "Attention", "BlackmanWindow", "CenterCropPad", "DynamicQuantizeLinear",
-        "GroupNormalization", "HammingWindow", "HannWindow", "LinearAttention",
-        "MeanVarianceNormalization", "NegativeLogLikelihoodLoss", "RMSNormalization",
-        "SoftmaxCrossEntropyLoss"}) {
+       {"GroupNormalization", "LinearAttention", "MeanVarianceNormalization", "RMSNormalization"}) {
     Importers::of(plugin).add(op_type, &ImportNode::expand_function_body);
   }
 }

@@ -96,6 +96,23 @@ void import_pad(const ImportNode& node) {
   }
 }
 
+/// The odd element that is added or taken away is at the end.
+void import_center_crop_pad(const ImportNode& node) {
+  const Value axes = node.has_attr("axes") ? node.integers(node.attr<Ints>("axes")) : Value();
+  const Value shape = node.call("shape", {node.input(0)});
+  const Value sizes = axes ? node.call("take", {shape, axes}) : shape;
+  const Value wanted =
+      node.call("reshape", {node.cast(node.input(1), DType::int64), node.call("shape", {sizes})});
+
+  const auto half_excess = [&](Value over, Value under) {
+    const Value excess = node.call("maximum", {over - under, node.integer(0)});
+    return node.call("floor_divide", {excess, node.integer(2)});
+  };
+  const Value before = half_excess(wanted, sizes) - half_excess(sizes, wanted);
+  const Value widths = node.call("concat", {before, wanted - sizes - before});
+  node.emit("onnx.pad", {node.input(0), widths, Value(), axes});
+}
+
 /// The sizes of a batch of images, each as a vector of one, and the side of a block of pixels.
 struct BlockedImages {
   explicit BlockedImages(const ImportNode& node)
@@ -124,14 +141,18 @@ void emit_rearranged(const ImportNode& node, const Values& split, Ints axes, con
             {node.call("transpose", {blocks}, {{"axes", axes}}), node.call("concat", merged)});
 }
 
-void import_depth_to_space(const ImportNode& node) {
+/// Whether the channels count through the depth first, and then through a block's pixels.
+bool is_depth_innermost(const ImportNode& node) {
   const std::string_view mode = node.has_attr("mode") ? node.attr<std::string_view>("mode") : "DCR";
   require(mode == "DCR" || mode == "CRD", "'mode' must be DCR or CRD, not '", mode, "'");
+  return mode == "DCR";
+}
 
+void import_depth_to_space(const ImportNode& node) {
   const auto [block, batch, channels, height, width] = BlockedImages(node);
   const Value depth = node.call("floor_divide", {channels, block * block});
   const Values merged = {batch, depth, height * block, width * block};
-  if (mode == "DCR") {
+  if (is_depth_innermost(node)) {
     emit_rearranged(node, {batch, block, block, depth, height, width}, Extents{0, 3, 4, 1, 5, 2},
                     merged);
   } else {
@@ -144,7 +165,8 @@ void import_space_to_depth(const ImportNode& node) {
   const auto [block, batch, channels, height, width] = BlockedImages(node);
   const Value rows = node.call("floor_divide", {height, block});
   const Value columns = node.call("floor_divide", {width, block});
-  emit_rearranged(node, {batch, channels, rows, block, columns, block}, Extents{0, 3, 5, 1, 2, 4},
+  emit_rearranged(node, {batch, channels, rows, block, columns, block},
+                  is_depth_innermost(node) ? Extents{0, 3, 5, 1, 2, 4} : Extents{0, 1, 3, 5, 2, 4},
                   {batch, channels * block * block, rows, columns});
 }
 
@@ -156,6 +178,7 @@ void import_tile(const ImportNode& node) {
 
 TENON_REGISTER(plugin) {
   Importers::of(plugin)
+      .add("CenterCropPad", import_center_crop_pad)
       .add("Concat", import_concat)
       .add("DepthToSpace", import_depth_to_space)
       .add("Expand", same_as("onnx.expand"))

@@ -49,6 +49,25 @@ void import_quantize_linear(const ImportNode& node) {
                  zero_point ? spread_over_input(node, zero_point) : Value(), dtype);
 }
 
+/// Spreads a range that includes 0 over the 256 values of a byte.
+void import_dynamic_quantize_linear(const ImportNode& node) {
+  constexpr double kSteps = 255;
+  const Value x = node.input(0);
+  const Value lowest = node.call("min", {x, Value(), node.number(0)});
+  const Value highest = node.call("max", {x, Value(), node.number(0)});
+
+  // The range may be too wide for a float, or too narrow to divide by.
+  const Value span = highest - lowest;
+  const Value step = node.call(
+      "where", {node.call("isinf", {span}), (highest / kSteps) - (lowest / kSteps), span / kSteps});
+  const Value scale =
+      node.emit("where", {node.call("equal", {step, node.number(0)}), node.number(1), step}, {}, 1);
+
+  const Value zero_point =
+      node.emit("cast", {node.call("round", {-lowest / scale})}, {{"dtype", DType::uint8}}, 2);
+  emit_quantized(node, x / scale, zero_point, DType::uint8);
+}
+
 void import_dequantize_linear(const ImportNode& node) {
   Value steps = node.cast(node.input(0), DType::float32);
   if (node.input(2)) {
@@ -94,26 +113,22 @@ void import_q_linear_mat_mul(const ImportNode& node) {
   emit_requantized(node, sums, per_row(node, node.input(kXScale)), node.input(kWScale));
 }
 
-/// Convolves in float64, which holds every sum that fits in an int32.
-Value exact_conv(const ImportNode& node, Value x, Value x_zero, Value weight, Value weight_zero,
-                 Value bias) {
-  const Value filter_zeros = weight_zero ? aligned(node, weight_zero, weight, 0) : weight_zero;
-  return node.call("conv",
-                   {centered(node, x, x_zero, DType::float64),
-                    centered(node, weight, filter_zeros, DType::float64),
-                    bias ? node.cast(bias, DType::float64) : bias},
-                   window_arguments(node, {{"groups", node.attr<int64_t>("group")}}));
+Arguments conv_integer_arguments(const ImportNode& node) {
+  return window_arguments(node, {{"groups", node.attr<int64_t>("group")}});
 }
 
 void import_conv_integer(const ImportNode& node) {
-  const Value sums =
-      exact_conv(node, node.input(0), node.input(2), node.input(1), node.input(3), {});
-  node.emit("cast", {sums}, {{"dtype", DType::int32}});
+  node.emit("onnx.conv_integer", node.inputs(), conv_integer_arguments(node));
 }
 
 void import_q_linear_conv(const ImportNode& node) {
-  const Value sums = exact_conv(node, node.input(kX), node.input(kXZero), node.input(kW),
-                                node.input(kWZero), node.input(kYBias));
+  const Value products = node.call(
+      "onnx.conv_integer", {node.input(kX), node.input(kW), node.input(kXZero), node.input(kWZero)},
+      conv_integer_arguments(node));
+  Value sums = node.cast(products, DType::float64);
+  if (node.input(kYBias)) {
+    sums = sums + aligned(node, node.input(kYBias), sums, 1);
+  }
   emit_requantized(node, sums, node.input(kXScale), aligned(node, node.input(kWScale), sums, 1));
 }
 
@@ -123,6 +138,7 @@ TENON_REGISTER(plugin) {
   Importers::of(plugin)
       .add("ConvInteger", import_conv_integer)
       .add("DequantizeLinear", import_dequantize_linear)
+      .add("DynamicQuantizeLinear", import_dynamic_quantize_linear)
       .add("MatMulInteger", import_mat_mul_integer)
       .add("QLinearConv", import_q_linear_conv)
       .add("QLinearMatMul", import_q_linear_mat_mul)

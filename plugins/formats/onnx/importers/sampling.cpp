@@ -48,6 +48,11 @@ void import_resize(const ImportNode& node) {
              {"outside", node.attr<double>("extrapolation_value")}});
 }
 
+void import_affine_grid(const ImportNode& node) {
+  node.emit("onnx.affine_grid", node.inputs(),
+            {{"align_corners", node.attr<bool>("align_corners")}});
+}
+
 void import_grid_sample(const ImportNode& node) {
   node.emit("onnx.grid_sample", node.inputs(),
             {{"mode", interpolation_mode(node)},
@@ -73,6 +78,7 @@ void import_roi_align(const ImportNode& node) {
 
 TENON_REGISTER(plugin) {
   Importers::of(plugin)
+      .add("AffineGrid", import_affine_grid)
       .add("GridSample", import_grid_sample)
       .add("Resize", import_upsample)
       .add("Resize", import_resize, 11)

@@ -1,12 +1,60 @@
-// Layers of language models whose function bodies ONNX builds only for known shapes.
+// Layers of language models.
 
+#include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "importer.hpp"
 
 namespace tenon::onnx_format {
 namespace {
+
+Arguments attention_arguments(const ImportNode& node) {
+  constexpr int kMaskMayBeShort = 24;
+  constexpr std::array kStages = {"scaled", "capped", "masked", "weights"};
+  const auto stage = node.attr<int64_t>("qk_matmul_output_mode");
+  require(stage >= 0 && stage < std::ssize(kStages), "'qk_matmul_output_mode' cannot be ", stage);
+
+  Arguments arguments = {{"causal", node.attr<bool>("is_causal")},
+                         {"cap", node.attr<double>("softcap")},
+                         {"shown", kStages[stage]},
+                         {"short_mask", node.opset() >= kMaskMayBeShort}};
+  for (const auto& [name, onnx_name] : {std::pair{"heads", "q_num_heads"},
+                                        {"key_heads", "kv_num_heads"},
+                                        {"before", "left_window_size"},
+                                        {"after", "right_window_size"}}) {
+    if (node.has_attr(onnx_name)) {
+      arguments.emplace_back(name, node.attr<int64_t>(onnx_name));
+    }
+  }
+  if (node.has_attr("scale")) {
+    arguments.emplace_back("scale", node.attr<double>("scale"));
+  }
+  if (node.has_attr("softmax_precision")) {
+    const auto precision = node.attr<DType>("softmax_precision");
+    require(kFloats.contains(precision), "'softmax_precision' cannot be ", precision);
+    arguments.emplace_back("precision", precision);
+  }
+  return arguments;
+}
+
+void import_attention(const ImportNode& node) {
+  node.emit_all(
+      {.op = "onnx.attention", .inputs = node.inputs(), .arguments = attention_arguments(node)});
+}
+
+void import_swi_glu(const ImportNode& node) {
+  // Each is brought to the other's shape, which only equal shapes allow.
+  const auto operand = [&](size_t index) {
+    const Value sizes = node.call("shape", {node.input(1 - index)});
+    return node.cast(node.call("broadcast_to", {node.input(index), sizes}),
+                     promote(node.dtype(), DType::float32));
+  };
+  const Value gate = operand(0);
+  const Value swish = gate * node.call("sigmoid", {gate * node.attr<double>("alpha")});
+  node.emit("cast", {swish * operand(1)}, {{"dtype", node.dtype()}});
+}
 
 void import_rotary_embedding(const ImportNode& node) {
   const auto per_token = [&](Value table) {
@@ -49,8 +97,10 @@ void import_causal_conv_with_state(const ImportNode& node) {
 
 TENON_REGISTER(plugin) {
   Importers::of(plugin)
+      .add("Attention", import_attention)
       .add("CausalConvWithState", import_causal_conv_with_state)
-      .add("RotaryEmbedding", import_rotary_embedding);
+      .add("RotaryEmbedding", import_rotary_embedding)
+      .add("SwiGLU", import_swi_glu);
 }
 
 }  // namespace tenon::onnx_format

@@ -1,6 +1,7 @@
-// DFT and STFT.
+// DFT and STFT, and their windows.
 
 #include <cstdint>
+#include <numbers>
 
 #include "importer.hpp"
 #include "importers/steps.hpp"
@@ -36,8 +37,33 @@ void import_stft(const ImportNode& node) {
             {{"onesided", node.attr<bool>("onesided")}});
 }
 
+/// Each window is a polynomial in Hann's, sin(pi * n / period)^2, so that its tails do not cancel.
+Importer cosine_window(double constant, double linear, double quadratic) {
+  return [=](const ImportNode& node) {
+    const Value size = node.cast(as_scalar(node, node.input(0)), DType::int64);
+    const Value period = node.cast(node.attr<bool>("periodic") ? size : size - 1, DType::float64);
+    const auto real = [&](double number) { return node.builder().scalar(number, DType::float64); };
+
+    // A symmetric window of one point is its own middle.
+    const Value places = node.cast(counted_to(node, size), DType::float64);
+    const Value from_edge = node.call("minimum", {places, period - places});
+    const Value share =
+        node.call("where", {node.call("equal", {period, real(0)}), real(0.5), from_edge / period});
+    const Value hann = node.call("square", {node.call("sin", {share * std::numbers::pi})});
+    node.emit("cast", {constant + (hann * (linear + (hann * quadratic)))},
+              {{"dtype", node.attr<DType>("output_datatype")}});
+  };
+}
+
 }  // namespace
 
-TENON_REGISTER(plugin) { Importers::of(plugin).add("DFT", import_dft).add("STFT", import_stft); }
+TENON_REGISTER(plugin) {
+  Importers::of(plugin)
+      .add("BlackmanWindow", cosine_window(0, 0.36, 0.64))
+      .add("DFT", import_dft)
+      .add("HammingWindow", cosine_window(2.0 / 23, 21.0 / 23, 0))
+      .add("HannWindow", cosine_window(0, 1, 0))
+      .add("STFT", import_stft);
+}
 
 }  // namespace tenon::onnx_format

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "reader/limits.hpp"
+#include "reader/newer_schemas.hpp"
 
 namespace tenon::onnx_format {
 namespace {
@@ -27,9 +28,9 @@ Opsets::Opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto
     const std::string domain = canonical_domain(opset.domain());
     require(opset.version() >= 1 && opset.version() <= INT_MAX, "domain '", domain,
             "' has no opset ", opset.version());
-    if (domain.empty() && opset.version() > newest_opset()) {
+    if (domain.empty() && opset.version() > kNewestOpset) {
       unsupported("unsupported ONNX opset ", opset.version(), ": the newest known is ",
-                  newest_opset());
+                  kNewestOpset);
     }
     versions_[domain] = static_cast<int>(opset.version());
   }

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "reader/newer_schemas.hpp"
+
 namespace tenon::onnx_format {
 namespace {
 
@@ -90,19 +92,18 @@ void Schema::check(const onnx::NodeProto& node, const Values& inputs) const {
   }
 }
 
-int newest_opset() {
-  return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
-}
-
 const Schema* Schemas::find(const std::string& op_type, int opset) {
   const auto [entry, is_new] = schemas_.try_emplace({op_type, opset});
   if (is_new) {
     std::optional<onnx::OpSchema> definition = build_alone(op_type, opset);
     if (!definition) {
+      definition = newer_operator(op_type, opset);
+    }
+    if (!definition) {
       definition = copy_from_registry(op_type, opset);
     }
     if (definition) {
-      entry->second.emplace(std::move(*definition));
+      bring_up_to_date(entry->second.emplace(std::move(*definition)), opset);
     }
   }
   return entry->second ? &*entry->second : nullptr;

@@ -24,9 +24,6 @@ struct Schema {
   std::vector<DTypeSet> input_dtypes;
 };
 
-/// The newest opset of the default domain that libonnx knows.
-int newest_opset();
-
 /// The schemas of the default domain, each built when it is first needed.
 class Schemas {
  public:

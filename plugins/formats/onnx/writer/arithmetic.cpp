@@ -1,6 +1,8 @@
 // Elementwise operators, reductions and transforms.
 
+#include <algorithm>
 #include <array>
+#include <climits>
 #include <limits>
 #include <utility>
 
@@ -55,7 +57,6 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
     {"negative", "Neg"},
     {"power", "Pow"},
     {"reciprocal", "Reciprocal"},
-    {"relu", "Relu"},
     {"sigmoid", "Sigmoid"},
     {"sign", "Sign"},
     {"sin", "Sin"},
@@ -127,11 +128,41 @@ void export_cast(ExportNode& node) {
   node.finish("Cast", {x}, {{"to", dtype}});
 }
 
-void export_shift(ExportNode& node, const char* direction) {
-  if (!kUnsigned.contains(node.output().dtype())) {
-    unsupported("unsupported in ONNX: ", node.op(), " of signed integers");
+/// Opset 20 shifts only unsigned integers, and by less than their width.
+Name logical_shift(ExportNode& node, const Name& x, const char* direction) {
+  const DType dtype = node.output().dtype();
+  const auto* unsigned_dtype = std::ranges::find_if(kDTypes, [dtype](DType other) {
+    return kUnsigned.contains(other) && element_bytes(other) == element_bytes(dtype);
+  });
+
+  const Name count = node.in_as(1, *unsigned_dtype);
+  const Name bits = node.emit("Cast", {x}, {{"to", *unsigned_dtype}});
+  const Name shifted = node.emit("BitShift", {bits, count}, {{"direction", direction}});
+  const Name width =
+      node.scalar(static_cast<double>(CHAR_BIT * element_bytes(dtype)), *unsigned_dtype);
+  return node.emit("Where", {node.emit("Less", {count, width}),
+                             node.emit("Cast", {shifted}, {{"to", dtype}}), node.scalar(0, dtype)});
+}
+
+/// A negative number is inverted before and after, so that ones come in.
+void export_right_shift(ExportNode& node) {
+  const DType dtype = node.output().dtype();
+  if (!kSigned.contains(dtype)) {
+    node.finish("Identity", {logical_shift(node, node.in(0), "RIGHT")});
+    return;
   }
-  node.finish("BitShift", node.all_in(), {{"direction", direction}});
+
+  const Name sign = node.emit("Clip", {node.in(0), node.scalar(-1, dtype), node.scalar(0, dtype)});
+  const Name plain = node.emit("BitwiseXor", {node.in(0), sign});
+  node.finish("BitwiseXor", {logical_shift(node, plain, "RIGHT"), sign});
+}
+
+void export_relu(ExportNode& node) {
+  if (is_real(node)) {
+    node.finish("Relu", node.all_in());
+  } else {
+    node.finish("Max", {node.in(0), node.scalar(0, node.output().dtype())});
+  }
 }
 
 void export_fft(ExportNode& node) {
@@ -228,9 +259,12 @@ void add_arithmetic_exporters(Exporters& exporters) {
   exporters["floor_divide"] = export_floor_divide;
   exporters["remainder"] = export_remainder;
   exporters["clip"] = export_clip;
+  exporters["relu"] = export_relu;
   exporters["fft"] = export_fft;
-  exporters["left_shift"] = [](ExportNode& node) { export_shift(node, "LEFT"); };
-  exporters["right_shift"] = [](ExportNode& node) { export_shift(node, "RIGHT"); };
+  exporters["left_shift"] = [](ExportNode& node) {
+    node.finish("Identity", {logical_shift(node, node.in(0), "LEFT")});
+  };
+  exporters["right_shift"] = export_right_shift;
   exporters["fmod"] = [](ExportNode& node) { node.finish("Mod", node.all_in(), {{"fmod", 1}}); };
   exporters["square"] = [](ExportNode& node) { node.finish("Mul", {node.in(0), node.in(0)}); };
   exporters["not_equal"] = [](ExportNode& node) {

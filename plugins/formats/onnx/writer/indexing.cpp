@@ -128,7 +128,9 @@ void add_indexing_exporters(Exporters& exporters) {
   exporters["scatter_nd"] = export_scatter_nd;
   exporters["non_max_suppression"] = export_non_max_suppression;
 
-  exporters["nonzero"] = [](ExportNode& node) { node.finish("NonZero", node.all_in()); };
+  exporters["nonzero"] = [](ExportNode& node) {
+    node.finish("NonZero", {node.in_as(0, DType::boolean)});
+  };
   exporters["unique"] = [](ExportNode& node) {
     node.finish("Unique", node.all_in(), node.arguments());
   };

@@ -45,22 +45,6 @@ void export_split(ExportNode& node) {
   node.finish("Split", {node.in(0), node.in_as_list(1)}, arguments);
 }
 
-/// Range takes no 16-bit floats, and no bytes or unsigned integers.
-void export_arange(ExportNode& node) {
-  constexpr DTypeSet kTaken =
-      DType::float32 | DType::float64 | DType::int16 | DType::int32 | DType::int64;
-  const DType dtype = node.output().dtype();
-  if (kTaken.contains(dtype)) {
-    node.finish("Range", node.all_in());
-    return;
-  }
-
-  const DType wide = kFloats.contains(dtype) ? DType::float32 : DType::int64;
-  const Name range =
-      node.emit("Range", {node.in_as(0, wide), node.in_as(1, wide), node.in_as(2, wide)});
-  node.finish("Cast", {range}, {{"to", dtype}});
-}
-
 void export_shape(ExportNode& node) {
   Arguments arguments = {{"start", node.attr<int64_t>("start")}};
   if (node.has_attr("stop")) {
@@ -95,7 +79,7 @@ void add_layout_exporters(Exporters& exporters) {
   exporters["tile"] = export_tile;
   exporters["shape"] = export_shape;
 
-  exporters["arange"] = export_arange;
+  exporters["arange"] = [](ExportNode& node) { node.finish("Range", node.all_in()); };
   exporters["full"] = [](ExportNode& node) {
     node.finish("Expand", {node.in(1), node.in_as_list(0)});
   };

@@ -4,9 +4,11 @@
 
 #include <climits>
 #include <set>
+#include <span>
 #include <unordered_map>
 
 #include "reader/tensors.hpp"
+#include "writer/dtypes.hpp"
 #include "writer/export_node.hpp"
 
 namespace tenon::onnx_format {
@@ -67,6 +69,7 @@ void declare_controls(onnx::GraphProto& body) {
 struct ModelWriter {
   WriteGraphContext& ctx;
   std::unordered_map<Name, int> name_counts = {};
+  std::unordered_map<Name, DType> dtypes = {};
   std::map<std::string, int> domains = {{"", kWrittenOpset}};
   std::set<std::string_view> missing = {};
 
@@ -75,6 +78,12 @@ struct ModelWriter {
     while (!name_counts.emplace(name, 0).second) {
       name = to_text(wanted, "_", ++name_counts[wanted]);
     }
+    return name;
+  }
+
+  Name fresh_value(const std::string& wanted, DType dtype) {
+    const Name name = fresh_name(wanted);
+    dtypes[name] = dtype;
     return name;
   }
 };
@@ -90,15 +99,15 @@ class GraphWriter {
   Name name_of(Value value, const std::string& wanted) {
     const auto [entry, is_new] = names_.try_emplace(value.raw());
     if (is_new) {
-      entry->second =
-          value.is_constant() ? add_constant(value.read(), wanted) : model.fresh_name(wanted);
+      entry->second = value.is_constant() ? add_constant(value.read(), wanted)
+                                          : model.fresh_value(wanted, value.dtype());
     }
     return entry->second;
   }
 
   Name add_constant(const TensorView& tensor, const std::string& wanted) {
     onnx::TensorProto& initializer = *proto.add_initializer();
-    initializer.set_name(model.fresh_name(wanted));
+    initializer.set_name(model.fresh_value(wanted, tensor.dtype()));
     write_tensor(tensor, initializer);
     return initializer.name();
   }
@@ -129,14 +138,15 @@ class NodeWriter final : public ExportNode {
   }
 
   Name emit(const std::string& type, const NameList& inputs, const Arguments& arguments) override {
-    onnx::NodeProto& node = add(type, inputs, arguments, nullptr);
-    node.add_output(graph_.model.fresh_name(name_ + "/" + type));
-    return node.output(0);
+    const DType dtype = result_dtype(type, inputs, arguments);
+    const Name result = graph_.model.fresh_value(name_ + "/" + type, dtype);
+    add_carried(type, inputs, arguments, {result});
+    return result;
   }
 
   void finish(const std::string& type, const NameList& inputs,
               const Arguments& arguments) override {
-    name_outputs(add(type, inputs, arguments, nullptr));
+    add_carried(type, inputs, arguments, output_names());
   }
 
   void finish_with_bodies(const std::string& type, const NameList& inputs,
@@ -145,13 +155,51 @@ class NodeWriter final : public ExportNode {
     if (type == "Loop") {
       declare_controls(*node.mutable_attribute(0)->mutable_g());
     }
-    name_outputs(node);
+    for (const Name& name : output_names()) {
+      node.add_output(name);
+    }
   }
 
  private:
-  void name_outputs(onnx::NodeProto& node) {
+  NameList output_names() {
+    NameList names(output_count());
     for (int index = 0; index < output_count(); ++index) {
-      node.add_output(graph_.name_of(output(index), name_ + "_output"));
+      names[index] = graph_.name_of(output(index), name_ + "_output");
+    }
+    return names;
+  }
+
+  [[nodiscard]] DType operand_dtype(std::string_view type, const NameList& inputs) const {
+    const bool has_operand = !inputs.empty() && !inputs[first_operand(type)].empty();
+    return has_operand ? graph_.model.dtypes.at(inputs[first_operand(type)]) : DType::unknown;
+  }
+
+  [[nodiscard]] DType result_dtype(std::string_view type, const NameList& inputs,
+                                   const Arguments& arguments) const {
+    return type == "Cast" ? static_cast<DType>(arguments.front().raw().integer)
+                          : fixed_result_dtype(type).value_or(operand_dtype(type, inputs));
+  }
+
+  /// Adds a node, between casts if its operator does not take the dtype of its operands.
+  void add_carried(const std::string& type, NameList inputs, const Arguments& arguments,
+                   NameList outputs) {
+    const DType dtype = operand_dtype(type, inputs);
+    const DType carrier = carrier_dtype(type, dtype);
+    const NameList results = outputs;
+    if (carrier != dtype) {
+      for (Name& name : std::span(inputs).subspan(first_operand(type))) {
+        if (!name.empty() && graph_.model.dtypes.at(name) == dtype) {
+          name = emit("Cast", {name}, {{"to", carrier}});
+        }
+      }
+      if (!fixed_result_dtype(type)) {
+        outputs.front() = graph_.model.fresh_value(name_ + "/" + type, carrier);
+      }
+    }
+
+    add(type, inputs, arguments, nullptr).mutable_output()->Add(outputs.begin(), outputs.end());
+    if (outputs != results) {
+      add("Cast", {outputs.front()}, {{"to", dtype}}, nullptr).add_output(results.front());
     }
   }
 
@@ -259,7 +307,7 @@ void GraphWriter::write(const NameList* captures) {
   for (const auto& [port, value] : view_.outputs) {
     const bool is_input_itself =
         !is_body && names_.contains(value.raw()) && names_[value.raw()] == port.name;
-    const Name name = is_input_itself ? port.name : model.fresh_name(port.name);
+    const Name name = is_input_itself ? port.name : model.fresh_value(port.name, value.dtype());
     if (!is_input_itself && (value.is_constant() || !names_.emplace(value.raw(), name).second)) {
       copies.emplace_back(value, name);
     }

@@ -9,7 +9,7 @@ namespace tenon::onnx_format {
 namespace {
 
 Arguments window_arguments(const ExportNode& node, Arguments arguments) {
-  if (node.attr<bool>("channels_last")) {
+  if (node.op() != "onnx.conv_integer" && node.attr<bool>("channels_last")) {
     unsupported("unsupported in ONNX: ", node.op(), " with its channels last");
   }
   for (const char* name : {"strides", "dilations", "pads"}) {
@@ -52,6 +52,9 @@ Name pool_padded(ExportNode& node, const char* type, const Name& x, double fill)
 }
 
 void export_max_pool(ExportNode& node) {
+  if ((DType::int64 | DType::uint64).contains(node.output().dtype())) {
+    unsupported("unsupported in ONNX: max_pool of 64-bit integers");
+  }
   if (needs_explicit_padding(node)) {
     node.finish("Identity", {pool_padded(node, "MaxPool", node.in(0), -INFINITY)});
   } else {
@@ -92,6 +95,44 @@ void export_conv(ExportNode& node) {
   const DType dtype = node.output().dtype();
   node.finish("Clip", {node.input(3) ? node.emit("Add", {convolved, node.in(3)}) : convolved,
                        node.scalar(low, dtype), node.scalar(high, dtype)});
+}
+
+/// Signed bytes, moved up by 128.
+Name in_as_unsigned(ExportNode& node, int input, DType dtype) {
+  constexpr int kOffset = 128;
+  if (dtype == DType::uint8) {
+    return node.in_as(input, dtype);
+  }
+  if (!node.input(input)) {
+    return node.scalar(kOffset, DType::uint8);
+  }
+  const Name moved =
+      node.emit("Add", {node.in_as(input, DType::int32), node.scalar(kOffset, DType::int32)});
+  return node.emit("Cast", {moved}, {{"to", DType::uint8}});
+}
+
+/// ONNX Runtime takes one zero point for all filters, and in some versions only unsigned bytes.
+void export_conv_integer(ExportNode& node) {
+  const Arguments arguments = window_arguments(node, {{"group", node.attr<int64_t>("groups")}});
+  NameList operands;
+  for (const int input : {0, 1, 2, 3}) {
+    operands.push_back(in_as_unsigned(node, input, node.input(input % 2).dtype()));
+  }
+  if (!node.input(3) || node.input(3).shape().count().is(1)) {
+    node.finish("ConvInteger", operands, arguments);
+    return;
+  }
+
+  // Each filter's zero point takes off that many times the sum of each window.
+  const Name ones =
+      node.emit("Expand", {node.scalar(1, DType::uint8), node.emit("Shape", {operands[1]})});
+  const Name windows = node.emit("ConvInteger", {operands[0], ones, operands[2]}, arguments);
+  const Extents per_filter = Shape::filled(node.output().rank() - 1, 1).with_size(0, -1).extents();
+  const Name zeros = node.reshaped(node.emit("Cast", {operands[3]}, {{"to", DType::int32}}),
+                                   node.integers(per_filter));
+  operands.pop_back();
+  node.finish("Sub",
+              {node.emit("ConvInteger", operands, arguments), node.emit("Mul", {windows, zeros})});
 }
 
 void export_conv_transpose(ExportNode& node) {
@@ -140,6 +181,7 @@ void export_roi_align(ExportNode& node) {
 
 void add_network_exporters(Exporters& exporters) {
   exporters["conv"] = export_conv;
+  exporters["onnx.conv_integer"] = export_conv_integer;
   exporters["conv_transpose"] = export_conv_transpose;
   exporters["batch_norm"] = export_batch_norm;
   exporters["max_pool"] = export_max_pool;

@@ -117,6 +117,14 @@ CASES = {
         [np.arange(7, dtype="f4"), np.float32([0.5])],
         np.float32([0, 3, 6]),
     ),
+    "a weight goes with its n-gram, not its column": (
+        18,
+        'TfIdfVectorizer<mode = "TFIDF", min_gram_length = 1, max_gram_length = 2, '
+        "max_skip_count = 1, pool_int64s = [7, 7, 8], ngram_counts = [0, 1], "
+        "ngram_indexes = [1, 0], weights = [10.0, 0.5]>(a)",
+        [ints(7, 7, 8, 7)],
+        np.float32([1, 30]),
+    ),
     "shift past the width": (
         18,
         'BitShift<direction = "LEFT">(a, b)',

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
 from onnx.reference import ReferenceEvaluator
@@ -35,6 +36,35 @@ def test_quantisation_still_saturates(opctl):
     )
     (y,) = ReferenceEvaluator(model).run(None, {"x": np.float32([-5, 7, 300])})
     assert_array_equal(y, np.uint8([0, 7, 255]), strict=True)
+
+
+@pytest.mark.parametrize("dtypes", [("uint8", "uint8"), ("int8", "int8"), ("uint8", "int8")])
+@pytest.mark.parametrize("zero_points", ["", ", xz", ", xz, wz", ", , each"])
+def test_conv_integer_is_exact_in_onnx_runtime(opctl, dtypes, zero_points):
+    """The sums pass 2^24, which a float32 would round."""
+    x_type, w_type = dtypes
+    random = np.random.default_rng(0)
+    x = random.integers(100, 128, (1, 4000, 3)).astype(x_type)
+    w = random.integers(100, 128, (2, 2000, 2)).astype(w_type)
+    model = rewritten(
+        opctl,
+        f"""g ({x_type}[N, 4000, 3] x, {w_type}[2, 2000, 2] w) => (int32[N, 2, 3] y)
+            <{x_type} xz = {{3}}, {w_type} wz = {{5}}, {w_type}[2] each = {{1, 7}}> {{
+          y = ConvInteger <group = 2, pads = [1, 0]> (x, w{zero_points})
+        }}""",
+    )
+
+    centered = np.pad(np.int64(x[0]) - 3 * ("xz" in zero_points), [(0, 0), (1, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(centered.reshape(2, 2000, 4), 2, axis=-1)
+    filters = (
+        np.int64(w) - 5 * ("wz" in zero_points) - np.c_[[1, 7]][..., None] * ("each" in zero_points)
+    )
+    expected = np.int32(np.einsum("gcpk,gck->gp", windows, filters)[None])
+
+    inputs = {"x": x, "w": w}
+    (y,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+    assert_array_equal(y, expected, strict=True)
+    assert_array_equal(opctl.run("model.onnxtxt", inputs)[0], expected, strict=True)
 
 
 def test_a_loop_declares_its_controls_and_uses_outer_values(opctl):

@@ -1,0 +1,114 @@
+#include "foreign/attention_bias.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tenon::onnx_format {
+namespace {
+
+using namespace sdk;
+
+constexpr int64_t kUnboundedWindow = -1;
+
+/// Wider than any sequence, and yet it can be taken from a place without overflow.
+constexpr int64_t kWidestWindow = int64_t{1} << 60;
+
+/// The size of one axis of `x`, as a vector of one.
+Value size_along(const Builder& builder, Value x, int64_t axis) {
+  const int64_t start = normalize_axis(axis, x.rank());
+  return builder.call("shape", {x}, {{"start", start}, {"stop", start + 1}});
+}
+
+Value token_numbers(const Builder& builder, Value tokens) {
+  const Value count = builder.call("squeeze", {size_along(builder, tokens, -2)});
+  return builder.call("arange",
+                      {builder.scalar(0, DType::int64), count, builder.scalar(1, DType::int64)});
+}
+
+/// The lengths, with the axes of the scores.
+Value lengths_per_batch(const DecomposeContext& ctx) {
+  return ctx.call("expand_dims", {ctx.input(kAttentionLengths)}, {{"axes", {1, 2, 3}}});
+}
+
+/// Where each query stands among the keys, as a column. Over a cache, the queries are its last.
+Value query_places(const DecomposeContext& ctx, Value query) {
+  const Value places = ctx.call("expand_dims", {token_numbers(ctx, query)}, {{"axes", {1}}});
+  if (const Value past = ctx.input(kAttentionPastKey)) {
+    return places + size_along(ctx, past, -2);
+  }
+  return ctx.input(kAttentionLengths)
+             ? places + (lengths_per_batch(ctx) - size_along(ctx, query, -2))
+             : places;
+}
+
+/// Whether causality, the window and the lengths let each query see each key. Absent if all do.
+Value is_in_view(const DecomposeContext& ctx, Value query, Value keys) {
+  const int64_t before = std::min(ctx.attr<int64_t>("before"), kWidestWindow);
+  const int64_t after =
+      ctx.attr<bool>("causal") ? 0 : std::min(ctx.attr<int64_t>("after"), kWidestWindow);
+  const Value key_places = token_numbers(ctx, keys);
+
+  Value in_view;
+  const auto restrict_to = [&](const char* comparison, Value left, Value right) {
+    const Value holds = ctx.call(comparison, {left, right});
+    in_view = in_view ? ctx.call("logical_and", {in_view, holds}) : holds;
+  };
+
+  if (after != kUnboundedWindow) {
+    restrict_to("less_equal", key_places - after, query_places(ctx, query));
+  }
+  if (before != kUnboundedWindow) {
+    restrict_to("less_equal", query_places(ctx, query) - before, key_places);
+  }
+  if (ctx.input(kAttentionLengths)) {
+    restrict_to("less", key_places, lengths_per_batch(ctx));
+  }
+  return in_view;
+}
+
+/// The call's own mask as an addend, with the axes of the scores.
+Value given_addend(const DecomposeContext& ctx, Value keys, Value zero, Value never) {
+  constexpr int64_t kScoresRank = 4;
+  const Value mask = ctx.input(kAttentionMask);
+  Value addend = mask.dtype() == DType::boolean
+                     ? ctx.call("where", {mask, zero, never})
+                     : ctx.call("cast", {mask}, {{"dtype", zero.dtype()}});
+
+  Extents added_axes;
+  while (added_axes.size() + mask.rank() < kScoresRank) {
+    added_axes.push_back(added_axes.size());
+  }
+  addend = ctx.call("expand_dims", {addend}, {{"axes", Ints(added_axes)}});
+  if (!ctx.attr<bool>("short_mask") || mask.rank() == 0 ||
+      surely_equal(mask.shape().back(), keys.shape().at(-2))) {
+    return addend;
+  }
+
+  const Value missing = size_along(ctx, keys, -2) - size_along(ctx, mask, -1);
+  const Value others = ctx.integers(Shape::filled((2 * kScoresRank) - 1, 0).extents());
+  return ctx.call("pad", {addend, ctx.call("concat", {others, missing}), never});
+}
+
+}  // namespace
+
+AttentionBias attention_bias(const DecomposeContext& ctx, Value query, Value keys) {
+  const Value zero = ctx.scalar(0, query.dtype());
+  const Value never = ctx.scalar(-INFINITY, query.dtype());
+
+  Value addend = ctx.input(kAttentionMask) ? given_addend(ctx, keys, zero, never) : Value();
+  if (const Value in_view = is_in_view(ctx, query, keys)) {
+    addend = ctx.call("where", {in_view, addend ? addend : zero, never});
+  }
+
+  // Without these, every query sees the first key.
+  if (!ctx.input(kAttentionMask) && !ctx.input(kAttentionLengths) &&
+      ctx.attr<int64_t>("before") == kUnboundedWindow) {
+    return {.addend = addend, .is_blind = {}};
+  }
+
+  const Value is_hidden = ctx.call("equal", {addend, never});
+  return {.addend = addend,
+          .is_blind = ctx.call("all", {is_hidden}, {{"axes", {-1}}, {"keepdims", true}})};
+}
+
+}  // namespace tenon::onnx_format
