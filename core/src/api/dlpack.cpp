@@ -3,6 +3,7 @@
 #include <tenon/core/tensor.hpp>
 
 #include "device/runtime_state.hpp"
+#include "tensor/sharing.hpp"
 #include "tensor/tensor_state.hpp"
 
 namespace tenon {
@@ -47,6 +48,13 @@ Device device_from(DLDevice wanted, const Device& preferred) {
 }
 
 struct Export {
+  explicit Export(Tensor lent) : tensor(std::move(lent)) {
+    detail::begin_loan(detail::state_of(tensor));
+  }
+  Export(const Export&) = delete;
+  Export& operator=(const Export&) = delete;
+  ~Export() { detail::end_loan(*detail::Access::state(tensor)); }
+
   Tensor tensor;
   DLManagedTensorVersioned managed{};  // NOLINT(bugprone-invalid-enum-default-initialization)
 };
@@ -83,7 +91,7 @@ DLManagedTensorVersioned* Tensor::to_dlpack() const {
   detail::TensorState& state = detail::real_state_of(*this);
   const auto device_type = static_cast<DLDeviceType>(state.device->kind().functions.dlpack_type);
 
-  auto* shared = new Export{.tensor = *this};
+  auto* shared = new Export(*this);
   shared->managed = {
       .version = {.major = DLPACK_MAJOR_VERSION, .minor = DLPACK_MINOR_VERSION},
       .manager_ctx = shared,

@@ -4,7 +4,10 @@
 
 #include "base/access.hpp"
 #include "base/strings.hpp"
+#include "dispatch/observation.hpp"
+#include "dispatch/traced_code.hpp"
 #include "execute/function_state.hpp"
+#include "tensor/bools.hpp"
 
 namespace tenon {
 namespace {
@@ -37,6 +40,20 @@ std::vector<Tensor> inputs_in_order(const TenonGraph& graph, const NamedTensors&
   return ordered;
 }
 
+/// Empty unless an input has bools that others wrote.
+std::vector<Tensor> settled_inputs(std::span<const Tensor> inputs) {
+  std::vector<Tensor> settled;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index] && detail::has_foreign_bools(*Access::state(inputs[index]))) [[unlikely]] {
+      if (settled.empty()) {
+        settled.assign(inputs.begin(), inputs.end());
+      }
+      settled[index] = detail::with_plain_bools(*Access::state(inputs[index]));
+    }
+  }
+  return settled;
+}
+
 }  // namespace
 
 std::string_view name_of(Mode mode) {
@@ -48,8 +65,7 @@ Function::Function(Graph graph, std::shared_ptr<detail::FunctionState> state)
     : graph_(std::move(graph)), state_(std::move(state)) {}
 
 NamedTensors Function::operator()(const NamedTensors& inputs, const RunOptions& options) const {
-  std::vector<Tensor> results =
-      state_->run(inputs_in_order(Access::state(graph_), inputs), options);
+  std::vector<Tensor> results = run(inputs_in_order(Access::state(graph_), inputs), options);
 
   NamedTensors outputs;
   Access::entries(outputs).reserve(results.size());
@@ -60,7 +76,14 @@ NamedTensors Function::operator()(const NamedTensors& inputs, const RunOptions& 
 }
 
 std::vector<Tensor> Function::run(std::span<const Tensor> inputs, const RunOptions& options) const {
-  return state_->run(inputs, options);
+  if (detail::traced_code != nullptr && detail::has_side_effects(Access::state(graph_))) {
+    detail::reject("traced code cannot run a function with side effects, as its graph would not");
+  }
+
+  const std::vector<Tensor> settled = settled_inputs(inputs);
+  std::vector<Tensor> outputs = state_->run(settled.empty() ? inputs : settled, options);
+  detail::report_run(*this, inputs, outputs, options);
+  return outputs;
 }
 
 PlanInfo Function::warm(const std::vector<ValueType>& inputs) const { return state_->warm(inputs); }

@@ -2,11 +2,14 @@
 
 #include "dispatch/invoke.hpp"
 #include "dispatch/trace.hpp"
+#include "dispatch/traced_code.hpp"
 
 namespace tenon {
 
 GraphBuilder::GraphBuilder(const Runtime& runtime)
-    : trace_(std::make_shared<detail::Trace>(runtime)) {}
+    : trace_(std::make_shared<detail::Trace>(runtime)) {
+  trace_->unfinished = detail::begin_building();
+}
 
 Tensor GraphBuilder::input(const std::string& name, DType dtype, const PartialShape& shape) {
   return trace_->add_input({.name = name, .dtype = dtype, .shape = shape});
@@ -27,6 +30,9 @@ void GraphBuilder::output(const std::string& name, const Tensor& value) {
   trace_->add_output(name, value);
 }
 
-Graph GraphBuilder::finish() const { return trace_->finish(); }
+Graph GraphBuilder::finish() const {
+  trace_->unfinished.reset();
+  return trace_->finish();
+}
 
 }  // namespace tenon

@@ -4,6 +4,8 @@
 
 #include "dispatch/observation.hpp"
 #include "dispatch/trace.hpp"
+#include "tensor/bools.hpp"
+#include "tensor/sharing.hpp"
 #include "tensor/tensor_state.hpp"
 #include "tensor/transfer.hpp"
 
@@ -28,6 +30,10 @@ Tensor Tensor::copy_of(const Device& device, DType dtype, const Shape& shape,
   } else if (bytes > 0) {
     std::memcpy(state.data, elements, bytes);
   }
+
+  if (dtype == DType::boolean && detail::has_odd_bools(elements, bytes)) {
+    detail::settle_bools(state);
+  }
   return tensor;
 }
 
@@ -49,6 +55,7 @@ Tensor Tensor::over(const Device& device, DType dtype, const Shape& shape, void*
     state.set_strides(strides);
   }
   state.data = data;
+  detail::share_for_good(state);
   state.ensure_extras().release = std::move(release);
   return tensor;
 }
@@ -84,6 +91,7 @@ const void* Tensor::data() const { return real_state_of(*this).data; }
 
 void* Tensor::mutable_data() const {
   real_state_of(*this).begin_write();
+  detail::share_for_good(*state_);
   return state_->data;
 }
 
@@ -117,6 +125,7 @@ void Tensor::set_attachment(std::shared_ptr<void> object) const {
 }
 
 void Tensor::assign(const Tensor& source) const {
+  detail::report_assignment(*this, source);
   detail::assign(real_state_of(source), real_state_of(*this));
 }
 

@@ -13,6 +13,7 @@ struct Access {
   static RuntimeState& state(const Runtime& runtime) { return *runtime.state_; }
   static const OperatorState& state(const Operator& op) { return *op.state_; }
   static const TenonGraph& state(const Graph& graph) { return *graph.state_; }
+  static const std::shared_ptr<Trace>& state(const GraphBuilder& builder) { return builder.trace_; }
 
   /// Takes over one reference.
   static Tensor adopt(TensorState* state) {

@@ -82,6 +82,12 @@ struct Reach {
 
 Reach reach_of(Sizes sizes, Sizes strides);
 
+/// Whether a tensor reaches more elements than it has, as a column of a matrix does.
+inline bool has_gaps(const TenonTensor& tensor) {
+  const Reach reach = reach_of(sizes_of(tensor), strides_of(tensor));
+  return reach.end - reach.begin > checked_product(sizes_of(tensor));
+}
+
 /// A type from hooks that ran without symbols, so that an unknown size is "?".
 PartialShape partial_shape_of(const TenonTensor& tensor);
 

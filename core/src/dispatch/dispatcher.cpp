@@ -12,6 +12,7 @@
 #include "call/view.hpp"
 #include "device/runtime_state.hpp"
 #include "dispatch/tensor_builder.hpp"
+#include "tensor/bools.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
@@ -71,6 +72,9 @@ class Dispatcher {
     if (op_.schema.has_view && is_closed_ && try_view()) {
       return;
     }
+    for (size_t index = 0; index < call_.inputs.size(); ++index) {
+      settle_input(index);
+    }
     if (!try_kernels(*device_) && !try_decomposition()) {
       fall_back();
     }
@@ -95,6 +99,14 @@ class Dispatcher {
     TensorState& tensor = input(index);
     if (tensor.device != &device || (dense && !tensor.is_dense())) [[unlikely]] {
       replace_input(index, placed(tensor, device, dense));
+    }
+  }
+
+  /// It is not for a view's source, which must stay shared whatever bytes it holds.
+  void settle_input(size_t index) {
+    if (call_.inputs[index] != nullptr && has_foreign_bools(input(index)) &&
+        !op_.input_slot(index).shape_only) [[unlikely]] {
+      replace_input(index, with_plain_bools(input(index)));
     }
   }
 
@@ -142,6 +154,7 @@ class Dispatcher {
     for (size_t index = 0; index < call_.inputs.size(); ++index) {
       if (call_.inputs[index] != nullptr && op_.input_slot(index).contents) {
         place_input(index, device_->runtime().host(), true);
+        settle_input(index);
         contents.read(index, input(index), true);
       }
     }
@@ -334,6 +347,19 @@ Tensor convert(const TenonTensor& input, TenonDType dtype, const Setting& settin
   caller({.op = converter, .attributes = attributes, .inputs = inputs, .setting = setting},
          std::span(&converted, 1));
   return converted;
+}
+
+Tensor with_plain_bools(TensorState& tensor) {
+  if (!may_have_odd_bools(tensor)) {
+    return share_handle(tensor);
+  }
+  if (tensor.device->is_host()) {
+    return copy_on(tensor, *tensor.device);
+  }
+
+  const Tensor bytes = make_view(tensor, tensor, 0);
+  state_of(bytes).dtype = TENON_UINT8;
+  return convert(state_of(bytes), TENON_BOOL, {}, dispatch);
 }
 
 void dispatch(const Call& call, std::span<Tensor> outputs) {

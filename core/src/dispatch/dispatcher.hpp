@@ -53,4 +53,7 @@ Tensor convert(const TenonTensor& input, TenonDType dtype, const Setting& settin
 /// Where a call runs.
 DeviceState& device_for(const Call& call);
 
+/// A tensor whose bools are each 0 or 1: itself, unless others have left other bytes in it.
+Tensor with_plain_bools(TensorState& tensor);
+
 }  // namespace tenon::detail

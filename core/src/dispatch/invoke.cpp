@@ -9,6 +9,7 @@
 #include "device/runtime_state.hpp"
 #include "dispatch/observation.hpp"
 #include "dispatch/trace.hpp"
+#include "dispatch/traced_code.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
@@ -47,7 +48,12 @@ Trace* trace_of(Inputs inputs) {
 }
 
 void invoke(const Call& call, std::span<Tensor> outputs) {
-  if (Trace* trace = trace_of(call.inputs)) [[unlikely]] {
+  Trace* trace = trace_of(call.inputs);
+  if (traced_code != nullptr && trace == nullptr) [[unlikely]] {
+    trace = trace_for_side_effects(call);
+  }
+
+  if (trace != nullptr) [[unlikely]] {
     trace->add(call, outputs, "");
   } else {
     try {
@@ -59,6 +65,9 @@ void invoke(const Call& call, std::span<Tensor> outputs) {
 
   if (current_observer != nullptr) [[unlikely]] {
     report_call(call, outputs);
+  }
+  if (may_be_building && trace == nullptr) [[unlikely]] {
+    follow_attachments(call, outputs);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "device/runtime_state.hpp"
 #include "dispatch/dispatcher.hpp"
 #include "dispatch/trace.hpp"
+#include "dispatch/traced_code.hpp"
 
 namespace tenon {
 namespace detail {
@@ -50,7 +51,26 @@ Tensor report_copy(const Tensor& from, Tensor to) {
   if (current_observer != nullptr && !to.is(from)) {
     Blindfold()->observe_copy(from, to);
   }
+  if (may_be_building && !to.is(from)) {
+    follow_attachments(std::span(&from, 1), std::span(&to, 1));
+  }
   return to;
+}
+
+void report_run(const Function& function, std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                const RunOptions& options) {
+  if (current_observer != nullptr) {
+    Blindfold()->observe_run(function, inputs, outputs, options);
+  }
+  if (may_be_building) {
+    follow_attachments(inputs, outputs);
+  }
+}
+
+void report_assignment(const Tensor& target, const Tensor& source) {
+  if (current_observer != nullptr) {
+    Blindfold()->observe_assignment(target, source);
+  }
 }
 
 }  // namespace detail

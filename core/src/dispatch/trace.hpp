@@ -25,6 +25,9 @@ class Trace : public std::enable_shared_from_this<Trace> {
 
   [[nodiscard]] Graph finish() const;
 
+  /// Held while the host's code is building it: see `begin_building`.
+  std::shared_ptr<const void> unfinished;
+
   [[nodiscard]] DimStore& dims() { return inferrer_.dims(); }
   [[nodiscard]] PartialShape shape_of(int32_t value) { return inferrer_.shape_of(value); }
 

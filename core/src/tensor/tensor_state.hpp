@@ -17,6 +17,7 @@ namespace tenon::detail {
 
 class DerivedForms;
 class Trace;
+struct KeptMemory;
 
 /// What is behind a Tensor. Kernels read it directly, and a small one holds its elements too, so a
 /// small eager result costs one block from a thread-local list.
@@ -31,6 +32,7 @@ struct TensorState : TenonTensor {
     bool read_only = false;
     std::shared_ptr<const std::byte> mapped_file;
     std::shared_ptr<void> attachment;
+    bool derives_from_attachment = false;
     std::shared_ptr<Trace> trace;
     int32_t trace_value = -1;
   };
@@ -84,6 +86,10 @@ struct TensorState : TenonTensor {
   [[nodiscard]] bool is_symbolic() const { return extras != nullptr && extras->trace != nullptr; }
   [[nodiscard]] bool is_read_only();
 
+  [[nodiscard]] bool stems_from_attachment() const {
+    return extras != nullptr && (extras->attachment != nullptr || extras->derives_from_attachment);
+  }
+
   /// Rejects a tensor that is read-only, and otherwise counts a new version of its memory.
   void begin_write();
 
@@ -103,6 +109,12 @@ struct TensorState : TenonTensor {
   TensorState* base = nullptr;
   int64_t owned_bytes = 0;
   std::unique_ptr<Extras> extras;
+
+  /// Of a root: who else can write its memory, or ever could, and what is kept from them.
+  std::atomic<int32_t> loans = 0;
+  std::atomic<bool> is_shared_for_good = false;
+  std::atomic<bool> has_foreign_bytes = false;
+  std::weak_ptr<KeptMemory> kept;
 
   /// Of a constant's root: its copies and packed forms.
   std::atomic<DerivedForms*> derived = nullptr;

@@ -4,6 +4,7 @@
 #include <tenon/sdk/strided_loop.hpp>
 
 #include "device/runtime_state.hpp"
+#include "tensor/bools.hpp"
 #include "tensor/derived_forms.hpp"
 
 namespace tenon::detail {
@@ -92,6 +93,11 @@ void copy_elements(TensorState& from, TensorState& to) {
   } else {
     copy_dense_between(state_of(placed(from, *from.device, true)), to);
   }
+
+  // What leaves the host was settled when it was made dense.
+  if (has_foreign_bools(from) && (to.device->is_host() || !from.device->is_host())) [[unlikely]] {
+    settle_bools(to);
+  }
 }
 
 void assign(TensorState& from, TensorState& to) {
@@ -141,6 +147,9 @@ Tensor placed(TensorState& tensor, DeviceState& device, bool dense) {
   }
   if (dense && !tensor.is_dense()) {
     return tensor.is_constant() ? dense_constant(tensor) : copy_on(tensor, device);
+  }
+  if (dense && device.is_host() && has_foreign_bools(tensor) && may_have_odd_bools(tensor)) {
+    return copy_on(tensor, device);
   }
   return share_handle(tensor);
 }

@@ -2,6 +2,8 @@
 #include <tenon/train/autograd.hpp>
 #include <utility>
 
+#include "reads.hpp"
+#include "recorder.hpp"
 #include "reject.hpp"
 #include "sweep.hpp"
 #include "tape.hpp"
@@ -62,6 +64,21 @@ Sweep swept(const std::vector<Tensor>& results, const std::vector<Tensor>& given
   return sweep;
 }
 
+void store_gradients(const Tensor& result, const std::vector<Origin>& variables,
+                     std::vector<Tensor> gradients) {
+  const std::shared_ptr<Pass> pass = next_pass(result);
+  for (size_t index = 0; index < variables.size(); ++index) {
+    Step& variable = *variables[index].step;
+    variable.gradient = std::move(gradients[index]);
+
+    // The pass before over these variables may have been another thread's.
+    if (variable.pass != nullptr && !result.is_symbolic()) {
+      variable.pass->is_latest = false;
+    }
+    variable.pass = variable.request == GradRequest::write ? pass : nullptr;
+  }
+}
+
 }  // namespace
 
 std::string_view name_of(GradRequest request) {
@@ -90,11 +107,20 @@ void attach_grad(const Tensor& tensor, GradRequest request) {
 bool is_tracked(const Tensor& tensor) { return static_cast<bool>(origin_of(tensor)); }
 
 Tensor grad(const Tensor& variable) {
-  const Tensor gradient = variable_of(variable)->gradient;
-  return gradient ? gradient : call_on("zeros_like", {variable});
+  const std::shared_ptr<Step> step = variable_of(variable);
+  const bool is_zero = !step->gradient || (step->pass != nullptr && !step->pass->is_latest);
+  if (!(step->gradient ? step->gradient : variable).is_symbolic()) {
+    refuse_if_tracing("read a real variable's gradient");
+  }
+  return is_zero ? call_on("zeros_like", {variable}) : step->gradient;
 }
 
-void zero_grad(const Tensor& variable) { variable_of(variable)->gradient = {}; }
+void zero_grad(const Tensor& variable) {
+  if (!variable.is_symbolic()) {
+    refuse_if_tracing("zero a real variable's gradient");
+  }
+  variable_of(variable)->gradient = {};
+}
 
 Tensor detach(const Tensor& tensor) { return tensor.alias(); }
 
@@ -114,8 +140,12 @@ void backward(const Tensor& result, const Tensor& head, const BackwardOptions& o
 
 void backward(const std::vector<Tensor>& results, const std::vector<Tensor>& heads,
               const BackwardOptions& options) {
-  if (std::ranges::none_of(results, is_tracked)) {
+  const auto recorded = std::ranges::find_if(results, is_tracked);
+  if (recorded == results.end()) {
     reject("the result was not recorded: compute it from a variable, within a Recording");
+  }
+  if (!recorded->is_symbolic()) {
+    refuse_if_tracing("run a backward pass on real tensors");
   }
 
   const Recording pause(false);
@@ -137,9 +167,7 @@ void backward(const std::vector<Tensor>& results, const std::vector<Tensor>& hea
       updated.push_back(before);
     }
   }
-  for (size_t index = 0; index < variables.size(); ++index) {
-    variables[index].step->gradient = std::move(updated[index]);
-  }
+  store_gradients(*recorded, variables, std::move(updated));
 }
 
 std::vector<Tensor> gradients(const std::vector<Tensor>& results, const std::vector<Tensor>& inputs,

@@ -4,6 +4,7 @@
 #include <tenon/core/text.hpp>
 #include <tenon/train/parameters.hpp>
 
+#include "reads.hpp"
 #include "reject.hpp"
 #include "store.hpp"
 #include "tracing.hpp"
@@ -62,8 +63,13 @@ GradRequest Parameter::request() const { return stored_->request; }
 bool Parameter::is_initialized() const { return static_cast<bool>(stored_->value); }
 
 Tensor Parameter::value() const {
-  return store_->tracing != nullptr ? store_->tracing->value_of(*stored_)
-                                    : stored_->initialized(store_->seed);
+  if (store_->tracing != nullptr) {
+    return store_->tracing->value_of(*stored_);
+  }
+
+  stored_->initialized(store_->seed);
+  note_read({store_, stored_});
+  return stored_->value;
 }
 
 Tensor Parameter::grad() const {
@@ -82,6 +88,7 @@ void Parameter::set(const Tensor& value) const {
     reject("parameter '{}' is set to a symbolic tensor, but its collection traces no model",
            printable(name()));
   }
+  refuse_if_tracing("set a parameter");
   stored_->commit(stored_->adopted(value));
 }
 
@@ -191,6 +198,7 @@ NamedTensors Parameters::values() const {
 
 void Parameters::set_values(const NamedTensors& values) const {
   check_not_tracing(*store_, "set all values");
+  refuse_if_tracing("set a parameter");
   const std::vector<Parameter> parameters = all();
   std::vector<Tensor> tensors;
   std::string faults;

@@ -10,4 +10,8 @@ namespace tenon::train {
 std::vector<Tensor> replay(const Graph& graph, const std::vector<Tensor>& inputs,
                            GraphBuilder& builder);
 
+/// Makes an eager call of each node that an output needs, and gives the outputs.
+std::vector<Tensor> replay(const Graph& graph, const std::vector<Tensor>& inputs,
+                           const CallOptions& options);
+
 }  // namespace tenon::train

@@ -3,6 +3,7 @@
 #include <tenon/core/text.hpp>
 #include <utility>
 
+#include "reads.hpp"
 #include "reject.hpp"
 #include "sweep.hpp"
 
@@ -55,6 +56,7 @@ const Tensor& Stored::initialized(int64_t seed) {
   }
 
   const Recording pause(false);
+  const Untraced once;
   const Blank blank{device, dtype, shape.known(), seed, name_hash(name)};
   const Tensor first = (initializer ? initializer : default_initializer(blank))(blank);
   commit(adopted(first.dtype() == dtype ? first : call_on("cast", {first}, {{"dtype", dtype}})));

@@ -5,46 +5,68 @@
 #include <algorithm>
 #include <ranges>
 #include <tenon/core/runtime.hpp>
+#include <tenon/core/tracing.hpp>
 #include <utility>
 
 #include "branches.hpp"
 #include "loops.hpp"
+#include "recorder.hpp"
+#include "replay.hpp"
 
 namespace tenon::train {
 namespace {
 
 constexpr int kMaxDecompositionDepth = 64;
 
-void check_unchanged(const Step& step, const char* role, const std::vector<Operand>& operands,
-                     const std::vector<Slot>& slots) {
-  for (size_t index = 0; index < operands.size(); ++index) {
-    const Operand& operand = operands[index];
-    const std::string& name = slot_at(slots, index).name;
-    if (operand.is_saved && operand.tensor.version() != operand.version) {
-      fail_at(step, ErrorCode::invalid_input,
-              fmt::format("its gradient needs {} '{}', which was changed in place after the call",
-                          role, name));
-    }
+std::string name_of_input(const Step& step, size_t index) {
+  if (step.op) {
+    return slot_at(step.op->schema().inputs, index).name;
+  }
+  return step.run ? step.run->graph.inputs()[index].name : "source";
+}
 
-    const Origin& origin = operand.origin;
-    if (origin && !origin.step->is_variable() && origin.version != operand.version) {
+void check_unchanged(const Step& step) {
+  const auto is_changed = [](const Operand& operand) {
+    return operand.is_saved && operand.tensor.version() != operand.version;
+  };
+  const auto fail_for = [&step](const char* role, const std::string& name) {
+    fail_at(step, ErrorCode::invalid_input,
+            fmt::format("its gradient needs {} '{}', which was changed in place after the call",
+                        role, name));
+  };
+
+  for (size_t index = 0; index < step.inputs.size(); ++index) {
+    if (is_changed(step.inputs[index])) {
+      fail_for("input", name_of_input(step, index));
+    }
+    if (step.inputs[index].was_overwritten) {
       fail_at(step, ErrorCode::invalid_input,
-              fmt::format("input '{}' is a recorded result that was changed in place", name));
+              fmt::format("input '{}' is a recorded result that was changed in place",
+                          name_of_input(step, index)));
+    }
+  }
+  for (size_t index = 0; step.op && index < step.outputs.size(); ++index) {
+    if (is_changed(step.outputs[index])) {
+      fail_for("output", slot_at(step.op->schema().outputs, index).name);
     }
   }
 }
 
 void check_differentiable(const Step& step) {
-  const Schema& schema = step.op->schema();
-  if (!schema.has_gradient && (!schema.has_decomposition || schema.side_effects)) {
+  const Schema* schema = step.op ? &step.op->schema() : nullptr;
+  if (schema != nullptr && !schema->has_gradient &&
+      (!schema->has_decomposition || schema->side_effects)) {
     fail_at(step, ErrorCode::unsupported, "it has no gradient");
+  }
+  if (step.run && has_side_effects(step.run->graph)) {
+    fail_at(step, ErrorCode::unsupported,
+            "its gradient would repeat its side effects: differentiate its graph");
   }
   if (step.is_released) {
     fail_at(step, ErrorCode::invalid_input,
             "an earlier backward pass released what its gradient needs: ask that one to keep it");
   }
-  check_unchanged(step, "input", step.inputs, schema.inputs);
-  check_unchanged(step, "output", step.outputs, schema.outputs);
+  check_unchanged(step);
 }
 
 /// Undoes what an elementwise operator broadcast. Any other hook must give the input's shape.
@@ -69,9 +91,39 @@ Tensor shaped_for_input(const Tensor& gradient, const Step& step, size_t index) 
   return gradient;
 }
 
+std::vector<Tensor> saved_inputs(const Step& step) {
+  std::vector<Tensor> inputs;
+  inputs.reserve(step.inputs.size());
+  for (const Operand& input : step.inputs) {
+    inputs.push_back(tracked_alias(input, input.origin));
+  }
+  return inputs;
+}
+
+/// Passes each wanted input through a step of its own, where an inner sweep stops. So two inputs
+/// that are the same tensor, or depend on each other, still get only their own shares.
+std::vector<Tensor> set_apart(std::vector<Tensor> inputs, const std::vector<bool>& wanted) {
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (wanted[index]) {
+      const Tensor given = std::exchange(inputs[index], inputs[index].alias());
+      if (is_tracked(given)) {
+        record_copy(given, inputs[index]);
+      } else {
+        record_variable(inputs[index], GradRequest::write);
+      }
+    }
+  }
+  return inputs;
+}
+
 }  // namespace
 
 void fail_at(const Step& step, ErrorCode code, const std::string& cause) {
+  if (!step.op) {
+    const char* subject = step.run ? "a compiled function" : "a copy";
+    throw Error(code, fmt::format("{}: {}", subject, cause), "", cause);
+  }
+
   const Schema& schema = step.op->schema();
   throw Error(code,
               fmt::format("{} (plugin {} {}): {}", schema.name, schema.plugin,
@@ -106,7 +158,7 @@ Sweep::Sweep(std::vector<Origin> results, const std::vector<Origin>& targets, Sw
     visit.leads_on = std::ranges::any_of(
         step.inputs, [this](const Operand& input) { return is_wanted(input.origin); });
     visit.gradients.resize(step.outputs.size());
-    if (visit.leads_on && step.op) {
+    if (visit.leads_on) {
       check_differentiable(step);
     }
   }
@@ -147,6 +199,7 @@ void Sweep::accumulate(const Origin& origin, const Tensor& gradient) {
 }
 
 void Sweep::run(const std::vector<Tensor>& heads) {
+  const Differentiating differentiating;
   const Recording recording(options_.record);
   for (size_t index = 0; index < results_.size(); ++index) {
     accumulate(results_[index], heads[index]);
@@ -180,6 +233,8 @@ void Sweep::pass_back(const Visit& visit) {
   if (step.op) {
     gradients = step.op->schema().has_gradient ? through_hook(visit, wanted)
                                                : through_decomposition(visit, wanted);
+  } else if (step.run) {
+    gradients = through_run(visit, wanted);
   }
   for (size_t index = 0; index < gradients.size(); ++index) {
     if (gradients[index]) {
@@ -193,7 +248,7 @@ std::vector<Tensor> Sweep::through_hook(const Visit& visit, const std::vector<bo
   const Step& step = *visit.step;
   const auto shown = [this](const Operand& operand, const Origin& origin) {
     const bool is_tracked = options_.record && operand.is_saved && is_floating(operand.tensor);
-    return is_tracked ? tracked_alias(operand, origin) : operand.tensor;
+    return is_tracked ? tracked_alias(operand, origin) : operand.restored();
   };
 
   Operator::Record call{.inputs = {}, .attributes = step.attributes, .outputs = {}};
@@ -227,19 +282,7 @@ std::vector<Tensor> Sweep::through_decomposition(const Visit& visit,
             fmt::format("decompositions are nested beyond the limit of {}", options_.depth));
   }
 
-  // Each input passes through a copy of its own, where the inner sweep stops. So two inputs that
-  // are the same tensor, or depend on each other, still get only their own shares.
-  std::vector<Tensor> inputs;
-  std::vector<Origin> targets;
-  for (size_t index = 0; index < wanted.size(); ++index) {
-    const Operand& input = step.inputs[index];
-    inputs.push_back(tracked_alias(input, input.origin));
-    if (wanted[index]) {
-      record_copy(inputs.back(), inputs.back());
-      targets.push_back(origin_of(inputs.back()));
-    }
-  }
-
+  const std::vector<Tensor> inputs = set_apart(saved_inputs(step), wanted);
   const Recording recording;
   const auto outputs = step.op->decompose(inputs, step.attributes,
                                           {.output_count = static_cast<int>(step.outputs.size()),
@@ -253,14 +296,39 @@ std::vector<Tensor> Sweep::through_decomposition(const Visit& visit,
     fail_at(step, ErrorCode::unsupported,
             "it has no gradient, and its decomposition declines this call");
   }
+  return sweep_between(inputs, *outputs, visit.gradients, wanted);
+}
 
-  std::vector<Origin> results(outputs->size());
-  std::ranges::transform(*outputs, results.begin(), origin_of);
+std::vector<Tensor> Sweep::through_run(const Visit& visit, const std::vector<bool>& wanted) const {
+  const Run& run = *visit.step->run;
+  const std::vector<Tensor> inputs = set_apart(saved_inputs(*visit.step), wanted);
+  const Recording recording;
+  const std::vector<Tensor> outputs =
+      replay(run.graph, inputs, {.device = run.device, .cancellation = options_.cancellation});
+  return sweep_between(inputs, outputs, visit.gradients, wanted);
+}
+
+std::vector<Tensor> Sweep::sweep_between(const std::vector<Tensor>& inputs,
+                                         const std::vector<Tensor>& outputs,
+                                         const std::vector<Tensor>& heads,
+                                         const std::vector<bool>& wanted) const {
+  std::vector<Origin> targets;
+  for (size_t index = 0; index < wanted.size(); ++index) {
+    if (wanted[index]) {
+      targets.push_back(origin_of(inputs[index]));
+    }
+  }
+
+  // An output without a head has no part in it, and need not even be differentiable.
+  std::vector<Origin> results(outputs.size());
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    results[index] = heads[index] ? origin_of(outputs[index]) : Origin();
+  }
   Sweep inner(std::move(results), targets,
               {.record = options_.record,
                .cancellation = options_.cancellation,
                .depth = options_.depth + 1});
-  inner.run(visit.gradients);
+  inner.run(heads);
 
   std::vector<Tensor> gradients(wanted.size());
   for (size_t index = 0; index < wanted.size(); ++index) {

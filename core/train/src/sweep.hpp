@@ -53,10 +53,17 @@ class Sweep {
   void accumulate(const Origin& origin, const Tensor& gradient);
   void pass_back(const Visit& visit);
 
-  /// Both give a gradient for each wanted input, or an absent tensor for zero.
+  /// These give a gradient for each wanted input, or an absent tensor for zero.
   std::vector<Tensor> through_hook(const Visit& visit, const std::vector<bool>& wanted) const;
   std::vector<Tensor> through_decomposition(const Visit& visit,
                                             const std::vector<bool>& wanted) const;
+  std::vector<Tensor> through_run(const Visit& visit, const std::vector<bool>& wanted) const;
+
+  /// The same for calls that were just recorded, from `inputs` to `outputs`.
+  std::vector<Tensor> sweep_between(const std::vector<Tensor>& inputs,
+                                    const std::vector<Tensor>& outputs,
+                                    const std::vector<Tensor>& heads,
+                                    const std::vector<bool>& wanted) const;
 
   std::vector<Origin> results_;
   SweepOptions options_;
@@ -66,7 +73,7 @@ class Sweep {
   std::unordered_map<const Step*, size_t> places_;
 };
 
-/// Throws an error that names a step's operator.
+/// Throws an error that names a step's operator, if it has one.
 [[noreturn]] void fail_at(const Step& step, ErrorCode code, const std::string& cause);
 
 /// Calls an operator by name, in the runtime of its first input.

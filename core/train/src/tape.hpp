@@ -5,8 +5,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
+#include <tenon/core/snapshot.hpp>
 #include <tenon/train/autograd.hpp>
 #include <vector>
+
+#include "passes.hpp"
 
 namespace tenon::train {
 
@@ -30,11 +34,25 @@ struct Operand {
   bool is_saved = false;
   uint64_t version = 0;
 
-  /// Of an input.
+  /// Of a saved one.
+  Snapshot snapshot = {};
+
+  /// Of an input: where it came from, and whether it is a result that had been written to since.
   Origin origin = {};
+  bool was_overwritten = false;
+
+  /// The tensor as the call saw it.
+  [[nodiscard]] Tensor restored() const { return snapshot.restored(tensor); }
 };
 
-/// A call if it has an operator, a copy if it has only an input, and otherwise a variable.
+/// What a compiled function ran.
+struct Run {
+  Graph graph;
+  Device device;
+};
+
+/// A call if it has an operator, a function's run if it has that, a copy if it has only an input,
+/// and otherwise a variable.
 struct Step {
   Step();
   Step(const Step&) = delete;
@@ -51,6 +69,7 @@ struct Step {
 
   std::optional<Operator> op;
   Attributes attributes;
+  std::optional<Run> run;
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   bool is_released = false;
@@ -58,6 +77,9 @@ struct Step {
   /// Of a variable. An absent gradient is zero.
   GradRequest request = GradRequest::none;
   Tensor gradient;
+
+  /// The pass that wrote the gradient, unless it is added to.
+  std::shared_ptr<Pass> pass;
 };
 
 [[nodiscard]] bool is_floating(const Tensor& tensor);
@@ -76,7 +98,8 @@ void record_variable(const Tensor& tensor, GradRequest request);
 void record_call(const Operator& op, const Operator::Record& call);
 void record_copy(const Tensor& from, const Tensor& to);
 
-/// The observer that makes those two calls.
-CallObserver& recorder();
+/// An input must be tracked.
+void record_run(const Function& function, std::span<const Tensor> inputs,
+                std::span<const Tensor> outputs);
 
 }  // namespace tenon::train

@@ -67,7 +67,7 @@ class ModelState {
     }
 
     const Entry& entry = entry_for(argument_types(inputs));
-    if (is_recording()) {
+    if (is_recording() || is_tracing()) {
       return model_(inputs);
     }
 
@@ -101,9 +101,12 @@ class ModelState {
       entries_.clear();
     }
     const auto found = std::ranges::find(entries_, types, &Entry::types);
-    if (found != entries_.end()) {
+    if (found != entries_.end() && found->traced.closure.is_current()) {
       entries_.splice(entries_.begin(), entries_, found);
       return entries_.front();
+    }
+    if (found != entries_.end()) {
+      entries_.clear();
     }
 
     // With numbers in place of its symbols, the second trace is the simpler graph.
@@ -146,14 +149,15 @@ TracedModel Tracing::run(const Model& model, const std::vector<ValueType>& input
     arguments.push_back(builder_.input(input.name, input.dtype, input.shape));
   }
 
-  const std::vector<Tensor> results = model(arguments);
+  std::vector<Tensor> results;
+  const Closure closure(builder_, [&] { results = model(arguments); });
   for (size_t index = 0; index < results.size(); ++index) {
     builder_.output(fmt::format("result {}", index), results[index]);
   }
   for (const Stored* parameter : writes_) {
     builder_.output("new " + parameter->name, values_.at(parameter));
   }
-  return {.graph = builder_.finish(), .reads = reads_, .writes = writes_};
+  return {.graph = builder_.finish(), .reads = reads_, .writes = writes_, .closure = closure};
 }
 
 Tensor Tracing::value_of(Stored& parameter) {

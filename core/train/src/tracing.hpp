@@ -1,6 +1,7 @@
 /// Turns a model, which reads and sets parameters, into a graph that takes and gives them.
 #pragma once
 
+#include <tenon/train/closure.hpp>
 #include <unordered_map>
 #include <vector>
 
@@ -13,6 +14,9 @@ struct TracedModel {
   Graph graph;
   std::vector<Stored*> reads;
   std::vector<Stored*> writes;
+
+  /// What it read from outside the collection.
+  Closure closure;
 };
 
 /// While it lives, the values of a store's parameters are symbolic.

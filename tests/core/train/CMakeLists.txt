@@ -1,4 +1,6 @@
+find_package(dlpack CONFIG REQUIRED)
+
 tenon_add_plugin(train_operators plugins/operators.cpp)
 
 tenon_add_test(train_tests plugins train_operators)
-target_link_libraries(train_tests PRIVATE Tenon::ops Tenon::train)
+target_link_libraries(train_tests PRIVATE Tenon::ops Tenon::train dlpack::dlpack)

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <tenon/ops.hpp>
 #include <tenon/train.hpp>
+#include <thread>
 
 #include "support/folders.hpp"
 #include "support/tensors.hpp"
@@ -58,6 +59,55 @@ TEST_F(Backward, WritesOrAddsAsRequested) {
 
   zero_grad(added);
   EXPECT_THAT(grad(added), IsTensor(scalar(0)));
+}
+
+TEST_F(Backward, ZerosAWrittenGradientThatThePassDoesNotReach) {
+  const Tensor used = variable(scalar(2));
+  const Tensor written = variable(scalar(3));
+  const Tensor added = variable(scalar(5), GradRequest::add);
+  backward(used * written * added);
+  backward(used * used);
+  EXPECT_THAT(grad(used), IsTensor(scalar(4)));
+  EXPECT_THAT(grad(written), IsTensor(scalar(0)));
+  EXPECT_THAT(grad(added), IsTensor(scalar(6)));
+
+  backward(written * written);
+  EXPECT_THAT(grad(used), IsTensor(scalar(0)));
+  EXPECT_THAT(grad(written), IsTensor(scalar(6)));
+}
+
+TEST_F(Backward, FollowsAModelFromThreadToThreadAndLeavesOthersAlone) {
+  const Tensor x = variable(scalar(2));
+  const Tensor y = variable(scalar(3));
+  const Tensor unrelated = variable(scalar(5));
+  backward(x * y);
+
+  std::thread([loss = unrelated * unrelated] { backward(loss); }).join();
+  EXPECT_THAT(grad(y), IsTensor(scalar(2)));
+
+  std::thread([loss = x * x] { backward(loss); }).join();
+  EXPECT_THAT(grad(y), IsTensor(scalar(0)));
+  EXPECT_THAT(grad(unrelated), IsTensor(scalar(10)));
+}
+
+TEST_F(Backward, KeepsThePassesOfEachGraphApart) {
+  const Tensor real = variable(scalar(3));
+  backward(real * real);
+
+  GraphBuilder builder(runtime());
+  const Tensor x = variable(builder.input("x", DType::float32, Shape{}));
+  const Tensor y = variable(builder.input("y", DType::float32, Shape{}));
+  backward(x * y);
+  backward(x * x);
+
+  GraphBuilder other(runtime());
+  backward(-variable(other.input("z", DType::float32, Shape{})));
+  builder.output("x.grad", grad(x));
+  builder.output("y.grad", grad(y));
+
+  EXPECT_THAT(runtime().compile(builder.finish()).run(Tensors{scalar(5), scalar(7)}),
+              testing::ElementsAre(IsTensor(scalar(10)), IsTensor(scalar(0))));
+  EXPECT_THAT(grad(real), IsTensor(scalar(6)));
 }
 
 TEST_F(Backward, GivesEachVariableMemoryOfItsOwn) {

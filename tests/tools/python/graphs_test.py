@@ -103,19 +103,29 @@ def test_gradients_flow_through_indexing_and_not_through_a_pause():
     assert tenon.grad(x).tolist() == [20, 4, 6]
 
 
-def test_no_gradient_is_lost_in_silence(model):
+def test_no_gradient_is_lost_in_silence():
     x = tenon.asarray([[1.0, 2.0]])
     tenon.attach_grad(x)
     with tenon.recording():
         loss = tenon.sum(tenon.compile(lambda y: y * y)(x) + tenon.asarray([x[0, 1], 0.0]))
         with pytest.raises(ValueError, match="an assignment has no gradient"):
             tenon.zeros((1, 2))[...] = x
-        with pytest.raises(ValueError, match="'features' would get no gradient"):
-            tenon.compile(model)(x)
+        closed = tenon.compile(tenon.trace(lambda y: y * x.T, y=("float32", ())))
+        with pytest.raises(ValueError, match="closes over a variable"):
+            closed(1.0)
         with pytest.raises(ValueError, match="detach the tensor first"):
             np.exp(x)
         assert x.tolist() == np.asarray(tenon.detach(x)).tolist() and "1., 2." in repr(x)
     assert [slope.tolist() for slope in tenon.gradients(loss, x)] == [[[2, 5]]]
+
+
+def test_a_compiled_graph_is_recorded():
+    square = tenon.compile(tenon.trace(lambda y: y * y, y=("float32", "N")))
+    x = tenon.asarray([1.0, 2.0])
+    tenon.attach_grad(x)
+    with tenon.recording():
+        loss = tenon.sum(square(x)["output"] + x)
+    assert tenon.gradients(loss, x)[0].tolist() == [3, 5]
 
 
 def test_an_array_is_one_head_gradient():

@@ -11,4 +11,7 @@ void bind_graphs(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_parameters(nb::module_& module);
 
+/// A graph for Python that holds the same parameters' values as `source`, a Graph or a Function.
+nb::object derived_graph(Graph graph, nb::handle source);
+
 }  // namespace tenon::python

@@ -75,9 +75,10 @@ void bind_gradients(nb::module_& module) {
       "Returns the gradient for each input. With `record` they have their own.");
   module.def(
       "differentiate",
-      [](const Graph& graph, nb::handle outputs, nb::handle inputs, bool heads) {
-        return differentiate(
-            graph, {.outputs = names_from(outputs), .inputs = names_from(inputs), .heads = heads});
+      [](nb::pointer_and_handle<Graph> graph, nb::handle outputs, nb::handle inputs, bool heads) {
+        const DifferentiateOptions options{
+            .outputs = names_from(outputs), .inputs = names_from(inputs), .heads = heads};
+        return derived_graph(differentiate(*graph.p, options), graph.h);
       },
       "graph"_a, nb::kw_only(), "outputs"_a = nb::tuple(), "inputs"_a = nb::tuple(),
       "heads"_a = false, "A graph that also has an output 'x.grad' for each chosen input 'x'.");

@@ -3,6 +3,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <tenon/train/closure.hpp>
+
 #include "bindings.hpp"
 #include "values.hpp"
 
@@ -81,17 +83,22 @@ NamedTensors inputs_from(const Graph& graph, const nb::args& positional,
   return inputs;
 }
 
-nb::dict call_function(const Function& function, const nb::args& positional,
+/// The Closure of a Graph or Function that `tenon.trace` made, or None.
+nb::object closure_of(nb::handle traced) { return nb::getattr(traced, "_closure", nb::none()); }
+
+nb::dict call_function(nb::pointer_and_handle<Function> self, const nb::args& positional,
                        const nb::kwargs& keywords) {
-  const NamedTensors inputs = inputs_from(function.graph(), positional, keywords);
-  for (const auto& [name, tensor] : inputs) {
-    if (tensor && is_recording() && is_tracked(tensor)) {
+  if (const nb::object closure = closure_of(self.h); !closure.is_none()) {
+    if (const auto changed = nb::cast<const Closure&>(closure).changed_parameter()) {
       throw Error(ErrorCode::invalid_input,
-                  "input '" + name +
-                      "' would get no gradient, as a compiled graph is not recorded: "
-                      "differentiate the graph, or detach the input");
+                  "parameter '" + printable(*changed) +
+                      "' has changed since the graph was traced: trace it again, or compile the "
+                      "Python function itself");
     }
   }
+
+  const Function& function = *self.p;
+  const NamedTensors inputs = inputs_from(function.graph(), positional, keywords);
   return dict_of(released([&](const Cancellation& cancellation) {
     return function(inputs, {.cancellation = cancellation});
   }));
@@ -156,6 +163,12 @@ void bind_files(nb::module_& module) {
 
 }  // namespace
 
+nb::object derived_graph(Graph graph, nb::handle source) {
+  nb::object derived = nb::cast(std::move(graph));
+  derived.attr("_closure") = closure_of(source);
+  return derived;
+}
+
 void bind_graphs(nb::module_& module) {
   nb::class_<Inference>(module, "Inference", "What inference found: (dtype, shape) by name.")
       .def_prop_ro("inputs", [](const Inference& self) { return dict_of(self.inputs); })
@@ -165,13 +178,15 @@ void bind_graphs(nb::module_& module) {
       .def("__repr__",
            [](const Inference& self) { return described("Inference", self.inputs, self.outputs); });
 
-  nb::class_<Graph>(module, "Graph", "An immutable graph of calls.")
+  nb::class_<Graph>(module, "Graph", nb::dynamic_attr(), "An immutable graph of calls.")
       .def_prop_ro("inputs", [](const Graph& self) { return dict_of(self.inputs()); })
       .def_prop_ro("outputs", [](const Graph& self) { return dict_of(self.outputs()); })
       .def("__repr__", [](const Graph& self) { return described("Graph", self); })
       .def(
           "select",
-          [](const Graph& self, nb::handle names) { return self.select(names_from(names)); },
+          [](nb::pointer_and_handle<Graph> self, nb::handle names) {
+            return derived_graph(self.p->select(names_from(names)), self.h);
+          },
           "names"_a, "The part that computes the named values.")
       .def("infer", &infer,
            "Infers every dtype and shape, given the shapes of any inputs by name.");
@@ -187,14 +202,26 @@ void bind_graphs(nb::module_& module) {
       .def("output", &GraphBuilder::output, "name"_a, "value"_a)
       .def("finish", &GraphBuilder::finish);
 
-  nb::class_<Function>(module, "Function", "A graph that is ready to run, on many threads at once.")
+  nb::class_<Closure>(module, "Closure", "What traced code read from outside its arguments.")
+      .def("__init__",
+           [](Closure* self, GraphBuilder& builder, const nb::callable& code) {
+             new (self) Closure(builder, [&] { call_python(code, nb::tuple()); });
+           })
+      .def("is_current", &Closure::is_current);
+  module.def("is_tracing", &is_tracing);
+
+  nb::class_<Function>(module, "Function", nb::dynamic_attr(),
+                       "A graph that is ready to run, on many threads at once.")
       .def(
           "__init__",
           [](Function* self, const Graph& graph, const std::string& mode, nb::handle device) {
             new (self) Function(compile(graph, mode, device));
           },
           "graph"_a, "mode"_a, "device"_a.none())
-      .def_prop_ro("graph", &Function::graph)
+      .def_prop_ro("graph",
+                   [](nb::pointer_and_handle<Function> self) {
+                     return derived_graph(self.p->graph(), self.h);
+                   })
       .def("__repr__", [](const Function& self) { return described("Function", self.graph()); })
       .def("__call__", &call_function, "Takes inputs in order or by name; gives outputs by name.")
       .def("trim", &Function::trim, "Drops the cached plans.");

@@ -3,10 +3,19 @@
 import functools
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias, overload
+from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 from tenon._arrays import ArrayLike, DeviceLike, DTypeLike, asarray
-from tenon._core import Function, Graph, GraphBuilder, Tensor, is_recording, read_graph
+from tenon._core import (
+    Closure,
+    Function,
+    Graph,
+    GraphBuilder,
+    Tensor,
+    is_recording,
+    is_tracing,
+    read_graph,
+)
 from tenon._nesting import Layout, put_together, take_apart
 
 Mode: TypeAlias = Literal["eager", "graph", "compiled"]
@@ -17,7 +26,13 @@ ShapeLike: TypeAlias = int | Sequence[int | str | None] | None
 _TRACES_KEPT = 64
 
 
-def _finish(builder: GraphBuilder, result: Any) -> Graph:
+class _Specialization(NamedTuple):
+    compiled: Function
+    result: Layout
+    closure: Closure
+
+
+def _add_outputs(builder: GraphBuilder, result: Any) -> None:
     if isinstance(result, dict):
         named = result
     elif isinstance(result, tuple | list):
@@ -27,7 +42,6 @@ def _finish(builder: GraphBuilder, result: Any) -> Graph:
 
     for name, value in named.items():
         builder.output(name, asarray(value))
-    return builder.finish()
 
 
 def _type_of(given: Any) -> tuple[Any, ...]:
@@ -43,23 +57,37 @@ def trace(
     """The graph of a function, given an example or a type for each argument: x=(float32, ("N", 3)).
 
     The outputs are named by the keys of a dict, or else "output" or "output0", "output1" and so on.
+    The graph holds the values of the parameters that it reads, and will not run once they change.
     """
     builder = GraphBuilder()
     symbols = {name: builder.input(name, *_type_of(given)) for name, given in inputs.items()}
-    return _finish(builder, function(**symbols))
+    closure = Closure(builder, lambda: _add_outputs(builder, function(**symbols)))
+    graph = builder.finish()
+    graph._closure = closure
+    return graph
 
 
 def _compile_function(
     function: Callable[..., Any], mode: Mode, device: DeviceLike
 ) -> Callable[..., Any]:
     @functools.lru_cache(_TRACES_KEPT)
-    def specialize(arguments: Layout, types: tuple[Any, ...]) -> tuple[Function, Layout]:
+    def kept(arguments: Layout, types: tuple[Any, ...]) -> list[_Specialization]:
+        """The place for a signature's trace."""
+        return []
+
+    def specialize(arguments: Layout, types: tuple[Any, ...]) -> _Specialization:
         builder = GraphBuilder()
         symbols = [builder.input(f"input{place}", *each) for place, each in enumerate(types)]
         positional, keywords = put_together(arguments, iter(symbols))
-        outputs: list[Tensor] = []
-        result = take_apart(function(*positional, **keywords), outputs)
-        return Function(_finish(builder, outputs), mode, device), result
+        layouts: list[Layout] = []
+
+        def build() -> None:
+            outputs: list[Tensor] = []
+            layouts.append(take_apart(function(*positional, **keywords), outputs))
+            _add_outputs(builder, outputs)
+
+        closure = Closure(builder, build)
+        return _Specialization(Function(builder.finish(), mode, device), layouts[0], closure)
 
     @functools.wraps(function)
     def run(*positional: Any, **keywords: Any) -> Any:
@@ -67,11 +95,15 @@ def _compile_function(
         arguments = take_apart((positional, keywords), tensors)
 
         # Another trace, or a recording, has to see the calls one by one.
-        if is_recording() or any(tensor.is_symbolic for tensor in tensors):
+        if is_recording() or is_tracing() or any(tensor.is_symbolic for tensor in tensors):
             positional, keywords = put_together(arguments, iter(tensors))
             return function(*positional, **keywords)
 
-        compiled, result = specialize(arguments, tuple(map(_type_of, tensors)))
+        types = tuple(map(_type_of, tensors))
+        place = kept(arguments, types)
+        if not place or not place[0].closure.is_current():
+            place[:] = [specialize(arguments, types)]
+        compiled, result, _ = place[0]
         return put_together(result, iter(compiled(*tensors).values()))
 
     return run
@@ -90,7 +122,8 @@ def compile(
 
     A function is traced once for each set of dtypes and shapes of its array arguments, which may
     lie in tuples, lists and dicts. Its other arguments must be hashable, and they and the tensors
-    that it closes over become constants.
+    that it closes over become constants. It is traced again when a parameter or variable among
+    those has changed.
     """
     if callable(model):
         return _compile_function(model, mode, device)
@@ -98,4 +131,8 @@ def compile(
         raise TypeError(
             f"compile takes a function, graph, path or bytes, not {type(model).__name__}"
         )
-    return Function(model if isinstance(model, Graph) else read_graph(model), mode, device)
+
+    graph = model if isinstance(model, Graph) else read_graph(model)
+    function = Function(graph, mode, device)
+    function._closure = getattr(graph, "_closure", None)
+    return function

@@ -107,6 +107,10 @@ class GraphBuilder {
   [[nodiscard]] Graph finish() const;
 
  private:
+  friend struct detail::Access;
+
+  explicit GraphBuilder(std::shared_ptr<detail::Trace> trace) : trace_(std::move(trace)) {}
+
   std::shared_ptr<detail::Trace> trace_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+#include <tenon/core/function.hpp>
 #include <tenon/core/operator.hpp>
 #include <tenon/core/tensor.hpp>
 
@@ -17,6 +19,14 @@ class CallObserver {
 
   /// `Tensor::to`, `dense` or `clone` has made a new tensor.
   virtual void observe_copy(const Tensor& from, const Tensor& to) = 0;
+
+  /// A Function has run. Its inputs and outputs are in its graph's order, and each output is a new
+  /// tensor unless the options gave one for it.
+  virtual void observe_run(const Function& /*function*/, std::span<const Tensor> /*inputs*/,
+                           std::span<const Tensor> /*outputs*/, const RunOptions& /*options*/) {}
+
+  /// `Tensor::assign` is about to write.
+  virtual void observe_assignment(const Tensor& /*target*/, const Tensor& /*source*/) {}
 };
 
 /// Sets this thread's observer, or none, and returns the one before.

@@ -1,5 +1,7 @@
 // Operators that lack a gradient hook, or have an odd one.
 
+#include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <tenon/plugin.hpp>
 #include <tuple>
@@ -19,6 +21,11 @@ void total_as_gradient(GradientContext& ctx) {
 void interrupt_and_pass_on(GradientContext& ctx) {
   ctx.set_gradient(0, ctx.upstream());
   std::ignore = std::raise(SIGINT);
+}
+
+void tick(KernelContext& ctx) {
+  static std::atomic<int> calls = 0;
+  std::ranges::fill(ctx.output(0).elements<float>(), static_cast<float>(++calls));
 }
 
 }  // namespace
@@ -46,6 +53,13 @@ TENON_PLUGIN(train_operators, "1.0.0", plugin) {
       .output("y")
       .gradient(total_as_gradient)
       .elementwise<DType::float32>([](float x) { return x; });
+
+  plugin.op("test.tick", same_shape, same_dtype)
+      .doc("Gives how often it has been called.")
+      .input("x", DType::float32)
+      .output("calls")
+      .side_effects()
+      .kernel("cpu", tick);
 
   plugin.op("test.interrupting", same_shape, same_dtype)
       .doc("Copies a tensor, and presses Ctrl-C in its gradient.")

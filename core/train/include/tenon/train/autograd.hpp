@@ -12,7 +12,7 @@ namespace tenon {
 
 /// What `backward` does with a tensor's gradient.
 enum class GradRequest : uint8_t {
-  write,  ///< It replaces the one before.
+  write,  ///< It replaces the one before, with zeros if the result does not depend on it.
   add,    ///< It is added to the one before.
   none,   ///< It is not computed.
 };
@@ -59,6 +59,7 @@ struct BackwardOptions {
 
 /// Gives each variable that `result` depends on the gradient of `sum(result * head)`. The head
 /// gradient has the result's shape, and is all ones if absent. A failure changes no gradient.
+/// Any other gradient that this thread's pass before wrote becomes zero.
 void backward(const Tensor& result, const Tensor& head = {}, const BackwardOptions& options = {});
 
 /// The same for the total over several results. `heads` is empty, or has one entry for each.

@@ -133,7 +133,8 @@ class Parameters {
 
   /// A model that does the same as one function. The first call with a set of input shapes traces
   /// it, and fills in unknown sizes. Each call reads the collection's values, and stores what the
-  /// model sets, but only if it succeeds. Gradients and other tensors do not carry over.
+  /// model sets, but only if it succeeds. Gradients and other tensors do not carry over, but
+  /// it is traced again if a variable or another collection's parameter that it read has changed.
   /// Within a `Recording` the model runs uncompiled, so that its calls are recorded.
   [[nodiscard]] CompiledModel compile(Model model, CompileOptions options = {}) const;
 

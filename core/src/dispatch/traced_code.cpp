@@ -1,0 +1,114 @@
+#include "dispatch/traced_code.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+#include <vector>
+
+namespace tenon::detail {
+namespace {
+
+/// A builder may end on another thread, so this one finds out by looking.
+thread_local std::vector<std::weak_ptr<const void>> unfinished_builders;
+
+bool is_building() {
+  std::erase_if(unfinished_builders, [](const auto& builder) { return builder.expired(); });
+  may_be_building = !unfinished_builders.empty();
+  return may_be_building;
+}
+
+const TenonGraph* graph_in(const TenonAttribute* attribute) {
+  return attribute->kind == TENON_ATTRIBUTE_GRAPH ? static_cast<const TenonGraph*>(attribute->data)
+                                                  : nullptr;
+}
+
+void mark_derived(std::span<Tensor> results) {
+  for (const Tensor& result : results) {
+    if (sdk::kFloats.contains(dtype_of(state_of(result)))) {
+      state_of(result).ensure_extras().derives_from_attachment = true;
+    }
+  }
+}
+
+}  // namespace
+
+constinit thread_local TracedCode* traced_code = nullptr;
+constinit thread_local bool may_be_building = false;
+
+std::shared_ptr<const void> begin_building() {
+  is_building();
+  auto token = std::make_shared<const char>();
+  unfinished_builders.emplace_back(token);
+  may_be_building = true;
+  return token;
+}
+
+Trace* trace_for_side_effects(const Call& call) {
+  const auto has_any = [](const TenonAttribute* attribute) {
+    return graph_in(attribute) != nullptr && has_side_effects(*graph_in(attribute));
+  };
+  const bool is_taken =
+      call.op.schema.side_effects || std::ranges::any_of(call.attributes, has_any);
+  return is_taken ? traced_code->trace.get() : nullptr;
+}
+
+bool note_read(TensorState& tensor) {
+  if (traced_code != nullptr && tensor.extras != nullptr && tensor.extras->attachment != nullptr) {
+    traced_code->on_read(share_handle(tensor));
+  }
+  return tensor.stems_from_attachment();
+}
+
+void follow_attachments(const Call& call, std::span<Tensor> results) {
+  SmallVector<Tensor> sources;
+  for (size_t index = 0; index < call.inputs.size(); ++index) {
+    if (call.inputs[index] != nullptr && !call.op.input_slot(index).shape_only) {
+      sources.push_back(share_handle(state_of(*call.inputs[index])));
+    }
+  }
+  follow_attachments(span_of(sources), results);
+}
+
+void follow_attachments(std::span<const Tensor> sources, std::span<Tensor> results) {
+  if (!is_building()) {
+    return;
+  }
+
+  bool is_derived = false;
+  for (const Tensor& source : sources) {
+    is_derived = (source && note_read(state_of(source))) || is_derived;
+  }
+  if (is_derived) {
+    mark_derived(results);
+  }
+}
+
+bool any_within(const TenonGraph& graph, const std::function<bool(const TenonGraph&)>& holds) {
+  std::vector<const TenonGraph*> pending = {&graph};
+  std::unordered_set<const TenonGraph*> seen;
+  while (!pending.empty()) {
+    const TenonGraph& next = *pending.back();
+    pending.pop_back();
+    if (holds(next)) {
+      return true;
+    }
+
+    for (const GraphNode& node : next.nodes) {
+      for (const TenonAttribute* attribute : node.attributes->slots()) {
+        if (const TenonGraph* inner = graph_in(attribute);
+            inner != nullptr && seen.insert(inner).second) {
+          pending.push_back(inner);
+        }
+      }
+    }
+  }
+  return false;
+}
+
+bool has_side_effects(const TenonGraph& graph) {
+  return any_within(graph, [](const TenonGraph& one) {
+    return std::ranges::any_of(one.nodes,
+                               [](const GraphNode& node) { return node.op->schema.side_effects; });
+  });
+}
+
+}  // namespace tenon::detail
