@@ -1,9 +1,10 @@
+#include "conv_gemm.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
 
-#include "conv_kernel.hpp"
 #include "gemm/gemm.hpp"
 
 namespace tenon::nn {
@@ -11,9 +12,8 @@ namespace {
 
 using namespace sdk;
 
-/// The most patches that a thread gathers at once, and the fewest that repay reading all weights.
+/// The most patches that a thread gathers at once.
 constexpr int64_t kMostPatches = 144;
-constexpr int64_t kFewestPatches = 48;
 
 /// An image's few channels make for short runs, where a call of memcpy would be most of the cost.
 void copy_run(const float* from, int64_t count, float* to) {
@@ -91,6 +91,28 @@ void gather_patches(const Convolution& conv, const float* x, int64_t begin, int6
   }
 }
 
+void multiply_patches(const Convolution& conv, const ConvOperands& operands, const float* weight,
+                      PixelRun pixels, const float* patches, Threads threads) {
+  const int64_t depth = conv.window.tap_count * conv.channels;
+  const int64_t offset = pixels.begin * conv.filters;
+  const gemm::Epilogue epilogue{
+      .bias = operands.bias,
+      .residual = operands.residual == nullptr ? nullptr : operands.residual + offset,
+      .residual_stride = conv.filters,
+      .low = operands.low,
+      .high = operands.high};
+  gemm::multiply({.rows = pixels.count(),
+                  .columns = conv.filters,
+                  .depth = depth,
+                  .left = patches,
+                  .left_stride = depth,
+                  .packed = weight,
+                  .output = operands.output + offset,
+                  .output_stride = conv.filters,
+                  .epilogue = epilogue},
+                 threads);
+}
+
 /// A convolution of one group as a matrix product: each window, copied to a row, times the filters.
 /// Pointwise windows are such rows already.
 class GemmConv {
@@ -116,37 +138,14 @@ class GemmConv {
   void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
     const float* weight = weight_.get(ctx);
     const Threads threads = ctx.threads();
-    const auto multiply = [&](const float* rows, int64_t begin, int64_t end, Threads helpers) {
-      const int64_t offset = begin * conv.filters;
-      const gemm::Epilogue epilogue{
-          .bias = operands.bias,
-          .residual = operands.residual == nullptr ? nullptr : operands.residual + offset,
-          .residual_stride = conv.filters,
-          .low = operands.low,
-          .high = operands.high};
-      gemm::multiply({.rows = end - begin,
-                      .columns = conv.filters,
-                      .depth = depth_,
-                      .left = rows,
-                      .left_stride = depth_,
-                      .packed = weight,
-                      .output = operands.output + offset,
-                      .output_stride = conv.filters,
-                      .epilogue = epilogue},
-                     helpers);
-    };
-
     if (is_pointwise_) {
-      multiply(operands.x, 0, pixels_, threads);
+      multiply_patches(conv, operands, weight, {0, pixels_}, operands.x, threads);
       return;
     }
 
     float* patches = ctx.workspace<float>() + patches_;
     if (blocks_ == 1) {
-      threads.parallel_for(pixels_, grain_for(depth_), [&](int64_t begin, int64_t end) {
-        gather_patches(conv, operands.x, begin, end, patches + (begin * depth_));
-      });
-      multiply(patches, 0, pixels_, threads);
+      convolve_pixels(conv, operands, weight, {0, pixels_}, patches, threads);
       return;
     }
 
@@ -155,8 +154,7 @@ class GemmConv {
       const int64_t stop = std::min(last * block_pixels_, pixels_);
       for (int64_t begin = first * block_pixels_; begin < stop; begin += block_pixels_) {
         const int64_t end = std::min(begin + block_pixels_, stop);
-        gather_patches(conv, operands.x, begin, end, own);
-        multiply(own, begin, end, Threads());
+        convolve_pixels(conv, operands, weight, {begin, end}, own, Threads());
       }
     });
   }
@@ -174,6 +172,16 @@ class GemmConv {
 };
 
 }  // namespace
+
+void convolve_pixels(const Convolution& conv, const ConvOperands& operands, const float* weight,
+                     PixelRun pixels, float* patches, Threads threads) {
+  const int64_t depth = conv.window.tap_count * conv.channels;
+  threads.parallel_for(pixels.count(), grain_for(depth), [&](int64_t begin, int64_t end) {
+    gather_patches(conv, operands.x, pixels.begin + begin, pixels.begin + end,
+                   patches + (begin * depth));
+  });
+  multiply_patches(conv, operands, weight, pixels, patches, threads);
+}
 
 TENON_REGISTER(plugin) { ConvKernel<GemmConv>::add_to(plugin, kGemmPriority); }
 

@@ -32,6 +32,9 @@ class PackedWeight {
 
   [[nodiscard]] const float* get(sdk::KernelContext& ctx) const;
 
+  /// Null unless the weight is constant.
+  [[nodiscard]] const float* constant() const { return constant_; }
+
  private:
   void pack(const sdk::TensorView& weight, float* packed, sdk::Threads threads) const;
 

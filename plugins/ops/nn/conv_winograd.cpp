@@ -1,13 +1,13 @@
 // Winograd's F(4x4, 3x3) needs a quarter of the multiplications of a direct convolution. For each
 // of 36 points, the transformed patches (tiles, channels) multiply the transformed filters
-// (channels, filters). The price: an infinity or NaN in the input spoils each whole tile it
-// touches.
+// (channels, filters). It serves only the tiles that its guard admits.
 #include <algorithm>
 #include <array>
+#include <optional>
+#include <span>
 #include <vector>
 
-#include "conv_kernel.hpp"
-#include "conv_winograd_simd.hpp"
+#include "conv_winograd_guard.hpp"
 #include "gemm/panel.hpp"
 
 namespace tenon::nn::winograd {
@@ -28,33 +28,12 @@ constexpr int64_t kFreshBlockTiles = 72;
 
 constexpr int64_t kCacheLine = 64 / sizeof(float);
 
-int64_t tiles_along(const WindowAxis& axis) { return (axis.output + kTile - 1) / kTile; }
-
-int64_t tile_count(const Convolution& conv) {
-  return conv.batch * tiles_along(conv.window.axes[0]) * tiles_along(conv.window.axes[1]);
-}
-
-/// Where a tile starts in the output.
-struct Corner {
-  Corner(const Convolution& conv, int64_t tile) {
-    const int64_t rows = tiles_along(conv.window.axes[0]);
-    const int64_t columns = tiles_along(conv.window.axes[1]);
-    image = tile / columns / rows;
-    row = tile / columns % rows * kTile;
-    column = tile % columns * kTile;
-  }
-
-  int64_t image;
-  int64_t row;
-  int64_t column;
-};
-
 /// Packs transformed filters as (panels, points, channels, panel width).
 void pack_transformed(Filters filters, const float* weight, float* packed, Threads threads) {
   const int64_t count = filters.channels * gemm::panel_width();
-  std::vector<float> panels(gemm::packed_count(filters.channels, filters.count) * kTaps * kTaps);
+  std::vector<float> panels(gemm::packed_count(filters.channels, filters.count) * kKernel);
   pack_filter_panels(filters, weight, panels.data(), threads);
-  for (size_t start = 0; start < panels.size(); start += count * kTaps * kTaps) {
+  for (size_t start = 0; start < panels.size(); start += count * kKernel) {
     transform_filters(&panels[start], count, count, {.data = packed, .stride = count});
     packed += count * kPoints;
   }
@@ -73,58 +52,47 @@ void pack_transformed(Filters filters, const float* weight, float* packed, Threa
   }
 }
 
-class WinogradConv {
+/// Convolves tiles through the transforms.
+class TileProducts {
  public:
-  static constexpr const char* kName = "winograd";
-
-  /// With few channels or tiles, or with tiles half outside, the transforms cost what they save.
-  static bool suits(const Convolution& conv) {
-    constexpr int64_t kFewestChannels = 16;
-    constexpr int64_t kFewestTiles = 4;
-    const auto is_plain = [](const WindowAxis& axis) {
-      return axis.size == kTaps && axis.stride == 1 && axis.dilation == 1;
-    };
-    return conv.window.axes.size() == 2 && std::ranges::all_of(conv.window.axes, is_plain) &&
-           conv.groups == 1 && std::min(conv.channels, conv.filters) >= kFewestChannels &&
-           tile_count(conv) >= kFewestTiles &&
-           conv.batch * conv.window.output_pixels >= tile_count(conv) * kTile * kTile / 2;
-  }
-
-  WinogradConv(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace)
-      : tiles_(tile_count(conv)),
+  TileProducts(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace)
+      : tiling_(conv),
         width_(gemm::panel_width()),
         stores_filters_(conv.channels * conv.filters <= kMostStoredFilters),
-        weight_(stores_filters_
-                    ? PackedWeight(ctx, kConvWeight, workspace, "conv winograd",
-                                   gemm::packed_count(conv.channels, conv.filters) * kPoints,
-                                   pack_transformed)
-                    : filter_panels(ctx, kConvWeight, workspace)),
         zeros_(conv.channels) {
-    const int threads = ctx.threads().count();
-    splits_tiles_ = stores_filters_ && tiles_ >= 2 * gemm::kTileRows * threads;
-    blocks_ = even_block_count(tiles_, stores_filters_ ? kStoredBlockTiles : kFreshBlockTiles,
-                               splits_tiles_ ? threads : 1);
+    if (stores_filters_) {
+      stored_.emplace(ctx, kConvWeight, workspace, "conv winograd",
+                      gemm::packed_count(conv.channels, conv.filters) * kPoints, pack_transformed);
+    }
 
-    const int64_t block_tiles = ceil_divide(tiles_, blocks_).value();
+    const int threads = ctx.threads().count();
+    splits_tiles_ = stores_filters_ && tiling_.count >= 2 * gemm::kTileRows * threads;
+    blocks_ =
+        even_block_count(tiling_.count, stores_filters_ ? kStoredBlockTiles : kFreshBlockTiles,
+                         splits_tiles_ ? threads : 1);
+
+    const int64_t block_tiles = ceil_divide(tiling_.count, blocks_).value();
     patches_ = reserve(workspace, block_tiles * conv.channels, splits_tiles_ ? threads : 1);
     products_ = reserve(workspace, block_tiles * width_, threads);
     filters_ = reserve(workspace, kChannelBlock * width_, stores_filters_ ? 0 : threads);
   }
 
-  void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
+  void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands,
+           const float* panels, std::span<const int64_t> tiles) const {
     const Job job{.conv = conv,
                   .operands = operands,
-                  .weight = weight_.get(ctx),
+                  .weight = stored_ ? stored_->get(ctx) : panels,
                   .workspace = ctx.workspace<float>()};
 
     // Threads take whole blocks of tiles, or else share each block's patches and then its panels.
     const Threads outer = splits_tiles_ ? ctx.threads() : Threads();
     const Threads inner = splits_tiles_ ? Threads() : ctx.threads();
-    outer.parallel_for(blocks_, 1, [&](int64_t begin, int64_t end, int worker) {
+    const int64_t blocks = std::min(blocks_, std::ssize(tiles));
+    outer.parallel_for(blocks, 1, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t index = begin; index < end; ++index) {
-        const int64_t first = index * tiles_ / blocks_;
-        const Block block{.first = first,
-                          .count = ((index + 1) * tiles_ / blocks_) - first,
+        const int64_t first = index * std::ssize(tiles) / blocks;
+        const int64_t last = (index + 1) * std::ssize(tiles) / blocks;
+        const Block block{.tiles = tiles.subspan(first, last - first),
                           .patches = patches_.of(job, worker)};
         convolve_block(job, block, inner, worker);
       }
@@ -140,8 +108,7 @@ class WinogradConv {
   };
 
   struct Block {
-    int64_t first;
-    int64_t count;
+    std::span<const int64_t> tiles;
     Points patches;
   };
 
@@ -163,118 +130,133 @@ class WinogradConv {
 
   void convolve_block(const Job& job, const Block& block, Threads threads, int owner) const {
     const int64_t channels = job.conv.channels;
-    threads.parallel_for(
-        block.count, grain_for(kPoints * channels), [&](int64_t begin, int64_t end) {
-          for (int64_t tile = begin; tile < end; ++tile) {
-            transform_patch(
-                patch_pixels(job, block.first + tile).data(), channels,
-                {.data = block.patches.data + (tile * channels), .stride = block.patches.stride});
-          }
-        });
+    const auto transform_patches = [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) {
+        transform_patch(patch_pixels(job, block.tiles[index]).data(), channels,
+                        block.patches.from(index * channels));
+      }
+    };
+    threads.parallel_for(std::ssize(block.tiles), grain_for(kPoints * channels), transform_patches);
 
     const int64_t panels = (job.conv.filters + width_ - 1) / width_;
     threads.parallel_for(panels, 1, [&](int64_t begin, int64_t end, int helper) {
       // One of the two loops runs on its caller alone, as worker 0.
       const int worker = owner + helper;
       for (int64_t panel = begin; panel < end; ++panel) {
-        multiply_points(job, block, panel, worker);
+        if (stores_filters_) {
+          multiply_stored_filters(job, block, panel, worker);
+        } else {
+          multiply_fresh_filters(job, block, panel, worker);
+        }
         finish_tiles(job, block, panel, products_.of(job, worker));
       }
     });
   }
 
   [[nodiscard]] std::array<const float*, kPoints> patch_pixels(const Job& job, int64_t tile) const {
-    const WindowAxis height = job.conv.window.axes[0];
-    const WindowAxis width = job.conv.window.axes[1];
-    const Corner corner(job.conv, tile);
-    const int64_t top = corner.row - height.before;
-    const int64_t left = corner.column - width.before;
-    const int64_t channels = job.conv.channels;
-
     std::array<const float*, kPoints> pixels;
     pixels.fill(zeros_.data());
-    for (int64_t row = std::max<int64_t>(top, 0); row < std::min(top + kPatch, height.input);
-         ++row) {
-      const float* line =
-          job.operands.x + (((corner.image * height.input) + row) * width.input * channels);
-      const int64_t end = std::min(left + kPatch, width.input);
-      for (int64_t column = std::max<int64_t>(left, 0); column < end; ++column) {
-        pixels[((row - top) * kPatch) + column - left] = line + (column * channels);
-      }
-    }
+    tiling_.for_each_patch_pixel(
+        tiling_.tile(tile), [&](int64_t row, int64_t column, int64_t pixel) {
+          pixels[(row * kPatch) + column] = job.operands.x + (pixel * job.conv.channels);
+        });
     return pixels;
   }
 
-  void multiply_points(const Job& job, const Block& block, int64_t panel, int worker) const {
+  /// At one point, some channels of a block's patches times those of a panel's filters.
+  struct PointProduct {
+    int64_t point;
+    int64_t first_channel;
+    int64_t channels;
+    const float* filters;
+    const float* upcoming;
+  };
+
+  void multiply_point(const Job& job, const Block& block, Points products,
+                      const PointProduct& part) const {
+    const gemm::Product product{.rows = std::ssize(block.tiles),
+                                .columns = width_,
+                                .depth = part.channels,
+                                .left = block.patches.row(part.point) + part.first_channel,
+                                .left_stride = job.conv.channels,
+                                .packed = part.filters,
+                                .output = products.row(part.point),
+                                .output_stride = width_};
+    gemm::multiply_panel(
+        {.product = product, .continues = part.first_channel > 0, .upcoming = part.upcoming});
+  }
+
+  void multiply_stored_filters(const Job& job, const Block& block, int64_t panel,
+                               int worker) const {
+    const int64_t point_length = job.conv.channels * width_;
+    const float* filters = job.weight + (panel * kPoints * point_length);
+    for (int64_t point = 0; point < kPoints; ++point, filters += point_length) {
+      multiply_point(job, block, products_.of(job, worker),
+                     {.point = point,
+                      .first_channel = 0,
+                      .channels = job.conv.channels,
+                      .filters = filters,
+                      .upcoming = filters + point_length});
+    }
+  }
+
+  void multiply_fresh_filters(const Job& job, const Block& block, int64_t panel, int worker) const {
+    constexpr int64_t kPointsPerTap = kPoints / kKernel;
     const int64_t channels = job.conv.channels;
-    const int64_t row_length = channels * width_;
-    const int64_t rows = stores_filters_ ? kPoints : kTaps * kTaps;
-    const int64_t step = stores_filters_ ? channels : kChannelBlock;
-    const Points products = products_.of(job, worker);
+    const int64_t tap_length = channels * width_;
+    const int64_t panel_length = kKernel * tap_length;
+    const float* panel_taps = job.weight + (panel * panel_length);
+    const Points fresh = filters_.of(job, worker);
 
-    for (int64_t channel = 0; channel < channels; channel += step) {
-      const int64_t depth = std::min(step, channels - channel);
-      const float* source = job.weight + (panel * rows * row_length) + (channel * width_);
-      const Points fresh = filters_.of(job, worker);
-      if (!stores_filters_) {
-        transform_filters(source, row_length, depth * width_, fresh);
-      }
+    for (int64_t first = 0; first < channels; first += kChannelBlock) {
+      const int64_t count = std::min(kChannelBlock, channels - first);
+      const int64_t length = count * width_;
+      const float* taps = panel_taps + (first * width_);
+      transform_filters(taps, tap_length, length, fresh);
 
-      // Meanwhile the products fetch the filters that come next: each a quarter of one more tap.
-      const bool is_last = channel + depth == channels;
-      const float* next_taps =
-          source + (is_last ? (rows * row_length) - (channel * width_) : depth * width_);
+      // Meanwhile the products fetch the taps that come next, each reaching further into one tap.
+      const float* next_taps = first + count < channels ? taps + length : panel_taps + panel_length;
       for (int64_t point = 0; point < kPoints; ++point) {
-        const float* filters =
-            stores_filters_ ? source + (point * row_length) : fresh.data + (point * fresh.stride);
-        const float* next_part =
-            next_taps + (point / 4 * row_length) - ((3 - (point % 4)) * depth * width_ / 4);
-        const gemm::Product product{
-            .rows = block.count,
-            .columns = width_,
-            .depth = depth,
-            .left = block.patches.data + (point * block.patches.stride) + channel,
-            .left_stride = channels,
-            .packed = filters,
-            .output = products.data + (point * products.stride),
-            .output_stride = width_};
-        gemm::multiply_panel({.product = product,
-                              .continues = channel > 0,
-                              .upcoming = stores_filters_ ? filters + row_length : next_part});
+        const float* next_tap = next_taps + (point / kPointsPerTap * tap_length);
+        const int64_t reach = ((point % kPointsPerTap) + 1) * length / kPointsPerTap;
+        multiply_point(job, block, products_.of(job, worker),
+                       {.point = point,
+                        .first_channel = first,
+                        .channels = count,
+                        .filters = fresh.row(point),
+                        .upcoming = next_tap + reach - length});
       }
     }
   }
 
   void finish_tiles(const Job& job, const Block& block, int64_t panel, Points products) const {
-    const int64_t height = job.conv.window.axes[0].output;
-    const int64_t width = job.conv.window.axes[1].output;
     const int64_t filters = job.conv.filters;
-    const auto fetch = [&](int64_t number) {
-      const Corner corner(job.conv, block.first + number);
-      const int64_t pixel = (((corner.image * height) + corner.row) * width) + corner.column;
-      const OutputTile tile{.rows = std::min(kTile, height - corner.row),
-                            .columns = std::min(kTile, width - corner.column),
-                            .first_filter = panel * width_,
-                            .filters = std::min(width_, filters - (panel * width_)),
-                            .place = pixel * filters,
-                            .row_stride = width * filters,
-                            .column_stride = filters};
-      prefetch_tile(tile, job.operands);
-      return tile;
+    const auto fetch = [&](int64_t index) {
+      const Tile tile = tiling_.tile(block.tiles[index]);
+      const OutputTile output{.rows = tile.rows,
+                              .columns = tile.columns,
+                              .first_filter = panel * width_,
+                              .filters = std::min(width_, filters - (panel * width_)),
+                              .place = tiling_.first_pixel(tile) * filters,
+                              .row_stride = tiling_.width.output * filters,
+                              .column_stride = filters};
+      prefetch_tile(output, job.operands);
+      return output;
     };
 
+    const int64_t count = std::ssize(block.tiles);
     OutputTile next = fetch(0);
-    for (int64_t number = 1; number <= block.count; ++number, products.data += width_) {
+    for (int64_t index = 0; index < count; ++index) {
       const OutputTile tile = next;
-      next = number < block.count ? fetch(number) : tile;
-      finish_tile(products, tile, job.operands);
+      next = index + 1 < count ? fetch(index + 1) : tile;
+      finish_tile(products.from(index * width_), tile, job.operands);
     }
   }
 
-  int64_t tiles_;
+  Tiling tiling_;
   int64_t width_;
   bool stores_filters_;
-  PackedWeight weight_;
+  std::optional<PackedWeight> stored_;
 
   /// The channels of a pixel in the padding.
   std::vector<float> zeros_;
@@ -284,6 +266,62 @@ class WinogradConv {
   Buffer patches_;
   Buffer products_;
   Buffer filters_;
+};
+
+class WinogradConv {
+ public:
+  static constexpr const char* kName = "winograd";
+
+  /// With few channels or tiles, or with tiles half outside, the transforms cost what they save.
+  static bool suits(const Convolution& conv) {
+    constexpr int64_t kFewestChannels = 16;
+    constexpr int64_t kFewestTiles = 4;
+    const auto is_plain = [](const WindowAxis& axis) {
+      return axis.size == kTaps && axis.stride == 1 && axis.dilation == 1;
+    };
+    if (conv.window.axes.size() != 2 || !std::ranges::all_of(conv.window.axes, is_plain)) {
+      return false;
+    }
+
+    const int64_t tiles = Tiling(conv).count;
+    return conv.groups == 1 && std::min(conv.channels, conv.filters) >= kFewestChannels &&
+           tiles >= kFewestTiles &&
+           conv.batch * conv.window.output_pixels >= tiles * kTile * kTile / 2;
+  }
+
+  WinogradConv(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace)
+      : panels_(filter_panels(ctx, kConvWeight, workspace)),
+        guard_(ctx, conv, panels_.constant(), workspace),
+        tiles_(ctx, conv, workspace),
+        run_length_(kFewestPatches * conv.window.tap_count * conv.channels),
+        windows_(workspace.reserve(Dim(run_length_) * ctx.threads().count())) {}
+
+  void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
+    const float* panels = panels_.get(ctx);
+    const Division division = guard_.divide(ctx, conv, operands.x, panels);
+    const std::vector<PixelRun>& runs = division.direct_runs;
+    if (!division.even_tiles.empty()) {
+      tiles_.run(ctx, conv, operands, panels, division.even_tiles);
+    }
+
+    // Threads take whole runs, or share each if there are few.
+    const bool splits_runs = std::ssize(runs) > 2 * int64_t{ctx.threads().count()};
+    const Threads outer = splits_runs ? ctx.threads() : Threads();
+    const Threads inner = splits_runs ? Threads() : ctx.threads();
+    outer.parallel_for(std::ssize(runs), 1, [&](int64_t begin, int64_t end, int worker) {
+      float* windows = ctx.workspace<float>() + windows_ + (worker * run_length_);
+      for (int64_t index = begin; index < end; ++index) {
+        convolve_pixels(conv, operands, panels, runs[index], windows, inner);
+      }
+    });
+  }
+
+ private:
+  PackedWeight panels_;
+  Guard guard_;
+  TileProducts tiles_;
+  int64_t run_length_;
+  int64_t windows_;
 };
 
 }  // namespace

@@ -131,6 +131,70 @@ HWY_FLATTEN void transform_filters(const float* taps, int64_t tap_stride, int64_
   }
 }
 
+HWY_INLINE Vector magnitudes_at(const Panel& panel, int64_t tap, int64_t channel, int64_t filter) {
+  const int64_t row = (tap * panel.channels) + channel;
+  return hn::Abs(hn::LoadU(kTag, panel.weights + (row * panel.width) + filter));
+}
+
+void total_taps(const Panel panel, float* totals) {
+  for (int64_t filter = 0; filter < panel.width; filter += kLanes) {
+    Vector zeros = hn::Zero(kTag);
+    for (int64_t tap = 0; tap < kKernel; ++tap) {
+      Vector total = hn::Zero(kTag);
+      for (int64_t channel = 0; channel < panel.channels; ++channel) {
+        const Vector magnitudes = magnitudes_at(panel, tap, channel, filter);
+        const auto is_zero = hn::Eq(magnitudes, hn::Zero(kTag));
+        total = hn::Add(total, magnitudes);
+        zeros = hn::Add(zeros, hn::IfThenElseZero(is_zero, hn::Set(kTag, 1.0F)));
+      }
+      hn::StoreU(total, kTag, totals + (tap * panel.width) + filter);
+    }
+    hn::StoreU(zeros, kTag, totals + (kKernel * panel.width) + filter);
+  }
+}
+
+void bound_channels(const Panel panel, const float* scales, float* most, float* least) {
+  for (int64_t filter = 0; filter < panel.width; filter += kLanes) {
+    const Vector scale = hn::LoadU(kTag, scales + filter);
+    const auto is_absent = hn::Eq(scale, hn::Zero(kTag));
+    for (int64_t channel = 0; channel < panel.channels; ++channel) {
+      Vector sum = hn::Zero(kTag);
+      Vector largest = sum;
+      HWY_UNROLL(9)
+      for (int64_t tap = 0; tap < kKernel; ++tap) {
+        const Vector magnitudes = magnitudes_at(panel, tap, channel, filter);
+        sum = hn::Add(sum, magnitudes);
+        largest = hn::Max(largest, magnitudes);
+      }
+
+      // The largest tap may meet a zero, and so does not count towards the least.
+      const Vector rest =
+          hn::IfThenElse(is_absent, hn::Inf(kTag), hn::Mul(hn::Sub(sum, largest), scale));
+      most[channel] = HWY_MAX(most[channel], hn::ReduceMax(kTag, hn::Mul(sum, scale)));
+      least[channel] = HWY_MIN(least[channel], hn::ReduceMin(kTag, rest));
+    }
+  }
+}
+
+HWY_FLATTEN void weigh_pixels(const float* x, int64_t pixels, const ChannelWeights weights,
+                              Mass* masses) {
+  for (int64_t pixel = 0; pixel < pixels; ++pixel, x += weights.channels) {
+    Vector most = hn::Zero(kTag);
+    Vector least = most;
+    Vector peak = most;
+    for_each_vector(weights.channels, [&](auto part) HWY_ATTR {
+      const Vector magnitude = hn::Abs(part.load(x));
+      const Vector term = hn::Mul(magnitude, part.load(weights.least));
+      most = hn::MulAdd(magnitude, part.load(weights.most), most);
+      least = hn::Add(least, term);
+      peak = hn::Max(peak, term);
+    });
+    masses[pixel] = {.most = hn::ReduceSum(kTag, most),
+                     .least = hn::ReduceSum(kTag, least),
+                     .peak = hn::ReduceMax(kTag, peak)};
+  }
+}
+
 HWY_FLATTEN void finish_tile(Points products, const OutputTile tile, const ConvOperands operands) {
   for_each_vector(tile.filters, [&](auto part) HWY_ATTR {
     const Vector bias = load_bias(operands, part, tile.first_filter);
@@ -157,6 +221,9 @@ namespace tenon::nn::winograd {
 
 HWY_EXPORT(transform_patch);
 HWY_EXPORT(transform_filters);
+HWY_EXPORT(total_taps);
+HWY_EXPORT(bound_channels);
+HWY_EXPORT(weigh_pixels);
 HWY_EXPORT(finish_tile);
 
 void transform_patch(const float* const* pixels, int64_t channels, Points points) {
@@ -165,6 +232,18 @@ void transform_patch(const float* const* pixels, int64_t channels, Points points
 
 void transform_filters(const float* taps, int64_t tap_stride, int64_t count, Points points) {
   HWY_DYNAMIC_DISPATCH(transform_filters)(taps, tap_stride, count, points);
+}
+
+void total_taps(const Panel& panel, float* totals) {
+  HWY_DYNAMIC_DISPATCH(total_taps)(panel, totals);
+}
+
+void bound_channels(const Panel& panel, const float* scales, float* most, float* least) {
+  HWY_DYNAMIC_DISPATCH(bound_channels)(panel, scales, most, least);
+}
+
+void weigh_pixels(const float* x, int64_t pixels, const ChannelWeights& weights, Mass* masses) {
+  HWY_DYNAMIC_DISPATCH(weigh_pixels)(x, pixels, weights, masses);
 }
 
 void finish_tile(Points products, const OutputTile& tile, const ConvOperands& operands) {
