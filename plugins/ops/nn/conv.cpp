@@ -5,8 +5,10 @@
 #include <cmath>
 #include <limits>
 #include <string_view>
+#include <vector>
 
 #include "conv_loop.hpp"
+#include "conv_padding.hpp"
 
 namespace tenon::nn {
 
@@ -75,6 +77,12 @@ void conv_loop(KernelContext& ctx) {
   std::fill_n(y, output.count(), T{0});
   for_each_product(conv, ConvTensor::y, ctx.threads(),
                    [=](ConvTerm term) { y[term.y] += x[term.x] * weight[term.weight]; });
+  if (conv.channels > 0) {
+    std::vector<T> terms(conv.filters * conv.window.tap_count);
+    find_padding_terms(weight, conv.filters, conv.channels / conv.groups, conv.window.tap_count,
+                       terms.data());
+    add_padding_terms(conv, terms.data(), conv.channels_last, y);
+  }
 
   const T* bias = ctx.has_input(kConvBias) ? ctx.input(kConvBias).data<T>() : nullptr;
   const T* residual = ctx.has_input(kConvResidual) ? ctx.input(kConvResidual).data<T>() : nullptr;

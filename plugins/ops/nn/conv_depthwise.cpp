@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 
 #include "conv_depthwise_simd.hpp"
+#include "conv_padding.hpp"
 
 namespace tenon::nn {
 
@@ -12,7 +14,12 @@ using namespace sdk;
 
 namespace {
 
+/// After the taps comes one more number, which is 1 if any of them is not finite.
 void pack_by_tap(Filters filters, const float* weight, float* packed, Threads /*threads*/) {
+  const std::span weights(weight, filters.count * filters.taps);
+  const bool is_finite = std::ranges::all_of(weights, [](float x) { return std::isfinite(x); });
+  packed[weights.size()] = is_finite ? 0 : 1;
+
   for (int64_t filter = 0; filter < filters.count; ++filter) {
     for (int64_t tap = 0; tap < filters.taps; ++tap) {
       packed[(tap * filters.count) + filter] = *weight++;
@@ -57,6 +64,21 @@ void convolve_depthwise_row(const DepthwiseRows& rows, int64_t row) {
   }
 }
 
+/// Adds what weights that are not finite make of the padding, which the rows skip.
+void add_depthwise_padding(const DepthwiseRows& rows) {
+  const Window& window = rows.window;
+  const int64_t width = window.width().output;
+  float* y = rows.operands.output;
+  for (int64_t pixel = rows.begin * width; pixel < rows.end * width; ++pixel, y += rows.channels) {
+    for (int64_t tap = 0; tap < window.tap_count; ++tap) {
+      const int64_t channels = is_padding(window, pixel, tap) ? rows.channels : 0;
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        y[channel] += 0 * rows.weight[(tap * rows.channels) + channel];
+      }
+    }
+  }
+}
+
 /// A convolution with one filter for each channel.
 class DepthwiseConv {
  public:
@@ -89,7 +111,7 @@ bool is_depthwise(const Convolution& conv) {
 }
 
 PackedWeight depthwise_taps(PrepareContext& ctx, int input, WorkspacePlan& workspace) {
-  return {ctx, input, workspace, "conv depthwise", ctx.input(input).count(), pack_by_tap};
+  return {ctx, input, workspace, "conv depthwise", ctx.input(input).count() + 1, pack_by_tap};
 }
 
 void convolve_depthwise_rows(const DepthwiseRows& rows, Threads threads) {
@@ -101,6 +123,9 @@ void convolve_depthwise_rows(const DepthwiseRows& rows, Threads threads) {
                            convolve_depthwise_row(rows, rows.begin + row);
                          }
                        });
+  if (rows.weight[window.tap_count * rows.channels] != 0) {
+    add_depthwise_padding(rows);
+  }
 }
 
 TENON_REGISTER(plugin) { ConvKernel<DepthwiseConv>::add_to(plugin, kDepthwisePriority); }

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <span>
 
+#include "coarse_weights.hpp"
 #include "conv.hpp"
 
 namespace tenon::nn {
@@ -13,6 +15,9 @@ namespace {
 using namespace sdk;
 
 constexpr double kNoBound = std::numeric_limits<double>::infinity();
+
+/// A factor in the weights also magnifies terms that cancel, which must not overflow.
+constexpr double kMostFactor = 0x1p16;
 
 /// The convolution that makes an input of the node, if nothing else uses it and the node keeps its
 /// shape.
@@ -33,6 +38,47 @@ bool is_per_filter(Value value, const Node& conv) {
   return true;
 }
 
+/// Whether a filter can take in a factor, at no more cost than the rounding of its weights.
+template <typename T>
+bool takes_factor(std::span<const T> filter, double factor) {
+  using Limits = std::numeric_limits<T>;
+  if (!(std::abs(factor) >= Limits::min() && std::abs(factor) <= kMostFactor)) {
+    return false;
+  }
+
+  const auto least = static_cast<T>(Limits::min() / std::abs(factor));
+  const auto most = static_cast<T>(Limits::max() / std::max(2 * std::abs(factor), 1.0));
+  int misfits = 0;
+  for (const T weight : filter) {
+    misfits |= int{weight != 0} & (int{std::abs(weight) < least} | int{std::abs(weight) > most});
+  }
+
+  // Sums over whole weights are exact, and only a power of two keeps them so.
+  int exponent = 0;
+  return misfits == 0 && (std::abs(std::frexp(factor, &exponent)) == 0.5 || !is_coarse(filter));
+}
+
+/// Whether a convolution's weight can take in the call's factors or divisors.
+template <typename T>
+bool takes_factors(const RewriteContext& ctx, Value weight, Value constant) {
+  const TensorView filters = weight.read();
+  const TensorView numbers = constant.read();
+  const int64_t depth = filters.count(1, filters.rank());
+  for (int64_t filter = 0; filter < filters.size(0); ++filter) {
+    const auto number = numbers.item<double>(filter % numbers.count());
+    const std::span<const T> weights(filters.data<T>() + (filter * depth), depth);
+    if (!takes_factor(weights, ctx.op() == "divide" ? 1 / number : number)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+template <typename T>
+bool is_finite(Value constant) {
+  return std::ranges::all_of(constant.read().elements<T>(), [](T x) { return std::isfinite(x); });
+}
+
 /// Moves arithmetic between a convolution on `side` and one constant per filter into its inputs.
 bool fold_per_filter(RewriteContext& ctx, int side) {
   const std::optional<Node> conv = absorbing_conv(ctx, side);
@@ -46,7 +92,19 @@ bool fold_per_filter(RewriteContext& ctx, int side) {
   Value weight = conv->input(kConvWeight);
   Value bias = conv->input(kConvBias);
   const Value residual = conv->input(kConvResidual);
-  if ((scales && (residual || !weight.is_constant())) || (bias && !bias.is_constant())) {
+  if (residual || (scales && !weight.is_constant()) || (bias && !bias.is_constant())) {
+    return false;
+  }
+
+  // A 16-bit convolution sums in float32, and would lose most digits to rounding its inputs again.
+  const bool rounds = scales || bias;
+  const DType dtype = weight.dtype();
+  if (rounds && kHalves.contains(dtype)) {
+    return false;
+  }
+  const bool is_single = dtype == DType::float32;
+  if (scales &&
+      !(is_single ? takes_factors<float> : takes_factors<double>)(ctx, weight, constant)) {
     return false;
   }
 
@@ -65,9 +123,11 @@ bool fold_per_filter(RewriteContext& ctx, int side) {
   if (bias) {
     bias = ctx.call(op, {bias, leading(1)});
   }
+  if (rounds && bias && !(is_single ? is_finite<float> : is_finite<double>)(bias)) {
+    return false;
+  }
 
-  ctx.set_output(
-      0, ctx.call("conv", {conv->input(kConvX), weight, bias, residual}, conv->arguments()));
+  ctx.set_output(0, ctx.call("conv", {conv->input(kConvX), weight, bias}, conv->arguments()));
   return true;
 }
 

@@ -4,8 +4,10 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <optional>
 
 #include "conv_kernel.hpp"
+#include "conv_padding.hpp"
 #include "onednn/primitive.hpp"
 
 namespace tenon::nn {
@@ -120,6 +122,10 @@ WorkspacePlan workspace_after(const onednn::Primitive& primitive) {
   return workspace;
 }
 
+void pack_padding_terms(Filters filters, const float* weight, float* terms, Threads /*threads*/) {
+  find_padding_terms(weight, filters.count, filters.channels, filters.taps, terms);
+}
+
 class OneDnnConv {
  public:
   static constexpr const char* kName = "onednn";
@@ -130,12 +136,20 @@ class OneDnnConv {
       : primitive_(make_convolution(ctx, conv)),
         has_epilogue_(ctx.has_input(kConvResidual) || is_clipped(ctx)) {
     workspace = workspace_after(primitive_);
+    const auto is_padded = [](const WindowAxis& axis) { return axis.before + axis.after > 0; };
+    if (std::ranges::any_of(conv.window.axes, is_padded)) {
+      padding_terms_.emplace(ctx, kConvWeight, workspace, "conv padding",
+                             conv.filters * conv.window.tap_count, pack_padding_terms);
+    }
   }
 
-  void run(KernelContext& ctx, const Convolution& /*conv*/, const ConvOperands& operands) const {
+  void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
     primitive_.run(ctx, {{DNNL_ARG_SRC, operands.x},
                          {DNNL_ARG_BIAS, operands.bias},
                          {DNNL_ARG_DST, operands.output}});
+    if (padding_terms_) {
+      add_padding_terms(conv, padding_terms_->get(ctx), /*channels_last=*/true, operands.output);
+    }
     if (!has_epilogue_) {
       return;
     }
@@ -155,6 +169,7 @@ class OneDnnConv {
  private:
   onednn::Primitive primitive_;
   bool has_epilogue_;
+  std::optional<PackedWeight> padding_terms_;
 };
 
 class OneDnnInputGradient {

@@ -87,6 +87,11 @@ Arguments forward_arguments(const BuildContext& ctx) {
 
 void decompose_conv_transpose(DecomposeContext& ctx) {
   const Value x = ctx.input(kConvX);
+  if (kHalves.contains(x.dtype())) {
+    compute_in_float32(ctx);
+    return;
+  }
+
   const Extents shape = ctx.output().shape().extents();
   Value y = ctx.call("broadcast_to", {ctx.scalar(0, x.dtype()), ctx.integers(shape)});
   if (!x.shape().count().is(0) && product(shape) > 0) {

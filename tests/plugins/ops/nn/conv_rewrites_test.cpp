@@ -1,3 +1,4 @@
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,42 @@ TEST(ConvRewrites, NothingMovesAheadOfABound) {
                    apply_op("add", {apply_op("relu", {conv3x3(inputs[0], 2)}), inputs[0]})};
   };
   EXPECT_THAT(checked_steps(program), testing::IsSupersetOf({"subtract+multiply+add", "add"}));
+}
+
+/// A convolution of a line with constant weights, and then `op` with a number, when compiled.
+std::vector<double> scaled_conv(DType dtype, const std::vector<double>& x,
+                                const std::vector<double>& taps, const char* op, double number) {
+  const Program program = [&](const Tensors& inputs) {
+    const Tensor sums =
+        apply_op("conv", {inputs[0], tensor(dtype, {1, 1, std::ssize(taps)}, taps)});
+    return Tensors{apply_op(op, {sums, tensor(dtype, {}, {number})})};
+  };
+  return run_in(Mode::compiled, program, {tensor(dtype, {1, 1, std::ssize(x)}, x)})[0].to_doubles();
+}
+
+TEST(ConvRewrites, NoFactorTakesAWeightOutOfRange) {
+  EXPECT_THAT(scaled_conv(DType::float16, {0x1p-10}, {32}, "multiply", 4096), ElementsAre(128));
+  EXPECT_THAT(scaled_conv(DType::float16, {4096}, {0x1p-14}, "divide", 4096), ElementsAre(0x1p-14));
+  EXPECT_THAT(scaled_conv(DType::float32, {0x1p-100}, {0x1p120}, "multiply", 0x1p10),
+              ElementsAre(0x1p30));
+  EXPECT_THAT(scaled_conv(DType::float32, {0x1p100}, {0x1p-100}, "divide", 0x1p60),
+              ElementsAre(0x1p-60));
+  EXPECT_THAT(scaled_conv(DType::float32, {0x1p100, 0x1p100}, {1, -1}, "multiply", 0x1p60),
+              ElementsAre(0));
+}
+
+TEST(ConvRewrites, ASumMeetsAnInfiniteFactorWhole) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    EXPECT_THAT(scaled_conv(dtype, {1, 2}, {4, -1}, "divide", 0), ElementsAre(INFINITY));
+    EXPECT_THAT(scaled_conv(dtype, {1, 2}, {4, -1}, "multiply", -INFINITY), ElementsAre(-INFINITY));
+  }
+}
+
+TEST(ConvRewrites, AnExactCountStaysExact) {
+  for (int count = 1; count < 50; ++count) {
+    const std::vector<double> ones(count, 1);
+    EXPECT_THAT(scaled_conv(DType::float32, ones, ones, "divide", count), ElementsAre(1));
+  }
 }
 
 TEST(ConvRewrites, ASharedConvolutionRunsOnce) {

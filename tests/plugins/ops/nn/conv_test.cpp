@@ -140,6 +140,23 @@ TEST_P(Conv, KeepsANanThroughItsBounds) {
               IsTensor(floats({1, 1, 3}, {NAN, 0, 6})));
 }
 
+TEST_P(Conv, MultipliesItsPaddingByAnInfiniteWeight) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    // One group, two, and one for each channel: each has an algorithm of its own.
+    for (const int64_t channels : {4, 2, 1}) {
+      std::vector<double> taps(4 * channels * 2, 1);
+      taps[0] = INFINITY;
+      const Tensors inputs = {tensor(dtype, {1, 4, 2}, std::vector<double>(8, 1)),
+                              tensor(dtype, {4, channels, 2}, taps)};
+      const auto edge = static_cast<double>(channels);
+      EXPECT_THAT(
+          call("conv", inputs, {{"pads", {1, 0}}, {"groups", 4 / channels}}),
+          IsTensor(tensor(dtype, {1, 4, 2},
+                          {NAN, INFINITY, edge, 2 * edge, edge, 2 * edge, edge, 2 * edge})));
+    }
+  }
+}
+
 TEST_P(Conv, NamesWhatIsWrongWithACall) {
   const auto conv = [](const Shape& x, const Shape& weight, const Attributes& attributes = {}) {
     return [=] { call("conv", {noise(x), noise(weight)}, attributes); };
@@ -231,6 +248,15 @@ TEST_P(ConvTranspose, IsTheAdjointOfConv) {
                      with(in.attributes, {{"output_padding", left_over}})),
                 IsTensor(in.x_gradient, kConvTolerance));
   }
+}
+
+TEST_P(ConvTranspose, AddsItsBiasBeforeItRounds) {
+  const auto half = [](const Shape& shape, double value) {
+    return tensor(DType::float16, shape, {value});
+  };
+  EXPECT_THAT(
+      call("conv_transpose", {half({1, 1, 1}, 256), half({1, 1, 1}, 256), half({1}, -65504)}),
+      IsTensor(half({1, 1, 1}, 32)));
 }
 
 TEST_P(ConvTranspose, CropsOrExtendsToTheSizeAskedFor) {
