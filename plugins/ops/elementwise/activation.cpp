@@ -15,10 +15,10 @@ constexpr double kGeluCubic = 0.044715 * kGeluLinear;
 
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
-double gelu(double x, bool approximate) {
+double gelu(double x, bool approximate, bool strict) {
   const double gate = approximate ? logistic(x * (kGeluLinear + (kGeluCubic * x * x)))
                                   : std::erfc(-x / std::numbers::sqrt2) / 2;
-  return gate == 0 ? 0 : x * gate;
+  return gate == 0 && !strict ? 0 : x * gate;
 }
 
 Value exact_gelu_slope(const Builder& builder, Value x) {
@@ -65,12 +65,15 @@ TENON_REGISTER(plugin) {
   unary(plugin, "gelu", same_shape, promote_to_float)
       .doc(
           "Multiplies each element by its normal distribution function, or by that function's "
-          "approximation with tanh.")
+          "approximation with tanh. Minus infinity gives 0, or with `strict` that product's NaN.")
       .attr("approximate", false)
+      .since_revision(1)
+      .attr("strict", false)
       .example("[-1., 0., 1.]", "[-0.15865526, 0., 0.8413448]")
       .gradient(gelu_gradient, {"x"})
       .elementwise_with<DType::float64>([](const Attributes& attributes) {
-        return [approximate = attributes.attr<bool>(0)](double x) { return gelu(x, approximate); };
+        return [approximate = attributes.attr<bool>(0), strict = attributes.attr<bool>(1)](
+                   double x) { return gelu(x, approximate, strict); };
       });
 }
 

@@ -98,9 +98,13 @@ HWY_INLINE Vector sign(Tag tag, Vector x) {
 }
 
 void gelu(const TenonBlock* block) {
-  const sdk::BlockFunction exact = TENON_UNARY(math::gelu(tag, x));
-  const sdk::BlockFunction approximate = TENON_UNARY(math::gelu_tanh(tag, x));
-  (block->attributes[0]->integer != 0 ? approximate : exact)(block);
+  const bool approximate = block->attributes[0]->integer != 0;
+  if (block->attributes[1]->integer != 0) {
+    (approximate ? TENON_UNARY(math::strictly(tag, x, math::gelu_tanh(tag, x)))
+                 : TENON_UNARY(math::strictly(tag, x, math::gelu(tag, x))))(block);
+  } else {
+    (approximate ? TENON_UNARY(math::gelu_tanh(tag, x)) : TENON_UNARY(math::gelu(tag, x)))(block);
+  }
 }
 
 bool is_uniform(const float* elements, int64_t count) {

@@ -20,11 +20,14 @@ gemm::Activation activation_of(const Attributes& attributes) {
   if (name == "relu") {
     return gemm::Activation::relu;
   }
+  if (attributes.attr<bool>("strict")) {
+    return name == "gelu" ? gemm::Activation::strict_gelu : gemm::Activation::strict_gelu_tanh;
+  }
   return name == "gelu" ? gemm::Activation::gelu : gemm::Activation::gelu_tanh;
 }
 
 bool is_gelu(gemm::Activation activation) {
-  return activation == gemm::Activation::gelu || activation == gemm::Activation::gelu_tanh;
+  return activation != gemm::Activation::none && activation != gemm::Activation::relu;
 }
 
 /// The number of outputs per row, from the first input that tells it.
@@ -78,7 +81,8 @@ void linear_decomposition(DecomposeContext& ctx) {
   if (activation == gemm::Activation::relu) {
     y = ctx.call("relu", {y});
   } else if (is_gelu(activation)) {
-    y = ctx.call("gelu", {y}, {{"approximate", activation == gemm::Activation::gelu_tanh}});
+    const bool approximate = ctx.attr<std::string_view>("activation") == "gelu_tanh";
+    y = ctx.call("gelu", {y}, {{"approximate", approximate}, {"strict", ctx.attr<bool>("strict")}});
   }
   ctx.set_output(0, ctx.input(kResidual) ? y + ctx.input(kResidual) : y);
 }
@@ -107,7 +111,9 @@ class LinearKernel {
 
 TENON_REGISTER(plugin) {
   plugin.op("linear", linear_shape, linear_dtype)
-      .doc("Computes activation(x @ weight + bias) + residual, a fully connected layer.")
+      .doc(
+          "Computes activation(x @ weight + bias) + residual, a fully connected layer. `strict` is "
+          "that of `gelu`.")
       .example("[[1., 2.]], [[1., -3.], [2., 1.]], [0.5, 0.5], activation='relu'", "[[5.5, 0.]]")
       .input("x", kNumbers)
       .input("weight", kNumbers)
@@ -118,6 +124,8 @@ TENON_REGISTER(plugin) {
       .output("y")
       .attr("activation", "none")
       .choices("none|relu|gelu|gelu_tanh")
+      .since_revision(1)
+      .attr("strict", false)
       .decompose(linear_decomposition)
       .kernel<LinearKernel>("cpu", {.dtypes = DType::float32, .strided = true});
 }

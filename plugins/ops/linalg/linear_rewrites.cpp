@@ -19,6 +19,7 @@ struct Layer {
   Value bias;
   Value residual;
   std::string_view activation;
+  bool is_strict;
 };
 
 /// The layer whose only use is `value`, perhaps through a reshape that keeps its rows whole.
@@ -36,7 +37,8 @@ std::optional<Layer> layer_behind(const RewriteContext& ctx, Value value) {
                .weight = linear->input(1),
                .bias = linear->input(2),
                .residual = {},
-               .activation = linear->attr<std::string_view>("activation")};
+               .activation = linear->attr<std::string_view>("activation"),
+               .is_strict = linear->attr<bool>("strict")};
 }
 
 Value reshaped(Value value, const Shape& shape) {
@@ -48,7 +50,7 @@ Value reshaped(Value value, const Shape& shape) {
 void replace_with(RewriteContext& ctx, const Layer& layer) {
   const Value x = reshaped(layer.x, ctx.output().shape().with_size(-1, layer.x.shape().at(-1)));
   ctx.set_output(0, ctx.call("linear", {x, layer.weight, layer.bias, layer.residual},
-                             {{"activation", layer.activation}}));
+                             {{"activation", layer.activation}, {"strict", layer.is_strict}}));
 }
 
 void start_layer(RewriteContext& ctx) {
@@ -87,6 +89,7 @@ void absorb_activation(RewriteContext& ctx) {
   if (layer && layer->activation == "none") {
     layer->activation =
         ctx.op() == "gelu" && ctx.attr<bool>("approximate") ? "gelu_tanh" : ctx.op();
+    layer->is_strict = ctx.op() == "gelu" && ctx.attr<bool>("strict");
     replace_with(ctx, *layer);
   }
 }

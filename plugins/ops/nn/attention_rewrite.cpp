@@ -15,6 +15,9 @@ namespace {
 /// The rank of the scores: (batch, heads, queries, keys).
 constexpr int64_t kScoresRank = 4;
 
+/// Moving a factor across a product changes where that overflows, so it must be near 1.
+constexpr double kMostFactor = 0x1p12;
+
 /// The operands of the scores, as the graph has them: query @ key * scale + mask.
 struct ScoreTerms {
   Value query;
@@ -26,7 +29,9 @@ struct ScoreTerms {
 /// Strips a value of its factors that are numbers, and multiplies `scale` by them.
 Value unscaled(const RewriteContext& ctx, Value value, double& scale) {
   const Factors factors = factors_of(ctx, value);
-  if (factors.values.size() != 1 || !have_same_type(factors.values[0], value)) {
+  const double magnitude = std::abs(factors.coefficient);
+  const bool is_moderate = magnitude >= 1 / kMostFactor && magnitude <= kMostFactor;
+  if (!is_moderate || factors.values.size() != 1 || !have_same_type(factors.values[0], value)) {
     return value;
   }
   scale *= factors.coefficient;
@@ -113,8 +118,8 @@ void recognise_attention(RewriteContext& ctx) {
   }
 
   const std::optional<ScoreTerms> terms = as_scores(ctx, softmax->input(0));
-  if (terms && std::isfinite(terms->scale) && has_batch_of(terms->query, ctx.output()) &&
-      has_batch_of(terms->key, ctx.output()) && has_batch_of(ctx.input(1), ctx.output())) {
+  if (terms && has_batch_of(terms->query, ctx.output()) && has_batch_of(terms->key, ctx.output()) &&
+      has_batch_of(ctx.input(1), ctx.output())) {
     replace_with_attention(ctx, *terms, static_cast<bool>(unguarded));
   }
 }

@@ -74,8 +74,10 @@ std::optional<Cubic> cubic_in(const RewriteContext& ctx, Value x, Value value, i
 
 /// Whether the coefficients differ only by the rounding of a dtype's constants.
 bool are_close(const Cubic& found, const Cubic& expected, DType dtype) {
-  const double tolerance =
-      dtype == DType::float64 ? 1e-14 : (dtype == DType::float32 ? 1e-6 : 4e-3);
+  const double tolerance = dtype == DType::float64   ? 1e-14
+                           : dtype == DType::float32 ? 1e-6
+                           : dtype == DType::float16 ? 1e-3
+                                                     : 4e-3;
   bool close = true;
   for (size_t power = 0; power < found.size(); ++power) {
     close = close && std::abs(found[power] - expected[power]) <= tolerance * expected[power];
@@ -102,7 +104,7 @@ void recognise_gelu(RewriteContext& ctx) {
     const bool approximate = curve->op() == "tanh";
     const std::optional<Cubic> argument = cubic_in(ctx, x, curve->input(0), kMostNestedSums);
     if (argument && are_close(*argument, approximate ? kTanhArgument : kErfArgument, x.dtype())) {
-      ctx.set_output(0, ctx.call("gelu", {x}, {{"approximate", approximate}}));
+      ctx.set_output(0, ctx.call("gelu", {x}, {{"approximate", approximate}, {"strict", true}}));
       return;
     }
   }

@@ -1,19 +1,21 @@
 // Finishes a product or a convolution in place, with what its library could not fuse.
 
 /// As the host's Activation.
-enum Activation { kNone, kRelu, kGelu, kGeluTanh };
+enum Activation { kNone, kRelu, kGelu, kGeluTanh, kStrictGelu, kStrictGeluTanh };
 
 template <int kActivation, typename Real>
 Real activate(Real x) {
   if constexpr (kActivation == kRelu) {
     return x < 0 ? Real(0) : x;
-  } else if constexpr (kActivation == kGelu || kActivation == kGeluTanh) {
+  } else if constexpr (kActivation != kNone) {
+    constexpr bool kIsExact = kActivation == kGelu || kActivation == kStrictGelu;
+    constexpr bool kIsStrict = kActivation == kStrictGelu || kActivation == kStrictGeluTanh;
     constexpr Real kSqrtHalf = 0.7071067811865476;
     constexpr Real kSqrtTwoOverPi = 0.7978845608028654;
     constexpr Real kCubic = 0.044715;
     const Real step =
-        kActivation == kGelu ? erf(x * kSqrtHalf) : tanh(kSqrtTwoOverPi * x * (1 + kCubic * x * x));
-    return step == -1 ? Real(0) : Real(0.5) * x * (1 + step);
+        kIsExact ? erf(x * kSqrtHalf) : tanh(kSqrtTwoOverPi * x * (1 + kCubic * x * x));
+    return step == -1 && !kIsStrict ? Real(0) : Real(0.5) * x * (1 + step);
   } else {
     return x;
   }

@@ -27,7 +27,8 @@ int64_t packed_count(int64_t depth, int64_t columns);
 /// Writes the packed form of a right operand.
 void pack(const Matrix& right, float* packed, sdk::Threads threads = sdk::Threads());
 
-enum class Activation { none, relu, gelu, gelu_tanh };
+/// A strict GELU gives NaN at minus infinity.
+enum class Activation { none, relu, gelu, gelu_tanh, strict_gelu, strict_gelu_tanh };
 
 /// Makes a product `clip(activation(product + bias) + residual, low, high)` while it is in cache.
 struct Epilogue {

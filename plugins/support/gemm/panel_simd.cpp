@@ -132,8 +132,14 @@ HWY_INLINE void activate(const Tile& tile, int64_t rows, const Epilogue& epilogu
     transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::relu(kTag, x); });
   } else if (epilogue.activation == Activation::gelu) {
     transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::gelu(kTag, x); });
-  } else {
+  } else if (epilogue.activation == Activation::gelu_tanh) {
     transform([](Vector x, int64_t, int64_t) HWY_ATTR { return math::gelu_tanh(kTag, x); });
+  } else if (epilogue.activation == Activation::strict_gelu) {
+    transform([](Vector x, int64_t, int64_t)
+                  HWY_ATTR { return math::strictly(kTag, x, math::gelu(kTag, x)); });
+  } else {
+    transform([](Vector x, int64_t, int64_t)
+                  HWY_ATTR { return math::strictly(kTag, x, math::gelu_tanh(kTag, x)); });
   }
 
   if (residual != nullptr) {

@@ -215,6 +215,12 @@ HWY_INLINE Vector gelu_tanh(Tag tag, Vector x) {
   return hn::Sub(relu(tag, x), hn::IfThenZeroElse(hn::Eq(decay, hn::Zero(tag)), tail));
 }
 
+/// A GELU of `x` as its product gives it: NaN at minus infinity, and not the limit.
+template <typename Tag, typename Vector>
+HWY_INLINE Vector strictly(Tag tag, Vector x, Vector gelu) {
+  return hn::IfThenElse(hn::Eq(x, hn::Neg(hn::Inf(tag))), hn::NaN(tag), gelu);
+}
+
 }  // namespace tenon::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

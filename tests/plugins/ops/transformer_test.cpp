@@ -119,6 +119,7 @@ TEST(TransformerRewrites, FindGeluOnlyByItsTrueCoefficients) {
 
   const Tensors x = {times(noise({100}), 5)};
   expect_steps(with_erf, x, {"gelu"});
+  expect_steps(with_erf, {floats({3}, {-kInf, kInf, kNaN})}, {"gelu"});
   expect_steps(with_cubic(0.044715F), x, {"gelu"});
   expect_steps(with_cubic(0.045F), x, {"power+multiply+add+multiply+tanh+multiply+add+multiply"});
 }

@@ -12,6 +12,7 @@ struct Body {
   const char* op;
   const char* expression;
   DTypeSet dtypes = kAllDTypes;
+  int revision = 0;
 };
 
 constexpr auto kBodies = std::to_array<Body>({
@@ -61,7 +62,7 @@ constexpr auto kBodies = std::to_array<Body>({
 
     {"relu", "is_negative(x) ? T(0) : x"},
     {"sigmoid", "logistic(x)"},
-    {"gelu", "gelu(x, approximate)"},
+    {"gelu", "gelu(x, approximate, strict)", kAllDTypes, 1},
 
     {"equal", "x == y"},
     {"not_equal", "x != y"},
@@ -92,8 +93,9 @@ constexpr auto kBodies = std::to_array<Body>({
 
 TENON_REGISTER(plugin) {
   for (const Body& body : kBodies) {
-    plugin.body(body.op, "cuda", body.expression,
-                {.dtypes = body.dtypes, .preamble = cuda::sources::functions});
+    plugin.body(
+        body.op, "cuda", body.expression,
+        {.dtypes = body.dtypes, .preamble = cuda::sources::functions, .revision = body.revision});
   }
 }
 

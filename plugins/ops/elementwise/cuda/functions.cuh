@@ -97,12 +97,12 @@ T logistic(T x) {
 }
 
 template <typename T>
-T gelu(T x, bool approximate) {
+T gelu(T x, bool approximate, bool strict) {
   constexpr T kLinear = 1.5957691216057308;  // The square root of 8 / pi.
   constexpr T kCubic = 0.044715 * 1.5957691216057308;
   constexpr T kRootOfHalf = 0.7071067811865476;
 
   const T gate =
       approximate ? logistic(x * (kLinear + (kCubic * x * x))) : erfc(-x * kRootOfHalf) / 2;
-  return gate == 0 ? 0 : x * gate;
+  return gate == 0 && !strict ? 0 : x * gate;
 }

@@ -30,6 +30,9 @@ cuda::Activation activation_of(const PrepareContext& ctx) {
   if (name == "none" || name == "relu") {
     return name == "none" ? cuda::Activation::none : cuda::Activation::relu;
   }
+  if (ctx.attr<bool>("strict")) {
+    return name == "gelu" ? cuda::Activation::strict_gelu : cuda::Activation::strict_gelu_tanh;
+  }
   return name == "gelu" ? cuda::Activation::gelu : cuda::Activation::gelu_tanh;
 }
 
@@ -182,8 +185,9 @@ class ProductKernel {
 TENON_REGISTER(plugin) {
   plugin.emplace_state<Libraries>();
   for (const char* op : {"matmul", "linear"}) {
-    plugin.kernel<ProductKernel>(op, "cuda", {.dtypes = kNumbers, .strided = true, .priority = 1});
-    plugin.kernel<ProductKernel>(op, "cuda", {.dtypes = kNumbers});
+    plugin.kernel<ProductKernel>(
+        op, "cuda", {.dtypes = kNumbers, .strided = true, .priority = 1, .revision = 1});
+    plugin.kernel<ProductKernel>(op, "cuda", {.dtypes = kNumbers, .revision = 1});
   }
 }
 

@@ -28,7 +28,8 @@ void finish(const Gpu& gpu, const Operands& operands, const Epilogue& epilogue,
 }  // namespace
 
 void append_text(std::string& text, const Epilogue& epilogue) {
-  constexpr std::array kActivations = {"", " relu", " gelu", " gelu_tanh"};
+  constexpr std::array kActivations = {"",           " relu",        " gelu",
+                                       " gelu_tanh", " strict gelu", " strict gelu_tanh"};
   text += epilogue.bias ? " bias" : "";
   text += kActivations.at(static_cast<size_t>(epilogue.activation));
   text += epilogue.residual ? " residual" : "";

@@ -8,7 +8,8 @@
 
 namespace tenon::cuda {
 
-enum class Activation : uint8_t { none, relu, gelu, gelu_tanh };
+/// A strict GELU gives NaN at minus infinity.
+enum class Activation : uint8_t { none, relu, gelu, gelu_tanh, strict_gelu, strict_gelu_tanh };
 
 /// What follows a product: clip(activation(product + bias) + residual, low, high).
 struct Epilogue {

@@ -85,7 +85,9 @@ Fusion fuse(const Epilogue& epilogue, DType dtype) {
   } else if (epilogue.activation == Activation::relu) {
     activation = CUBLASLT_EPILOGUE_RELU;
     fusion.rest.activation = Activation::none;
-  } else if (epilogue.activation == Activation::gelu_tanh && sdk::kHalves.contains(dtype)) {
+  } else if ((epilogue.activation == Activation::gelu_tanh ||
+              epilogue.activation == Activation::strict_gelu_tanh) &&
+             sdk::kHalves.contains(dtype)) {
     // The library's tanh is only good to the precision of a 16-bit float.
     activation = CUBLASLT_EPILOGUE_GELU;
     fusion.rest.activation = Activation::none;
