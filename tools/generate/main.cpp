@@ -49,11 +49,7 @@ void update_file(const std::filesystem::path& file, const std::string& text) {
   }
 
   std::filesystem::create_directories(std::filesystem::absolute(file).parent_path());
-  std::ofstream stream(file, std::ios::binary);
-  stream << text << std::flush;
-  if (!stream) {
-    throw Error(ErrorCode::io, "cannot write " + file.string());
-  }
+  write_file(file, text);
 }
 
 int run(const std::vector<std::string>& words) {

@@ -6,6 +6,7 @@
 
 #include "opctl/execution.hpp"
 #include "opctl/json.hpp"
+#include "opctl/mapped_files.hpp"
 #include "opctl/profile.hpp"
 #include "opctl/terminal.hpp"
 #include "opctl/timing.hpp"
@@ -157,6 +158,7 @@ class BenchCommand : public Command {
     if (times_steps) {
       profile.emplace(function, inputs, Seconds(seconds_));
     }
+    check_mapped_files();
     if (!trace_.empty()) {
       profile->write_trace(trace_);
     }

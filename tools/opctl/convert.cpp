@@ -17,7 +17,7 @@ class ConvertCommand : public Command {
 
   void run(const Settings& settings) override {
     const Runtime runtime = settings.open_runtime();
-    const Model model = model_.read(runtime);
+    const Model model = model_.read(runtime, /*maps=*/false);
     runtime.write_graph(output_, model.graph.narrow(model.given_shapes(shapes_)));
   }
 

@@ -7,9 +7,17 @@
 #include <iterator>
 
 #include "generate/schema_text.hpp"
+#include "opctl/terminal.hpp"
 
 namespace tenon::opctl {
 namespace {
+
+/// For where opctl chose among a file's members, and the user may have meant another.
+void warn_of_left_out(const NamedTensors& members) {
+  for (const NamedTensors::LeftOut& member : members.left_out()) {
+    print_diagnostic("warning", fmt::format("a member is left out: {}", member.error.what()));
+  }
+}
 
 /// The tensor of a file that has the name of an input, or else the file's only one.
 Tensor member_for(const std::string& input, const NamedTensors& members, const std::string& file) {
@@ -17,6 +25,7 @@ Tensor member_for(const std::string& input, const NamedTensors& members, const s
     return *member;
   }
   if (members.size() == 1) {
+    warn_of_left_out(members);
     return members.begin()->second;
   }
 
@@ -44,8 +53,15 @@ NamedTensors read_input(const Runtime& runtime, const Model& model, const std::s
   if (name) {
     return {{*name, member_for(*name, members, file)}};
   }
+
+  for (const NamedTensors::LeftOut& member : members.left_out()) {
+    if (std::ranges::count(model.input_names, member.name) != 0 && !model.ignores(member.name)) {
+      throw Error(member.error);
+    }
+  }
   if (members.size() == 1 && std::ranges::count(model.input_names, members.begin()->first) == 0) {
-    return {{model.only_input(file), members.begin()->second}};
+    const std::string input = model.only_input(file);
+    return {{input, member_for(input, members, file)}};
   }
   return members;
 }

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "generate/schema_text.hpp"
+#include "opctl/mapped_files.hpp"
 
 namespace tenon::opctl {
 namespace {
@@ -121,12 +122,13 @@ Options ModelOptions::options() {
           {"--select", &selected_, "Keep only this output or inner value; repeatable", "NAME"}};
 }
 
-Model ModelOptions::read(const Runtime& runtime) const {
+Model ModelOptions::read(const Runtime& runtime, bool maps) const {
   const Graph whole =
       runtime.read_graph(std::filesystem::path(file_),
                          {.parameters = parameters_.empty() ? checkpoint_beside(file_)
                                                             : std::filesystem::path(parameters_),
-                          .map_weights = true});
+                          .map_weights = maps,
+                          .may_map = watch_if_large});
   return {.graph = selected_.empty() ? whole : whole.select(selected_),
           .input_names = names_of_inputs(whole)};
 }

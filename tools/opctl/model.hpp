@@ -43,7 +43,8 @@ class ModelOptions {
  public:
   Options options();
 
-  [[nodiscard]] Model read(const Runtime& runtime) const;
+  /// A command that `maps` must call `check_mapped_files` before it gives what the weights decide.
+  [[nodiscard]] Model read(const Runtime& runtime, bool maps = true) const;
 
  private:
   std::string file_;

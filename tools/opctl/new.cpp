@@ -4,7 +4,6 @@
 #include <array>
 #include <cctype>
 #include <filesystem>
-#include <fstream>
 #include <string_view>
 
 #include "opctl/command.hpp"
@@ -66,10 +65,21 @@ std::string filled_in(std::string_view text, const std::string& name) {
                   fmt::format("Tenon 1.0 REQUIRED PATHS [[{}]]", prefix.string()));
 }
 
-void write_new_file(const fs::path& file, const std::string& text) {
-  std::ofstream stream(file);
-  if (!(stream << text << std::flush)) {
-    throw std::runtime_error("cannot write " + file.string());
+/// Writes all the files or none, as a folder with some would block the next attempt.
+void write_templates(const fs::path& folder, const std::string& name, std::string_view language) {
+  std::vector<fs::path> written;
+  try {
+    for (const TemplateFile& file : kTemplateFiles) {
+      if (file.language == language) {
+        write_file(folder / file.name, filled_in(file.text, name));
+        written.push_back(folder / file.name);
+      }
+    }
+  } catch (const Error&) {
+    for (const fs::path& file : written) {
+      fs::remove(file);
+    }
+    throw;
   }
 }
 
@@ -96,11 +106,7 @@ class NewCommand : public Command {
     require_unused(name, settings.open_runtime());
 
     fs::create_directories(folder);
-    for (const TemplateFile& file : kTemplateFiles) {
-      if (file.language == (language_ == "c" ? "c" : "cpp")) {
-        write_new_file(folder / file.name, filled_in(file.text, name));
-      }
-    }
+    write_templates(folder, name, language_ == "c" ? "c" : "cpp");
     fmt::print(
         "Wrote the plugin '{0}'. Build and check it with:\n\n"
         "  cmake -S {1} -B {1}/build && cmake --build {1}/build\n"

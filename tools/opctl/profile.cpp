@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
+#include <filesystem>
 #include <functional>
+#include <system_error>
 
 #include "generate/schema_text.hpp"
 #include "opctl/terminal.hpp"
@@ -115,10 +116,14 @@ void Profile::write_trace(const std::string& file) const {
     start += step.microseconds;
   }
 
-  std::ofstream stream(file);
-  stream << Json::object({{"traceEvents", events}}).text() << '\n' << std::flush;
-  if (!stream) {
-    throw Error(ErrorCode::io, "cannot write the trace to " + file);
+  const std::string text = Json::object({{"traceEvents", events}}).text() + '\n';
+
+  // Replacing the file that stdout goes to would lose the report.
+  std::error_code ignored;
+  if (std::filesystem::equivalent(file, "/dev/stdout", ignored)) {
+    fmt::print("{}", text);
+  } else {
+    write_file(file, text);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "opctl/execution.hpp"
 #include "opctl/json.hpp"
+#include "opctl/mapped_files.hpp"
 #include "opctl/terminal.hpp"
 
 namespace tenon::opctl {
@@ -74,7 +75,7 @@ class RunCommand : public Command {
 
   void run(const Settings& settings) override {
     const Execution execution = execution_.prepare(settings);
-    const NamedTensors outputs = execution.function(execution.inputs);
+    const NamedTensors outputs = apart_from_mapped_files(execution.function(execution.inputs));
     execution.function.device().synchronize();
 
     if (!output_.empty()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/core/error.hpp>     // IWYU pragma: export
+#include <tenon/core/files.hpp>     // IWYU pragma: export
 #include <tenon/core/observer.hpp>  // IWYU pragma: export
 #include <tenon/core/runtime.hpp>   // IWYU pragma: export
 #include <tenon/core/text.hpp>      // IWYU pragma: export

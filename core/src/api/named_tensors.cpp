@@ -13,6 +13,7 @@ NamedTensors::NamedTensors(std::initializer_list<Entry> entries) {
 }
 
 void NamedTensors::add(std::string name, Tensor tensor) {
+  std::erase_if(left_out_, [&name](const LeftOut& member) { return member.name == name; });
   if (find(name) != nullptr) {
     detail::reject("the name {} is given twice", detail::quote(name));
   }
@@ -20,6 +21,11 @@ void NamedTensors::add(std::string name, Tensor tensor) {
 }
 
 const Tensor* NamedTensors::find(std::string_view name) const {
+  const auto other = std::ranges::find(left_out_, name, &LeftOut::name);
+  if (other != left_out_.end()) {
+    throw Error(other->error);
+  }
+
   const auto found = std::ranges::find(entries_, name, &Entry::first);
   return found == entries_.end() ? nullptr : &found->second;
 }

@@ -92,7 +92,11 @@ Tensor Runtime::tensor_of(DType dtype, const void* elements, size_t count,
 }
 
 Graph Runtime::read_graph(const std::filesystem::path& file, const ReadOptions& options) const {
-  const auto open = options.map_weights ? detail::map_file : detail::open_file;
+  const auto open = [&options](const std::filesystem::path& path) {
+    return detail::open_file(path, [&options](const std::filesystem::path& candidate) {
+      return options.map_weights && (!options.may_map || options.may_map(candidate));
+    });
+  };
   const auto parameters = options.parameters.empty() ? nullptr : open(options.parameters);
   return detail::read_graph(*state_, *open(file), parameters.get());
 }

@@ -38,6 +38,10 @@ struct Access {
   static std::vector<NamedTensors::Entry>& entries(NamedTensors& tensors) {
     return tensors.entries_;
   }
+
+  static std::vector<NamedTensors::LeftOut>& left_out(NamedTensors& tensors) {
+    return tensors.left_out_;
+  }
 };
 
 }  // namespace tenon::detail

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,6 +39,9 @@ class Stream : public TenonStream {
   /// All of its bytes, read-only, if it is a mapped file; otherwise null.
   [[nodiscard]] virtual std::shared_ptr<const std::byte> mapping() const { return nullptr; }
 
+  /// Throws if a file was written to since it was opened, so that what was read may be a mix.
+  virtual void check_unchanged() const {}
+
   /// Makes what was written the file's contents, all at once.
   virtual void commit() {}
 
@@ -54,11 +58,10 @@ class Stream : public TenonStream {
 /// It borrows the bytes.
 std::unique_ptr<Stream> open_memory(std::span<const std::byte> bytes, const std::string& name);
 
-/// A pipe is read whole.
-std::unique_ptr<Stream> open_file(const std::filesystem::path& file);
+using MayMap = std::function<bool(const std::filesystem::path&)>;
 
-/// The same, but it and its siblings are also mapped, where the system allows that.
-std::unique_ptr<Stream> map_file(const std::filesystem::path& file);
+/// A pipe is read whole. It and its siblings are also mapped, where `may_map` and the system allow.
+std::unique_ptr<Stream> open_file(const std::filesystem::path& file, const MayMap& may_map = {});
 
 /// Until it is committed, an old file stays as it was.
 std::unique_ptr<Stream> create_file(const std::filesystem::path& file);

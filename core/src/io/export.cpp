@@ -3,6 +3,7 @@
 #include <deque>
 #include <numeric>
 
+#include "base/strings.hpp"
 #include "dispatch/expand.hpp"
 #include "infer/inferrer.hpp"
 #include "tensor/tensor_state.hpp"
@@ -96,7 +97,7 @@ class ShownGraph final : public TenonBuilder {
 
       port.raw = {.struct_size = sizeof(TenonPort),
                   .kind = TENON_KIND_TENSOR,
-                  .name = declared[index].name.c_str(),
+                  .name = name_to_write(declared[index].name),
                   .dtype = fact.dtype,
                   .rank = fact.rank,
                   .shape = types_[values[index]].shape,
@@ -118,6 +119,13 @@ class ShownGraph final : public TenonBuilder {
 };
 
 }  // namespace
+
+const char* name_to_write(const std::string& name) {
+  if (name.find('\0') != std::string::npos) {
+    reject("the name {} cannot be written, as it holds a NUL", quote(name));
+  }
+  return name.c_str();
+}
 
 ExportCall::ExportCall(const Format& format, Context& context, Stream& sink,
                        const TenonGraph& graph)

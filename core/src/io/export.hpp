@@ -3,6 +3,7 @@
 #include <tenon/abi.h>
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/stream.hpp"
@@ -10,6 +11,9 @@
 #include "plugin/offer.hpp"
 
 namespace tenon::detail {
+
+/// A name as a writer is given it. One that a C string would cut short is rejected.
+const char* name_to_write(const std::string& name);
 
 /// The host's side of the call of a writer of a graph.
 class ExportCall : public TenonWriteGraphCall {

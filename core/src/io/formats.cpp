@@ -83,13 +83,13 @@ const Format& format_to_read(RuntimeState& runtime, Stream& source, Reader reade
   return *chosen;
 }
 
-/// Throws the error being handled again, with the name of its file.
-[[noreturn]] void rethrow_in(const Stream& stream, const Error& error) {
+/// An error with the name of its file.
+Error error_in(const Stream& stream, const Error& error) {
   if (error.cause().starts_with("unsupported") || error.code() == ErrorCode::io) {
-    throw error;
+    return error;
   }
-  throw Error(error.code(), format("{}: {}", printable(stream.name), error.what()), error.op(),
-              error.cause());
+  return {error.code(), format("{}: {}", printable(stream.name), error.what()), error.op(),
+          error.cause()};
 }
 
 template <typename Finish>
@@ -106,9 +106,14 @@ auto read_with(RuntimeState& runtime, Stream& source, Stream* parameters, Reader
                        .source = &source,
                        .parameters = parameters};
     context.require_success((format.functions.*reader)(&call));
+    source.check_unchanged();
+    if (parameters != nullptr) {
+      parameters->check_unchanged();
+    }
     return finish(builder);
   } catch (const Error& error) {
-    rethrow_in(source, error);
+    source.check_unchanged();
+    throw error_in(source, error);
   }
 }
 
@@ -130,7 +135,7 @@ void write_with(const Format& format, const std::filesystem::path& file, const W
   try {
     context.require_success(write(context, *sink));
   } catch (const Error& error) {
-    rethrow_in(*sink, error);
+    throw error_in(*sink, error);
   }
   sink->commit();
 }
@@ -143,18 +148,27 @@ Graph read_graph(RuntimeState& runtime, Stream& source, Stream* parameters) {
 }
 
 NamedTensors read_tensors(RuntimeState& runtime, Stream& source) {
-  return read_with(runtime, source, nullptr, &TenonFormatDef::read_tensors,
-                   [](ImportBuilder& builder) { return builder.take_tensors(); });
+  NamedTensors tensors = read_with(runtime, source, nullptr, &TenonFormatDef::read_tensors,
+                                   [](ImportBuilder& builder) { return builder.take_tensors(); });
+  for (NamedTensors::LeftOut& member : Access::left_out(tensors)) {
+    member.error = error_in(source, member.error);
+  }
+  return tensors;
 }
 
 void write_tensors(RuntimeState& runtime, const std::filesystem::path& file,
                    const NamedTensors& tensors) {
   const Format& format = format_to_write(runtime, file, &TenonFormatDef::write_tensors, "tensors");
+  if (!tensors.left_out().empty()) {
+    reject("writing these tensors would lose {}, which was left out when they were read",
+           quote(tensors.left_out().front().name));
+  }
+
   std::vector<Tensor> readable;
   std::vector<const char*> names;
   std::vector<const TenonTensor*> states;
   for (const auto& [name, tensor] : tensors) {
-    names.push_back(name.c_str());
+    names.push_back(name_to_write(name));
     states.push_back(&state_of(readable.emplace_back(on_host(real_state_of(tensor)))));
   }
 

@@ -1,5 +1,7 @@
 #include "io/import_builder.hpp"
 
+#include <tenon/reader_interface.h>
+
 #include "base/strings.hpp"
 #include "device/runtime_state.hpp"
 #include "infer/ports.hpp"
@@ -32,6 +34,17 @@ ValueType declared_type(const TenonPort& port) {
   type.shape = std::move(sizes);
   return type;
 }
+
+TenonStatus leave_member_out(TenonReadCall* call, const char* name, TenonStatus status,
+                             const char* message) {
+  return Context::of(call->context).serve([&] {
+    ImportBuilder::of(call->builder)
+        .leave_out(text_or_empty(name), Error(code_of(status), text_or_empty(message)));
+  });
+}
+
+constexpr TenonReaderInterface kReaderInterface = {
+    .struct_size = sizeof(TenonReaderInterface), .reserved = 0, .leave_out = leave_member_out};
 
 }  // namespace
 
@@ -124,6 +137,10 @@ TenonValue ImportBuilder::add_port_constant(const TenonPort& port, Stream* strea
   return handle_of(draft().add_constant(std::move(tensor), type.name));
 }
 
+void ImportBuilder::leave_out(std::string name, Error error) {
+  left_out_.push_back({.name = std::move(name), .error = std::move(error)});
+}
+
 ImportBuilder& ImportBuilder::begin_graph() {
   if (depth_ >= kMaxGraphNesting) {
     reject("subgraphs are nested beyond the limit of {}", kMaxGraphNesting);
@@ -150,7 +167,12 @@ const TenonGraph& ImportBuilder::finish() {
 
 NamedTensors ImportBuilder::take_tensors() {
   const GraphBody& body = draft().body();
+  if (body.outputs.empty() && !left_out_.empty()) {
+    throw Error(left_out_.front().error);
+  }
+
   NamedTensors tensors;
+  Access::left_out(tensors) = std::move(left_out_);
   for (size_t output = 0; output < body.outputs.size(); ++output) {
     const Tensor& tensor = body.values[body.output_values[output]].constant;
     if (!tensor) {
@@ -162,6 +184,12 @@ NamedTensors ImportBuilder::take_tensors() {
 }
 
 void connect_reader_functions(TenonHost& host) {
+  host.find_interface = [](TenonContext* context, const char* name) -> const void* {
+    if (std::string_view(name) == TENON_READER_INTERFACE) {
+      return &kReaderInterface;
+    }
+    return Context::of(context).runtime().registry().find_interface(name);
+  };
   host.add_input = [](TenonBuilder* builder, const TenonPort* port, TenonValue* value) {
     return builder->context.serve(
         [&] { *value = ImportBuilder::of(builder).add_input(read_struct(port)); });

@@ -30,6 +30,9 @@ class ImportBuilder final : public TenonBuilder {
   /// `stream` holds its elements at `offset`, unless it is null and the reader writes them.
   TenonValue add_port_constant(const TenonPort& port, Stream* stream, uint64_t offset);
 
+  /// Notes a member of a file of tensors that is none.
+  void leave_out(std::string name, Error error);
+
   /// These last as long as this builder.
   ImportBuilder& begin_graph();
   Stream& keep(std::unique_ptr<Stream> stream);
@@ -53,6 +56,7 @@ class ImportBuilder final : public TenonBuilder {
   std::deque<TenonTensor> descriptions_;
   std::list<ImportBuilder> children_;
   std::vector<std::unique_ptr<Stream>> streams_;
+  std::vector<NamedTensors::LeftOut> left_out_;
   std::shared_ptr<const TenonGraph> finished_;
 };
 

@@ -70,9 +70,6 @@ void connect_context_functions(TenonHost& host) {
     const auto found = options.find(std::string_view(name));
     return found == options.end() ? nullptr : found->second.c_str();
   };
-  host.find_interface = [](TenonContext* context, const char* name) {
-    return Context::of(context).plugin().owner->registry().find_interface(name);
-  };
 }
 
 }  // namespace tenon::detail

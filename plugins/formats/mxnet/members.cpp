@@ -23,14 +23,7 @@ struct Members {
 
   [[nodiscard]] Value load(const std::string& key, const std::string& name) const {
     require(places.contains(key), "the archive lacks '", key, ".npy'");
-    const Archive::Member member = archive.open(places.at(key));
-    const numpy::ReadNext read = [&](void* buffer, uint64_t bytes) {
-      archive.read(member, buffer, bytes);
-    };
-    const numpy::Header header = numpy::read_header(read, member.length);
-    const Value value = numpy::read_elements(builder, numpy::port_of(name, header), header, read);
-    archive.verify(member);
-    return value;
+    return numpy::read_member(builder, archive, places.at(key), name);
   }
 
   /// Only CSR has the starts of rows, so the member that names the format, whose header is
@@ -59,10 +52,9 @@ std::vector<StoredArray> list_members(const ReadContext& ctx, Stream file) {
 
   std::vector<std::string> keys;
   for (int64_t place = 0; place < members->archive.member_count(); ++place) {
-    const std::string name = members->archive.open(place).name;
+    const std::string name = members->archive.name_of(place);
     if (!name.ends_with('/')) {
-      require(name.ends_with(".npy"), "the archive's member '", name, "' is not an array");
-      members->places[keys.emplace_back(name.substr(0, name.rfind('.')))] = place;
+      members->places[keys.emplace_back(numpy::array_name(name))] = place;
     }
   }
 

@@ -9,7 +9,11 @@ namespace {
 
 void read_params(ReadContext& ctx) {
   for (const StoredArray& array : list_arrays(ctx, ctx.source())) {
-    ctx.add_output({.name = array.name}, array.load(array.name));
+    try {
+      ctx.add_output({.name = array.name}, array.load(array.name));
+    } catch (const NotATensor& failure) {
+      ctx.leave_out(array.name, failure);
+    }
   }
 }
 

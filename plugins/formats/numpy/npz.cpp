@@ -11,30 +11,11 @@
 namespace tenon::numpy {
 namespace {
 
-constexpr std::string_view kMemberSuffix = ".npy";
 constexpr uint64_t kSignatureBytes = 4;
 
 /// An archive starts with its first member or, if it has none, with its end record.
 bool is_zip(std::string_view head) {
   return head.starts_with("PK\3\4") || head.starts_with("PK\5\6");
-}
-
-void read_member(ReadContext& ctx, const Archive& archive, const Archive::Member& member) {
-  std::string name = member.name;
-  if (name.ends_with(kMemberSuffix)) {
-    name.resize(name.size() - kMemberSuffix.size());
-  }
-
-  const ReadNext read = [&](void* buffer, uint64_t bytes) { archive.read(member, buffer, bytes); };
-  try {
-    const Header header = read_header(read, member.length);
-    const Port port = port_of(name, header);
-    const Value value = read_elements(ctx, port, header, read);
-    archive.verify(member);
-    ctx.add_output(port, value);
-  } catch (const Failure& failure) {
-    throw Failure(failure.status(), to_text("'", name, "': ", failure.what()));
-  }
 }
 
 void read_npz(ReadContext& ctx) {
@@ -45,19 +26,37 @@ void read_npz(ReadContext& ctx) {
   const Archive archive(source, Archive::Access::read);
   for (int64_t index = 0; index < archive.member_count(); ++index) {
     ctx.check_cancelled();
-    const Archive::Member member = archive.open(index);
-    const bool is_folder = member.name.ends_with('/');
-    if (!is_folder) {
-      read_member(ctx, archive, member);
+    const std::string member = archive.name_of(index);
+    const bool is_folder = member.ends_with('/');
+    if (is_folder) {
+      continue;
+    }
+
+    const std::string name = array_name(member);
+    try {
+      ctx.add_output({.name = name}, read_member(ctx, archive, index, name));
+    } catch (const NotATensor& failure) {
+      ctx.leave_out(name, failure);
     }
   }
+}
+
+/// Slashes stay, even a first one: exporters name values so, and unpackers drop it.
+std::string member_for(std::string_view name) {
+  require(!name.empty(), "a tensor in an archive needs a name");
+
+  std::string path = to_text('/', name, '/');
+  std::ranges::replace(path, '\\', '/');
+  require(path.find("/../") == std::string::npos, "a tensor in an archive cannot be named '", name,
+          "', as '..' leads out of the folder that it is unpacked in");
+  return to_text(name, kMemberSuffix);
 }
 
 void write_npz(WriteContext& ctx) {
   Archive archive(ctx.sink(), Archive::Access::write);
   for (int index = 0; index < ctx.count(); ++index) {
     const TensorView tensor = ctx.tensor(index);
-    archive.add(to_text(ctx.name(index), kMemberSuffix), header_of(tensor),
+    archive.add(member_for(ctx.name(index)), header_of(tensor),
                 {tensor.data(), static_cast<size_t>(tensor.bytes())});
   }
   archive.commit();

@@ -31,21 +31,10 @@ constexpr std::array<Spelling, kDTypes.size()> kSpellings = {{
     {DType::float64, "F64"},
 }};
 
-/// Text from the file in quotes, with JSON's escapes for what a terminal would act on.
-std::string in_quotes(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-DType parse_dtype(const Json& fields, const std::string& label) {
+const std::string& dtype_word(const Json& fields, const std::string& label) {
   const auto field = fields.find("dtype");
   require(field != fields.end() && field->is_string(), label, " has no dtype");
-
-  const auto& name = field->get_ref<const std::string&>();
-  const auto* spelling = std::ranges::find(kSpellings, name, &Spelling::second);
-  if (spelling == kSpellings.end()) {
-    unsupported("unsupported dtype ", in_quotes(name), " of ", label);
-  }
-  return spelling->first;
+  return field->get_ref<const std::string&>();
 }
 
 Extents parse_counts(const Json& fields, const char* key, const std::string& label) {
@@ -66,21 +55,39 @@ Extents parse_counts(const Json& fields, const char* key, const std::string& lab
 Entry parse_entry(const std::string& name, const Json& fields) {
   const std::string label = "tensor " + in_quotes(name);
   require(!name.empty() && name.find('\0') == std::string::npos, label, " needs a proper name");
-  const DType dtype = parse_dtype(fields, label);
-  const Extents shape = parse_counts(fields, "shape", label);
+  const std::string& word = dtype_word(fields, label);
+  const auto* spelling = std::ranges::find(kSpellings, word, &Spelling::second);
+  const bool is_foreign = spelling == kSpellings.end();
+
+  // Only its offsets let a reader step over a tensor of another dtype.
+  if (is_foreign && !fields.contains("data_offsets")) {
+    unsupported("unsupported dtype ", in_quotes(word), " of ", label);
+  }
+
   const Extents offsets = parse_counts(fields, "data_offsets", label);
   require(offsets.size() == 2 && offsets[0] <= offsets[1], label, " needs two rising offsets");
+  const auto begin = static_cast<uint64_t>(offsets[0]);
+  const auto end = static_cast<uint64_t>(offsets[1]);
+  if (is_foreign) {
+    return {name, DType::unknown, {}, begin, end, in_quotes(word)};
+  }
 
+  const DType dtype = spelling->first;
+  const Extents shape = parse_counts(fields, "shape", label);
   int64_t bytes = std::ranges::count(shape, 0) > 0 ? 0 : element_bytes(dtype);
   for (const int64_t size : shape) {
     require(!__builtin_mul_overflow(bytes, size, &bytes), label, " is too large to count");
   }
   require(bytes == offsets[1] - offsets[0], label, " is ", dtype, " ", tuple_text(shape),
           ", which takes ", bytes, " bytes, but is given ", offsets[1] - offsets[0]);
-  return {name, dtype, shape, static_cast<uint64_t>(offsets[0]), static_cast<uint64_t>(offsets[1])};
+  return {name, dtype, shape, begin, end};
 }
 
 }  // namespace
+
+std::string in_quotes(const std::string& text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 std::vector<Entry> parse_header(std::string_view text, uint64_t data_bytes) {
   const Json header = Json::parse(text, nullptr, false);

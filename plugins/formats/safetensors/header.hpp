@@ -18,7 +18,13 @@ struct Entry {
   sdk::Extents shape;
   uint64_t begin;
   uint64_t end;
+
+  /// The file's word for a dtype that Tenon lacks, in quotes.
+  std::string foreign_dtype = {};
 };
+
+/// Text from the file in quotes, with JSON's escapes for what a terminal would act on.
+std::string in_quotes(const std::string& text);
 
 /// The entries in the order of their elements, which they are checked to cover exactly.
 std::vector<Entry> parse_header(std::string_view text, uint64_t data_bytes);

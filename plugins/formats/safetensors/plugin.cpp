@@ -40,6 +40,13 @@ void read_tensors(ReadContext& ctx) {
   const std::string header = source.read(kLengthBytes, length);
   const uint64_t data_start = kLengthBytes + length;
   for (const Entry& entry : parse_header(header, source.length() - data_start)) {
+    if (entry.dtype == DType::unknown) {
+      ctx.leave_out(entry.name,
+                    {TENON_UNSUPPORTED, to_text("unsupported dtype ", entry.foreign_dtype,
+                                                " of tensor ", in_quotes(entry.name))});
+      continue;
+    }
+
     const Port port{.name = entry.name, .dtype = entry.dtype, .shape = Shape(Ints(entry.shape))};
     ctx.add_output(port, ctx.stored_constant(port, source, data_start + entry.begin));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/abi.h>
+#include <tenon/reader_interface.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -57,6 +58,12 @@ struct Port {
   DType dtype = DType::unknown;
   PartialShape shape = std::nullopt;         ///< Numbers, or `Dim::unknown()`.
   std::vector<std::string> size_names = {};  ///< Per axis, the size's name or ""; or none.
+};
+
+/// The failure of a member of a file that is sound, but that no tensor can hold.
+class NotATensor : public Failure {
+ public:
+  using Failure::Failure;
 };
 
 /// Builds the graph that a file holds. Values know their dtypes, but only constants their shapes.
@@ -115,6 +122,10 @@ class ImportBuilder : public Builder {
   class RawPort {
    public:
     explicit RawPort(const Port& port) {
+      const size_t end = port.name.find('\0');
+      require(end == std::string::npos, "a name has a NUL after '",
+              std::string_view(port.name).substr(0, end), "'");
+
       raw_.struct_size = sizeof(TenonPort);
       raw_.name = port.name.c_str();
       raw_.dtype = static_cast<TenonDType>(port.dtype);
@@ -158,9 +169,20 @@ class ReadContext : public Context, public ImportBuilder {
 
   /// Opens a file in or below the source's folder. Any other path is an error.
   [[nodiscard]] Stream open_sibling(const std::string& relative_path) const {
+    require(relative_path.find('\0') == std::string::npos, "it refers to a path that holds a NUL");
     TenonStream* stream = nullptr;
     detail::check(detail::host->open_sibling(call_, relative_path.c_str(), &stream));
     return {raw_context(), stream};
+  }
+
+  /// Passes over a member of a file of tensors, so that only who asks for it gets the failure.
+  void leave_out(const std::string& name, const NotATensor& failure) const {
+    const auto* reader = static_cast<const TenonReaderInterface*>(
+        detail::host->find_interface(raw_context(), TENON_READER_INTERFACE));
+    if (reader == nullptr) {
+      throw NotATensor(failure);
+    }
+    detail::check(reader->leave_out(call_, name.c_str(), failure.status(), failure.what()));
   }
 
  private:

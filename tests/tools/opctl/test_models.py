@@ -1,8 +1,10 @@
 """infer, run and bench."""
 
 import json
+import os
 import resource
 import signal
+import subprocess
 
 import numpy as np
 import onnx
@@ -151,14 +153,85 @@ def test_one_error_lists_every_missing_operator(opctl):
     assert "Spin" in error
 
 
-def test_a_run_that_dies_while_writing_spares_the_output(opctl):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+WRITERS = {
+    "out.npz": [*RUN, "--output"],
+    "out.safetensors": [*RUN, "--output"],
+    "out.onnx": ["convert", "layer.onnx"],
+    "out.json": ["bench", *RUN[1:], "--seconds=0", "--trace"],
+}
 
-    (opctl.folder / "out.npz").write_text("earlier")
-    opctl(*RUN, "--output", "out.npz", status=-signal.SIGXFSZ, preexec_fn=limit_file_size)
-    assert (opctl.folder / "out.npz").read_text() == "earlier"
+
+def limit_file_size(action):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+    signal.signal(signal.SIGXFSZ, action)
+
+
+@pytest.mark.parametrize("output", WRITERS)
+@pytest.mark.parametrize(
+    ("action", "status"), [(signal.SIG_DFL, -signal.SIGXFSZ), (signal.SIG_IGN, 1)]
+)
+def test_a_write_that_dies_or_fails_changes_nothing(opctl, output, action, status):
+    (opctl.folder / output).write_text("earlier")
+    before = set(opctl.folder.iterdir())
+
+    opctl(*WRITERS[output], output, status=status, preexec_fn=lambda: limit_file_size(action))
+    assert (opctl.folder / output).read_text() == "earlier"
+    assert set(opctl.folder.iterdir()) == before
+
+
+def test_a_trace_may_share_a_file_with_the_report(opctl):
+    with (opctl.folder / "log").open("w") as log:
+        opctl(*WRITERS["out.json"], "/dev/stdout", stdout=log)
+    text = (opctl.folder / "log").read_text()
+    assert "traceEvents" in text
+    assert "median" in text
+
+
+WEIGHTS = np.arange(1 << 15, dtype="f4")
+MAPPED_BYTES = 1 << 27
+
+
+def run_while(opctl, change, file_bytes):
+    """Doubles WEIGHTS, and calls `change` with their file once the model has been read."""
+    model = onnx.parser.parse_model(HEADER + "g (float x) => (float[] y) { y = Mul(x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(WEIGHTS, "w"))
+    onnx.save(model, opctl.folder / "m.onnx", save_as_external_data=True, location="w.bin")
+    os.truncate(opctl.folder / "w.bin", file_bytes)
+    np.save(opctl.folder / "x.npy", np.float32(2))
+    os.mkfifo(opctl.folder / "pipe.npy")
+
+    words = [opctl.program, "run", "m.onnx", "--input", "pipe.npy", "--output", "y.npy"]
+    with subprocess.Popen(words, cwd=opctl.folder, stderr=subprocess.PIPE, text=True) as process:
+        with (opctl.folder / "pipe.npy").open("wb") as pipe:
+            change(opctl.folder / "w.bin")
+            pipe.write((opctl.folder / "x.npy").read_bytes())
+        return process.wait(), process.stderr.read()
+
+
+def cut(file):
+    file.write_bytes(b"")
+
+
+def overwrite(file):
+    with file.open("r+b") as stream:
+        stream.write(bytes(WEIGHTS.nbytes))
+
+
+@pytest.mark.parametrize(
+    ("change", "file_bytes"),
+    [(cut, WEIGHTS.nbytes), (overwrite, WEIGHTS.nbytes), (os.unlink, MAPPED_BYTES)],
+)
+def test_a_run_outlives_the_file_of_its_weights(opctl, change, file_bytes):
+    assert run_while(opctl, change, file_bytes) == (0, "")
+    np.testing.assert_array_equal(np.load(opctl.folder / "y.npy"), 2 * WEIGHTS)
+
+
+@pytest.mark.parametrize("change", [cut, overwrite])
+def test_a_mapped_file_that_changes_is_an_error(opctl, change):
+    error = f"error: '{opctl.folder / 'w.bin'}' was changed while its weights were in use\n"
+    assert run_while(opctl, change, MAPPED_BYTES) == (1, error)
+    assert not (opctl.folder / "y.npy").exists()
 
 
 def test_names_from_a_file_are_escaped(opctl):

@@ -1,6 +1,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <tenon/train/closure.hpp>
@@ -149,9 +150,18 @@ void bind_files(nb::module_& module) {
   module.def(
       "read_tensors",
       [](const Path& path) {
-        return dict_of(released([&](const Cancellation&) { return runtime().read_tensors(path); }));
+        const NamedTensors tensors =
+            released([&](const Cancellation&) { return runtime().read_tensors(path); });
+        for (const NamedTensors::LeftOut& member : tensors.left_out()) {
+          if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "a member is left out: %s",
+                               member.error.what()) != 0) {
+            throw nb::python_error();
+          }
+        }
+        return dict_of(tensors);
       },
-      "path"_a, "Reads a file of named tensors.");
+      "path"_a, "Reads a file of named tensors. A warning names each member that is none.");
+  module.def("write_file", &write_file, "path"_a, "text"_a, "Replaces a file all at once.");
   module.def(
       "write_tensors",
       [](const Path& path, const nb::dict& values) {

@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import tenon
+from tenon._core import write_file
 from tenon._operators import docstring_of, signature_of
 from tenon._spellings import ALIASES
 
@@ -47,7 +48,7 @@ def _main() -> None:
 
     for plugin in arguments.plugins:
         tenon.load_plugin(plugin)
-    arguments.output.write_text(_stub_text())
+    write_file(arguments.output, _stub_text())
 
 
 if __name__ == "__main__":

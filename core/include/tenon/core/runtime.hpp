@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -55,6 +56,9 @@ struct ReadOptions {
   /// shared library, a file must then not be written to or cut while the graph, or anything made
   /// from it, lives. Deleting it, or renaming another over it, is safe.
   bool map_weights = false;
+
+  /// With `map_weights`, chooses which of a model's files are mapped. By default all are.
+  std::function<bool(const std::filesystem::path&)> may_map = {};
 };
 
 /// The plugins, operators and devices of a host. Copies share them, and every function may be
@@ -131,6 +135,7 @@ class Runtime {
   [[nodiscard]] Graph read_graph(std::span<const std::byte> bytes, const std::string& name,
                                  std::span<const std::byte> parameters = {}) const;
 
+  /// Reads every member that a tensor can hold. Asking the result for another is an error.
   [[nodiscard]] NamedTensors read_tensors(const std::filesystem::path& file) const;
   [[nodiscard]] NamedTensors read_tensors(std::span<const std::byte> bytes,
                                           const std::string& name) const;

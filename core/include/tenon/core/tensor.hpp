@@ -10,6 +10,7 @@
 #include <string_view>
 #include <tenon/core/device.hpp>
 #include <tenon/core/dtype.hpp>
+#include <tenon/core/error.hpp>
 #include <tenon/core/shape.hpp>
 #include <utility>
 #include <vector>
@@ -157,13 +158,19 @@ class NamedTensors {
  public:
   using Entry = std::pair<std::string, Tensor>;
 
+  /// A member of a file that no tensor can hold, such as a list of strings.
+  struct LeftOut {
+    std::string name;
+    Error error;
+  };
+
   NamedTensors() = default;
   NamedTensors(std::initializer_list<Entry> entries);
 
   /// Rejects a name that is there already.
   void add(std::string name, Tensor tensor);
 
-  /// Null if there is none of that name.
+  /// Null if there is none of that name. Throws the error of a member that was left out.
   [[nodiscard]] const Tensor* find(std::string_view name) const;
 
   /// Throws if there is none of that name, or at that place.
@@ -175,10 +182,14 @@ class NamedTensors {
   [[nodiscard]] auto begin() const { return entries_.begin(); }
   [[nodiscard]] auto end() const { return entries_.end(); }
 
+  /// What else the file holds that these were read from.
+  [[nodiscard]] const std::vector<LeftOut>& left_out() const { return left_out_; }
+
  private:
   friend struct detail::Access;
 
   std::vector<Entry> entries_;
+  std::vector<LeftOut> left_out_;
 };
 
 }  // namespace tenon

@@ -64,6 +64,15 @@ Elements typed_elements(const TensorProto& tensor, DType dtype) {
   }
 }
 
+/// Any number but 0 is true, however wide it is.
+void copy_as_bools(const Elements& elements, std::byte* target) {
+  for (uint64_t index = 0; index < elements.count; ++index) {
+    const std::span number(static_cast<const char*>(elements.data) + (index * elements.stride),
+                           elements.stride);
+    target[index] = std::byte{std::ranges::any_of(number, [](char part) { return part != 0; })};
+  }
+}
+
 uint64_t parse_byte_count(const onnx::StringStringEntryProto& entry) {
   const std::string& text = entry.value();
   uint64_t count = 0;
@@ -139,21 +148,15 @@ Value TensorReader::read(const ImportBuilder& builder, const TensorProto& tensor
                                                 : elements.count * width;
   require(held == bytes, "tensor '", name, "' is ", port.dtype, " ", *port.shape, ", which takes ",
           bytes, " bytes, but it holds ", held);
-  if (location && port.dtype != DType::boolean) {
+  if (location) {
     return builder.stored_constant(port, location->stream, location->region.offset);
   }
 
   const auto [value, data] = builder.blank_constant(port);
-  if (location && bytes > 0) {
-    location->stream.read(location->region.offset, data, bytes);
+  if (port.dtype == DType::boolean) {
+    copy_as_bools(elements, data);
   } else if (bytes > 0) {
     copy_row(port.dtype, elements.data, elements.stride / width, data, 1, elements.count);
-  }
-
-  if (port.dtype == DType::boolean) {
-    for (std::byte& flag : std::span(data, bytes)) {
-      flag = std::min(flag, std::byte{1});
-    }
   }
   return value;
 }

@@ -11,6 +11,8 @@ namespace {
 /// Deflate spends at least 2 bits on a run of 258 bytes.
 constexpr uint64_t kMaxDeflateRatio = 1032;
 
+constexpr size_t kMaxNameBytes = UINT16_MAX;
+
 /// 1 January 1980, the first day that zip can tell: equal tensors give equal files.
 constexpr uint16_t kMemberDate = (1U << 5U) | 1U;
 
@@ -38,20 +40,25 @@ Archive::Archive(Stream stream, Access access) : stream_(stream), access_(access
 
 int64_t Archive::member_count() const { return zip_get_num_entries(zip_.get(), 0); }
 
+std::string Archive::name_of(int64_t index) const {
+  const char* name = zip_get_name(zip_.get(), index, ZIP_FL_ENC_GUESS);
+  check(name != nullptr, zip_get_error(zip_.get()));
+  return name;
+}
+
 Archive::Member Archive::open(int64_t index) const {
   zip_stat_t stat;
   check(zip_stat_index(zip_.get(), index, 0, &stat) == 0, zip_get_error(zip_.get()));
-  require(stat.comp_method == ZIP_CM_STORE || stat.comp_method == ZIP_CM_DEFLATE, "'", stat.name,
-          "' is compressed by a method that NumPy does not use");
+  if (stat.comp_method != ZIP_CM_STORE && stat.comp_method != ZIP_CM_DEFLATE) {
+    throw NotATensor(TENON_INVALID_INPUT, "it is compressed by a method that NumPy does not use");
+  }
 
   const uint64_t ratio = stat.comp_method == ZIP_CM_STORE ? 1 : kMaxDeflateRatio;
   require(stat.comp_size <= stream_.length() && stat.size / ratio <= stat.comp_size,
           "the archive is damaged: '", stat.name, "' claims ", stat.size,
           " bytes, which the file cannot hold");
 
-  Member member{.name = stat.name,
-                .length = stat.size,
-                .file = {zip_fopen_index(zip_.get(), index, 0), zip_fclose}};
+  Member member{.length = stat.size, .file = {zip_fopen_index(zip_.get(), index, 0), zip_fclose}};
   check(member.file != nullptr, zip_get_error(zip_.get()));
   return member;
 }
@@ -72,6 +79,9 @@ void Archive::verify(const Member& member) const {
 }
 
 void Archive::add(const std::string& name, std::string head, std::span<std::byte> body) {
+  require(name.size() <= kMaxNameBytes, "a name of ", name.size(), " bytes exceeds the limit of ",
+          kMaxNameBytes, " for a member of an archive");
+
   std::string& kept = heads_.emplace_front(std::move(head));
   const std::array<zip_buffer_fragment_t, 2> parts = {
       {{.data = reinterpret_cast<zip_uint8_t*>(kept.data()), .length = kept.size()},
@@ -86,6 +96,8 @@ void Archive::add(const std::string& name, std::string head, std::span<std::byte
     zip_source_free(source);
   }
   check(index >= 0, error);
+  require(name_of(index) == name, "an archive cannot have the member '", name,
+          "': a name must be UTF-8, without control characters");
   check(zip_set_file_compression(zip_.get(), index, ZIP_CM_STORE, 0) == 0, error);
   check(zip_file_set_dostime(zip_.get(), index, 0, kMemberDate, 0) == 0, error);
 }

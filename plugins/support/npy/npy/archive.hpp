@@ -21,7 +21,6 @@ class Archive {
 
   /// A file in the archive, to be read from its start.
   struct Member {
-    std::string name;
     uint64_t length;
     std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file;
   };
@@ -33,6 +32,8 @@ class Archive {
 
   [[nodiscard]] int64_t member_count() const;
 
+  [[nodiscard]] std::string name_of(int64_t index) const;
+
   /// Opens a member, whose length is one that the stream's bytes can expand to.
   [[nodiscard]] Member open(int64_t index) const;
 
@@ -42,6 +43,7 @@ class Archive {
   void verify(const Member& member) const;
 
   /// Adds an uncompressed member of `head` and then `body`, which must last until `commit`.
+  /// A name that would be read back as another is rejected.
   void add(const std::string& name, std::string head, std::span<std::byte> body);
 
   /// Writes all that was added.

@@ -29,13 +29,18 @@ void swap_byte_order(std::span<std::byte> data, size_t width) {
 
 }  // namespace
 
+std::string array_name(std::string member) {
+  if (member.ends_with(kMemberSuffix)) {
+    member.resize(member.size() - kMemberSuffix.size());
+  }
+  return member;
+}
+
 Port port_of(const std::string& name, const Header& header) {
   return {.name = name, .dtype = header.dtype, .shape = Shape(std::span(header.shape))};
 }
 
-bool is_verbatim(const Header& header) {
-  return !header.big_endian && !header.fortran_order && header.dtype != DType::boolean;
-}
+bool is_verbatim(const Header& header) { return !header.big_endian && !header.fortran_order; }
 
 Value read_elements(const ImportBuilder& builder, const Port& port, const Header& header,
                     const ReadNext& read) {
@@ -60,6 +65,26 @@ Value read_elements(const ImportBuilder& builder, const Port& port, const Header
     }
   }
   return value;
+}
+
+Value read_member(const ImportBuilder& builder, const Archive& archive, int64_t index,
+                  const std::string& name) {
+  const auto named = [&](const Failure& failure) {
+    return to_text("'", array_name(archive.name_of(index)), "': ", failure.what());
+  };
+
+  try {
+    const Archive::Member member = archive.open(index);
+    const ReadNext read = [&](void* into, uint64_t bytes) { archive.read(member, into, bytes); };
+    const Header header = read_header(read, member.length);
+    const Value value = read_elements(builder, port_of(name, header), header, read);
+    archive.verify(member);
+    return value;
+  } catch (const NotATensor& failure) {
+    throw NotATensor(failure.status(), named(failure));
+  } catch (const Failure& failure) {
+    throw Failure(failure.status(), named(failure));
+  }
 }
 
 }  // namespace tenon::numpy

@@ -15,6 +15,13 @@ constexpr uint64_t kVersionBytes = 2;
 constexpr uint64_t kDataAlignment = 64;
 constexpr uint64_t kMaxHeaderBytes = 1 << 20;
 
+template <typename... Parts>
+void require_tensor(bool condition, const Parts&... parts) {
+  if (!condition) {
+    throw NotATensor(TENON_INVALID_INPUT, to_text(parts...));
+  }
+}
+
 /// NumPy's kind and size of a dtype. It lacks bfloat16, which ml_dtypes saves as two opaque bytes.
 std::string type_code(DType dtype) {
   const char kind = dtype == DType::boolean     ? 'b'
@@ -51,8 +58,8 @@ void set_dtype(Header& header, std::string_view description) {
 
   // MXNet writes bfloat16 as "b2".
   const auto* found = std::ranges::find(kDTypes, code == "b2" ? "V2" : code, type_code);
-  require(found != kDTypes.end(), "a tensor cannot hold ", describe_kind(code), " (dtype '",
-          description, "')");
+  require_tensor(found != kDTypes.end(), "a tensor cannot hold ", describe_kind(code), " (dtype '",
+                 description, "')");
   header.dtype = *found;
 }
 
@@ -138,7 +145,8 @@ Header parse_dictionary(std::string_view text) {
     reader.expect(":");
 
     if (key == "descr") {
-      require(!reader.accept("["), "a tensor cannot hold a structured array: save each field");
+      require_tensor(!reader.accept("["),
+                     "a tensor cannot hold a structured array: save each field");
       set_dtype(header, reader.string());
     } else if (key == "fortran_order") {
       header.fortran_order = reader.boolean();
@@ -168,8 +176,8 @@ Header read_header(const ReadNext& read, uint64_t length) {
     return text;
   };
 
-  require(length >= kMagic.size() && next(kMagic.size()) == kMagic,
-          "not a NumPy array: it does not start with NumPy's signature");
+  require_tensor(length >= kMagic.size() && next(kMagic.size()) == kMagic,
+                 "not a NumPy array: it does not start with NumPy's signature");
   const int version = static_cast<unsigned char>(next(kVersionBytes).front());
   require(version >= 1 && version <= 3, "version ", version, " of NumPy's format is unknown");
 

@@ -132,6 +132,43 @@ def test_member_that_is_no_array_is_named(opctl):
     assert "'notes.txt': not a NumPy array" in error_for(opctl, "x.npz", buffer.getvalue())
 
 
+def save_with_other_members(path, **arrays):
+    others = {"names": ["cat"], "notes": np.array([{}]), "waves": [1j]}
+    np.savez(path, table=np.zeros(2, [("a", "f4")]), **others, **arrays)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("README", "some words")
+        archive.writestr("packed.npy", npy_bytes(np.ones(2)), zipfile.ZIP_BZIP2)
+
+
+@pytest.mark.parametrize("given", ["x=in.npz", "in.npz"])
+@pytest.mark.parametrize("member", ["x", "arr_0"])
+def test_members_that_are_no_tensors_block_no_other(opctl, given, member):
+    array = np.array([1, 2], "f4")
+    save_with_other_members(opctl.folder / "in.npz", **{member: array})
+    result = opctl.call("run", identity(opctl, {"x": "f4"}), "--input", given, "--output", "y.npy")
+
+    assert_same(np.load(opctl.folder / "y.npy"), array)
+    is_guess = member != "x"
+    assert ("'waves'" in result.stderr) == is_guess
+
+
+@pytest.mark.parametrize("given", ["waves=in.npz", "in.npz"])
+def test_no_other_member_stands_in_for_one_that_is_no_tensor(opctl, given):
+    save_with_other_members(opctl.folder / "in.npz", x=np.ones(2, "f4"))
+    error = opctl.error("run", identity(opctl, {"waves": "f4"}), "--input", given)
+    assert "in.npz: 'waves': a tensor cannot hold complex numbers" in error
+
+
+@pytest.mark.parametrize("suffix", ["npy", "npz"])
+def test_any_byte_but_zero_is_true(opctl, suffix):
+    flags = np.array([0, 1, 2, 255], "u1").view("?")
+    np.save(opctl.folder / "x.npy", flags)
+    np.savez(opctl.folder / "x.npz", x=flags)
+    model = opctl.text_model("g (bool[] x) => (int32[] y) { y = Cast<to = 6>(x) }")
+    opctl.output("run", model, "--input", f"x.{suffix}", "--output", "y.npy")
+    assert np.load(opctl.folder / "y.npy").tolist() == [0, 1, 1, 1]
+
+
 def test_two_outputs_leave_an_existing_npy_file_whole(opctl):
     np.savez(opctl.folder / "in.npz", a=np.float32(1), b=np.float32(2))
     (opctl.folder / "out.npy").write_text("old")

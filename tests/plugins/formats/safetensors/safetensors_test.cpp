@@ -98,6 +98,19 @@ TEST(Safetensors, NamesWhatIsWrongWithAHeader) {
               Rejects("starts at offset 2, but those before it end at 0"));
 }
 
+TEST(Safetensors, ADTypeThatTenonLacksFailsOnlyWhoAsksForIt) {
+  const NamedTensors tensors =
+      read(file_of(R"({"narrow":{"dtype":"F8_E4M3","shape":[1],"data_offsets":[0,1]},
+                       "flags":{"dtype":"BOOL","shape":[3],"data_offsets":[1,4]}})",
+                   std::string("a\xff\0\2", 4)));
+  EXPECT_THAT(tensors["flags"].to_doubles(), testing::ElementsAre(1, 0, 1));
+  EXPECT_THAT([&] { tensors["narrow"]; }, Fails(ErrorCode::unsupported, "F8_E4M3"));
+
+  const ScratchFolder folder;
+  EXPECT_THAT([&] { runtime().write_tensors(folder / "copy.safetensors", tensors); },
+              Rejects("would lose 'narrow'"));
+}
+
 TEST(Safetensors, RefusesToWriteANameThatItCouldNotRead) {
   const ScratchFolder folder;
   const auto writing = [&](const std::string& name) {
