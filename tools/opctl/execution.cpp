@@ -100,8 +100,14 @@ Execution ExecutionOptions::prepare(const Settings& settings) const {
   const CompileOptions options = engine_.compile_options(runtime);
   const Model model = model_.read(runtime);
   const NamedTensors inputs = read_inputs(runtime, model, inputs_);
-  return {
-      .function = runtime.compile(model.graph, options), .inputs = inputs, .mode = options.mode};
+
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : inputs) {
+    names.push_back(name);
+  }
+  return {.function = runtime.compile(model.graph.requiring(names), options),
+          .inputs = inputs,
+          .mode = options.mode};
 }
 
 }  // namespace tenon::opctl

@@ -20,6 +20,15 @@ std::vector<std::string> names_of_inputs(const Graph& graph) {
   return names;
 }
 
+/// Those that must be given, and then the optional ones.
+std::vector<std::string> names_of_all_inputs(const Graph& graph) {
+  std::vector<std::string> names = names_of_inputs(graph);
+  for (const ValueType& input : graph.optional_inputs()) {
+    names.push_back(input.name);
+  }
+  return names;
+}
+
 /// MXNet saves NAME-symbol.json beside NAME-0012.params, where 12 is an epoch. Empty if there is
 /// no such file.
 std::filesystem::path checkpoint_beside(const std::filesystem::path& model) {
@@ -88,7 +97,8 @@ std::string Model::only_input(const std::string& value) const {
 
 bool Model::ignores(const std::string& name) const {
   return std::ranges::count(input_names, name) != 0 &&
-         std::ranges::count(graph.inputs(), name, &ValueType::name) == 0;
+         std::ranges::count(graph.inputs(), name, &ValueType::name) == 0 &&
+         std::ranges::count(graph.optional_inputs(), name, &ValueType::name) == 0;
 }
 
 std::vector<ValueType> Model::given_shapes(const std::vector<std::string>& arguments) const {
@@ -130,7 +140,7 @@ Model ModelOptions::read(const Runtime& runtime, bool maps) const {
                           .map_weights = maps,
                           .may_map = watch_if_large});
   return {.graph = selected_.empty() ? whole : whole.select(selected_),
-          .input_names = names_of_inputs(whole)};
+          .input_names = names_of_all_inputs(whole)};
 }
 
 }  // namespace tenon::opctl

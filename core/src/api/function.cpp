@@ -1,5 +1,6 @@
 #include <array>
 #include <tenon/core/function.hpp>
+#include <tenon/core/runtime.hpp>
 #include <utility>
 
 #include "base/access.hpp"
@@ -54,6 +55,14 @@ std::vector<Tensor> settled_inputs(std::span<const Tensor> inputs) {
   return settled;
 }
 
+std::vector<std::string> names_given(const NamedTensors& inputs) {
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : inputs) {
+    names.push_back(name);
+  }
+  return names;
+}
+
 }  // namespace
 
 std::string_view name_of(Mode mode) {
@@ -64,7 +73,28 @@ std::string_view name_of(Mode mode) {
 Function::Function(Graph graph, std::shared_ptr<detail::FunctionState> state)
     : graph_(std::move(graph)), state_(std::move(state)) {}
 
+Function Function::requiring(const std::vector<std::string>& names) const {
+  const std::vector<size_t> chosen = Access::state(graph_).optional_inputs_among(names);
+  if (chosen.empty()) {
+    return *this;
+  }
+
+  const detail::Digest key =
+      detail::Digest().add_bytes(chosen.data(), chosen.size() * sizeof(size_t));
+  return *state_->variants().get(key, [&] {
+    return std::make_shared<Function>(
+        graph_.runtime().compile(graph_.requiring(names), state_->options()));
+  });
+}
+
 NamedTensors Function::operator()(const NamedTensors& inputs, const RunOptions& options) const {
+  if (!graph_.optional_inputs().empty()) {
+    const Function whole = requiring(names_given(inputs));
+    if (whole.state_ != state_) {
+      return whole(inputs, options);
+    }
+  }
+
   std::vector<Tensor> results = run(inputs_in_order(Access::state(graph_), inputs), options);
 
   NamedTensors outputs;
@@ -76,7 +106,7 @@ NamedTensors Function::operator()(const NamedTensors& inputs, const RunOptions& 
 }
 
 std::vector<Tensor> Function::run(std::span<const Tensor> inputs, const RunOptions& options) const {
-  if (detail::traced_code != nullptr && detail::has_side_effects(Access::state(graph_))) {
+  if (detail::traced_code != nullptr && Access::state(graph_).is_effectful) {
     detail::reject("traced code cannot run a function with side effects, as its graph would not");
   }
 
@@ -86,7 +116,9 @@ std::vector<Tensor> Function::run(std::span<const Tensor> inputs, const RunOptio
   return outputs;
 }
 
-PlanInfo Function::warm(const std::vector<ValueType>& inputs) const { return state_->warm(inputs); }
+PlanInfo Function::warm(const std::vector<ValueType>& inputs) const {
+  return requiring(detail::names_of(inputs)).state_->warm(inputs);
+}
 
 size_t Function::cached_plan_count() const { return state_->plan_count(); }
 

@@ -1,10 +1,13 @@
 #include <numeric>
+#include <ranges>
 #include <tenon/core/graph.hpp>
 #include <utility>
 
 #include "base/access.hpp"
+#include "base/strings.hpp"
 #include "device/runtime_state.hpp"
 #include "infer/ports.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon {
 
@@ -13,6 +16,7 @@ Graph::Graph(const Device& host, std::shared_ptr<const TenonGraph> state)
 
 const std::vector<ValueType>& Graph::inputs() const { return state_->inputs; }
 const std::vector<ValueType>& Graph::outputs() const { return state_->outputs; }
+const std::vector<ValueType>& Graph::optional_inputs() const { return state_->optional_inputs; }
 
 std::span<const int32_t> Graph::input_values() const { return state_->input_values; }
 std::span<const int32_t> Graph::output_values() const { return state_->output_values; }
@@ -41,19 +45,40 @@ Tensor Graph::constant(int32_t value) const {
   if (value < 0 || std::cmp_greater_equal(value, value_count())) {
     detail::reject("there is no value {} among {}", value, value_count());
   }
-  return state_->values[value].constant;
+  return detail::with_elements(state_->values[value].constant);
+}
+
+Graph Graph::requiring(const std::vector<std::string>& names) const {
+  const std::vector<size_t> chosen = state_->optional_inputs_among(names);
+  if (chosen.empty()) {
+    return *this;
+  }
+
+  detail::GraphBody body = *state_;
+  for (const size_t input : chosen) {
+    body.inputs.push_back(body.optional_inputs[input]);
+    body.input_values.push_back(body.optional_values[input]);
+    body.values[body.optional_values[input]].constant = {};
+  }
+  for (const size_t input : std::views::reverse(chosen)) {
+    body.optional_inputs.erase(body.optional_inputs.begin() + static_cast<ptrdiff_t>(input));
+    body.optional_values.erase(body.optional_values.begin() + static_cast<ptrdiff_t>(input));
+  }
+  return std::make_shared<TenonGraph>(state_->runtime(), std::move(body))->handle();
 }
 
 Graph Graph::narrow(const std::vector<ValueType>& given) const {
-  detail::GraphBody body = *state_;
-  body.inputs = detail::complete_input_types(*state_, given);
+  const Graph whole = requiring(detail::names_of(given));
+  detail::GraphBody body = *whole.state_;
+  body.inputs = detail::complete_input_types(body, given);
   std::vector<std::string> warnings;
-  detail::check_input_types(*state_, body.inputs, warnings);
+  detail::check_input_types(*whole.state_, body.inputs, warnings);
   return std::make_shared<TenonGraph>(state_->runtime(), std::move(body))->handle();
 }
 
 Inference Graph::infer(const std::vector<ValueType>& given) const {
-  const TenonGraph& graph = *state_;
+  const Graph whole = requiring(detail::names_of(given));
+  const TenonGraph& graph = *whole.state_;
   const std::vector<ValueType> types = detail::usual_input_types(graph, given);
   std::vector<std::string> warnings;
   detail::check_input_types(graph, types, warnings);

@@ -44,8 +44,14 @@ Graph Graph::select(const std::vector<std::string>& names) const {
       renumbered[graph.input_values[input]] = draft.add_input(graph.inputs[input]);
     }
   }
+  for (size_t input = 0; input < graph.optional_inputs.size(); ++input) {
+    if (const int32_t value = graph.optional_values[input]; needed[value]) {
+      renumbered[value] =
+          draft.add_optional_input(graph.optional_inputs[input], graph.values[value].constant);
+    }
+  }
   for (size_t value = 0; value < graph.values.size(); ++value) {
-    if (needed[value] && graph.values[value].constant) {
+    if (needed[value] && graph.values[value].constant && renumbered[value] == kAbsent) {
       renumbered[value] =
           draft.add_constant(graph.values[value].constant, graph.values[value].name);
     }

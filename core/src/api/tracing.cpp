@@ -6,9 +6,7 @@
 
 namespace tenon {
 
-bool has_side_effects(const Graph& graph) {
-  return detail::has_side_effects(detail::Access::state(graph));
-}
+bool has_side_effects(const Graph& graph) { return detail::Access::state(graph).is_effectful; }
 
 bool closes_over_attachment(const Graph& graph) {
   return detail::any_within(detail::Access::state(graph), [](const TenonGraph& one) {

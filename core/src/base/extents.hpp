@@ -40,6 +40,15 @@ inline bool is_concrete(const TenonTensor& tensor) {
   return concrete;
 }
 
+/// Whether the rank is known, and each size is a number or an expression.
+inline bool is_settled(const TenonTensor& tensor) {
+  return tensor.rank != TENON_RANK_UNKNOWN &&
+         std::ranges::count(sizes_of(tensor), TENON_DIM_UNKNOWN) == 0;
+}
+
+/// Whether it is an expression over symbols.
+inline bool is_symbolic(TenonDim dim) { return !is_known(dim) && dim != TENON_DIM_UNKNOWN; }
+
 inline bool is_empty(const TenonTensor& tensor) {
   bool empty = false;
   for (const TenonDim dim : sizes_of(tensor)) {

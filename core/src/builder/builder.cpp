@@ -41,6 +41,19 @@ void TenonBuilder::call_graph(const TenonGraph& graph, Handles inputs,
   std::ranges::transform(graph.output_values, outputs.begin(), handle_of);
 }
 
+TenonValue TenonBuilder::add_sizes(Sizes dims) {
+  if (!std::ranges::all_of(dims, is_known)) {
+    return 0;
+  }
+  const int64_t count = std::ssize(dims);
+  return add_constant(
+      make_integers(context.runtime().host(), tenon::DType::int64, Sizes(&count, 1), dims));
+}
+
+std::optional<bool> TenonBuilder::assume_order(TenonDim left, TenonDim right) {
+  return is_known(left) && is_known(right) ? std::optional(left < right) : std::nullopt;
+}
+
 const TenonTensor& TenonBuilder::require(TenonValue value) {
   const TenonTensor* description = describe(value);
   if (description == nullptr) {
@@ -169,6 +182,21 @@ void connect_builder_functions(TenonHost& host) {
   host.add_constant = [](TenonBuilder* builder, const TenonTensor* tensor, TenonValue* value) {
     return builder->context.serve([&] {
       *value = builder->add_constant(copy_foreign(builder->context.runtime().host(), *tensor));
+    });
+  };
+  host.add_sizes = [](TenonBuilder* builder, const TenonDim* dims, int32_t count,
+                      TenonValue* value) {
+    return builder->context.serve([&] {
+      check_rank(count);
+      *value = builder->add_sizes(Sizes(dims, std::max(count, 0)));
+      return *value != 0;
+    });
+  };
+  host.assume_order = [](TenonBuilder* builder, TenonDim left, TenonDim right, uint32_t* is_less) {
+    return builder->context.serve([&] {
+      const std::optional<bool> order = builder->assume_order(left, right);
+      *is_less = order.value_or(false) ? 1 : 0;
+      return order.has_value();
     });
   };
   host.read_value = [](TenonBuilder* builder, TenonValue value, const TenonTensor** tensor) {

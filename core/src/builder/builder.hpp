@@ -3,10 +3,12 @@
 #include <tenon/abi.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <tenon/core/tensor.hpp>
 
+#include "base/extents.hpp"
 #include "call/kept_attributes.hpp"
 #include "plugin/context.hpp"
 #include "plugin/operator_state.hpp"
@@ -55,6 +57,12 @@ struct TenonBuilder {
 
   /// A dense tensor in host memory: a constant of a graph, or one that nobody else holds.
   virtual TenonValue add_constant(tenon::Tensor tensor) = 0;
+
+  /// An int64 vector of dims, or zero if the builder cannot follow one of them.
+  virtual TenonValue add_sizes(tenon::detail::Sizes dims);
+
+  /// Whether `left < right` in every run that what is built serves; nothing if there is no telling.
+  virtual std::optional<bool> assume_order(TenonDim left, TenonDim right);
 
   /// Null for what is no value of this builder.
   virtual const TenonTensor* describe(TenonValue value) = 0;

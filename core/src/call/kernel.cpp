@@ -6,6 +6,7 @@
 #include "base/strings.hpp"
 #include "tensor/derived_forms.hpp"
 #include "tensor/tensor_state.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -51,7 +52,7 @@ bool Kernel::call_prepare(const TenonOperands& operands, uint32_t flags,
 }
 
 const void* KernelCall::pack(int input, const char* key, uint64_t bytes, TenonPacker packer,
-                             void* closure) {
+                             void* closure, TenonUnpacker unpacker) {
   if (phase_ != Phase::preparing || input < 0 || input >= operands->input_count ||
       operands->inputs[input] == nullptr || !state_of(*operands->inputs[input]).is_constant()) {
     blame_plugin("a kernel may pack only a constant input, and only while it prepares");
@@ -62,9 +63,16 @@ const void* KernelCall::pack(int input, const char* key, uint64_t bytes, TenonPa
   form.add_address(&kernel_.plugin_).add_address(&owner()).add_text(text_or_empty(key)).add(bytes);
   const Tensor packed = DerivedForms::get(constant, form, [&] {
     Tensor memory = make_aligned_bytes(owner(), checked_bytes(bytes));
-    context_.require_success(packer(closure, &constant, state_of(memory).data));
+    const Tensor source = with_elements(share_handle(constant));
+    context_.require_success(packer(closure, &state_of(source), state_of(memory).data));
     return memory;
   });
+  kernel_.packed_.push_back({.input = static_cast<size_t>(input), .form = packed});
+
+  if (unpacker != nullptr && constant.is_stand_in()) {
+    constant.extras->weight->remember(constant, packed, unpacker);
+    constant.extras->weight->let_go();
+  }
   return state_of(packed).data;
 }
 
@@ -103,7 +111,14 @@ void connect_kernel_functions(TenonHost& host) {
   host.pack = [](TenonKernelCall* call, int32_t input, const char* key, uint64_t bytes,
                  TenonPacker packer, void* closure, const void** packed) {
     return Context::of(call->context).serve([&] {
-      *packed = KernelCall::of(call).pack(input, key, bytes, packer, closure);
+      *packed = KernelCall::of(call).pack(input, key, bytes, packer, closure, nullptr);
+    });
+  };
+  host.pack_reversibly = [](TenonKernelCall* call, int32_t input, const char* key, uint64_t bytes,
+                            TenonPacker packer, void* closure, TenonUnpacker unpacker,
+                            const void** packed) {
+    return Context::of(call->context).serve([&] {
+      *packed = KernelCall::of(call).pack(input, key, bytes, packer, closure, unpacker);
     });
   };
   host.allocate_output = [](TenonKernelCall* call, int32_t output, int32_t rank,

@@ -2,10 +2,12 @@
 
 #include <tenon/abi.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <vector>
 
 #include "call/hooks.hpp"
 #include "device/device_state.hpp"
@@ -65,6 +67,11 @@ class Kernel {
   [[nodiscard]] int64_t workspace_bytes() const { return workspace_bytes_; }
   [[nodiscard]] const PluginState& plugin() const { return plugin_; }
 
+  /// Whether it has packed an input, which it then does not read.
+  [[nodiscard]] bool has_packed(size_t input) const {
+    return std::ranges::count(packed_, input, &PackedInput::input) > 0;
+  }
+
  private:
   friend class KernelCall;
 
@@ -72,6 +79,11 @@ class Kernel {
 
   struct alignas(TENON_ALIGNMENT) Block {
     std::array<std::byte, kInlineBytes> bytes;
+  };
+
+  struct PackedInput {
+    size_t input;
+    Tensor form;
   };
 
   [[nodiscard]] bool has_flag(uint64_t flag) const { return (definition_.flags & flag) != 0; }
@@ -87,6 +99,9 @@ class Kernel {
   void* state_ = nullptr;
   int64_t workspace_bytes_ = 0;
   bool must_release_ = false;
+
+  /// Its call adds to them while it prepares.
+  mutable std::vector<PackedInput> packed_;
 };
 
 /// The host's side of a kernel's call. A plan keeps one for each step, and runs it again and again.
@@ -117,7 +132,8 @@ class KernelCall : public TenonKernelCall {
 
   void run() { context_.require_success(run_(this)); }
 
-  const void* pack(int input, const char* key, uint64_t bytes, TenonPacker packer, void* closure);
+  const void* pack(int input, const char* key, uint64_t bytes, TenonPacker packer, void* closure,
+                   TenonUnpacker unpacker);
   void allocate_output(int output, int rank, const int64_t* shape);
   [[nodiscard]] DeviceState& owner() const { return kernel_.device_; }
 

@@ -45,4 +45,27 @@ std::optional<SmallVector<int64_t, 2>> run_view_hook(const OperatorState& op,
   return accepted ? std::optional(std::move(offsets)) : std::nullopt;
 }
 
+std::vector<ViewLayout> lay_out_views(const OperatorState& op, AttributeSlots attributes,
+                                      Inputs inputs, Inputs types) {
+  if (std::ranges::all_of(types, [](const TenonTensor* type) { return is_empty(*type); })) {
+    return {};
+  }
+
+  std::vector<ViewLayout> views;
+  SmallVector<TenonTensor*> outputs;
+  for (const TenonTensor* type : types) {
+    views.push_back({.layout = make_shell(*state_of(*inputs[0]).device, *type), .byte_offset = 0});
+    outputs.push_back(&state_of(views.back().layout));
+  }
+
+  const auto offsets = run_view_hook(op, make_operands(attributes, inputs, span_of(outputs)));
+  if (!offsets) {
+    return {};
+  }
+  for (size_t index = 0; index < views.size(); ++index) {
+    views[index].byte_offset = (*offsets)[index];
+  }
+  return views;
+}
+
 }  // namespace tenon::detail

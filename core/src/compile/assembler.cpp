@@ -6,7 +6,7 @@
 #include "call/kept_attributes.hpp"
 #include "compile/program_builder.hpp"
 #include "device/runtime_state.hpp"
-#include "tensor/transfer.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -20,48 +20,66 @@ Digest key_of(const Program::Node& node, size_t output_count) {
 
 }  // namespace
 
-Assembler::Assembler(Program& program, Folder& folder, const Setting& setting,
+Assembler::Assembler(Program& program, Folder& folder, Symbols& symbols, const Setting& setting,
                      std::span<const Rewrite* const> rewrites)
-    : program_(program), folder_(folder), setting_(setting) {
+    : program_(program), folder_(folder), symbols_(symbols), setting_(setting) {
   for (const Rewrite* rewrite : rewrites) {
     rewritten_operators_.insert(rewrite->op);
   }
 }
 
 std::vector<Assembler::Id> Assembler::add(Program::Node node, size_t output_count) {
-  const SmallVector<const TenonTensor*> types = program_.types(node.inputs);
-  AbstractCall call(*node.op, node.attributes->slots(), span_of(types), output_count);
+  std::vector<Fact> outputs;
   try {
-    std::vector<Tensor> readable;
-    call.infer_dtypes();
-    prepare_inputs(node, call, readable);
-    call.infer_shapes();
+    outputs = infer(node, output_count);
   } catch (...) {
     rethrow_at(program_.site_of(node));
   }
 
-  std::vector<Tensor> outputs;
-  for (const TenonTensor* output : outputs_of(call.operands())) {
-    outputs.push_back(make_shell(*setting_.device, *output));
-  }
-  if (folder_.accepts(node, call.operands())) {
-    return folder_.fold(std::move(node), std::move(outputs));
-  }
-
-  if (folder_.mode() == Mode::compiled && !node.op->schema.side_effects) {
-    const Digest key = key_of(node, output_count);
-    if (const Id twin = find_twin(key); twin != Program::kNone) {
-      return program_.node(twin).outputs;
-    }
-    calls_[key] = program_.node_count();
+  if (std::ranges::all_of(outputs,
+                          [](const Fact& output) { return output.contents.has_value(); })) {
+    std::vector<Id> lists(output_count);
+    std::ranges::transform(outputs, lists.begin(),
+                           [this](const Fact& list) { return folder_.add_sizes(list); });
+    return lists;
   }
 
-  const Id id = program_.add_node(std::move(node), std::move(outputs));
-  return decompose(id).value_or(program_.node(id).outputs);
+  std::vector<Tensor> types;
+  types.reserve(output_count);
+  for (const Fact& output : outputs) {
+    types.push_back(make_shell(*setting_.device, output.header()));
+  }
+  return folder_.accepts(node, types) ? folder_.fold(std::move(node), std::move(types))
+                                      : add_live(std::move(node), std::move(types));
 }
 
-void Assembler::prepare_inputs(Program::Node& node, AbstractCall& call,
-                               std::vector<Tensor>& readable) {
+std::vector<Fact> Assembler::infer(Program::Node& node, size_t output_count) {
+  const SmallVector<const TenonTensor*> types = program_.types(node.inputs);
+  AbstractCall call(*node.op, node.attributes->slots(), span_of(types), output_count);
+  call.infer_dtypes();
+  prepare_inputs(node, call);
+  if (std::ranges::any_of(node.inputs, [this](Id input) { return program_.varies(input); })) {
+    return symbols_.infer(hook_call(node, output_count));
+  }
+
+  std::vector<Tensor> constants;
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    const Id input = node.inputs[index];
+    if (input != Program::kNone && node.op->input_slot(index).contents &&
+        program_.type(input).is_constant()) {
+      call.contents.read(
+          index, state_of(constants.emplace_back(readable(*folder_.elements(input)))), true);
+    }
+  }
+  call.infer_shapes();
+
+  std::vector<Fact> outputs(output_count);
+  std::ranges::transform(outputs_of(call.operands()), outputs.begin(),
+                         [](const TenonTensor* type) { return Fact::of(*type); });
+  return outputs;
+}
+
+void Assembler::prepare_inputs(Program::Node& node, const AbstractCall& call) {
   for (size_t index = 0; index < node.inputs.size(); ++index) {
     Id& input = node.inputs[index];
     if (input == Program::kNone) {
@@ -69,7 +87,7 @@ void Assembler::prepare_inputs(Program::Node& node, AbstractCall& call,
     }
 
     const Slot& slot = node.op->input_slot(index);
-    if (slot.shape_only && is_concrete(call.input(index))) {
+    if (slot.shape_only && is_settled(call.input(index))) {
       input = folder_.add_placeholder(call.input(index));
       continue;
     }
@@ -80,11 +98,78 @@ void Assembler::prepare_inputs(Program::Node& node, AbstractCall& call,
     if (call.input(index).dtype != program_.type(input).dtype) {
       input = convert(input, call.input(index).dtype, node.source);
     }
-    if (slot.contents && program_.type(input).is_constant()) {
-      readable.push_back(on_host(state_of(*folder_.elements(input))));
-      call.contents.read(index, state_of(readable.back()), true);
+    if (slot.contents && program_.value(input).follows_sizes) {
+      give_up_symbols();
     }
   }
+}
+
+bool Assembler::follows_sizes(const Program::Node& node) const {
+  const auto is_of_sizes = [this](Id input) {
+    return input != Program::kNone &&
+           (program_.value(input).follows_sizes || program_.varies(input));
+  };
+  const auto is_known_before_the_run = [this](Id input) {
+    if (input == Program::kNone) {
+      return true;
+    }
+    const Program::Value& value = program_.value(input);
+    return value.is_placeholder || value.sizes || value.follows_sizes ||
+           program_.type(input).is_constant();
+  };
+  return !symbols_.empty() && std::ranges::any_of(node.inputs, is_of_sizes) &&
+         std::ranges::all_of(node.inputs, is_known_before_the_run) &&
+         !has_side_effects(*node.op, node.attributes->slots());
+}
+
+HookCall Assembler::hook_call(const Program::Node& node, size_t output_count) const {
+  HookCall call{.op = node.op,
+                .attributes = node.attributes,
+                .output_count = output_count,
+                .follows_sizes = follows_sizes(node)};
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    const Id value = node.inputs[index];
+    std::optional<HookCall::Input>& input = call.inputs.emplace_back();
+    if (value == Program::kNone) {
+      continue;
+    }
+
+    input = {.fact = program_.fact(value)};
+    const TensorState& type = program_.type(value);
+    if (type.is_constant() && (node.op->input_slot(index).contents || is_small_integers(type))) {
+      input->elements = readable(*folder_.elements(value));
+    }
+  }
+  return call;
+}
+
+std::vector<Assembler::Id> Assembler::add_live(Program::Node node,
+                                               std::vector<Tensor> output_types) {
+  const bool has_effects = has_side_effects(*node.op, node.attributes->slots());
+  if (folder_.mode() == Mode::compiled && !has_effects) {
+    const Digest key = key_of(node, output_types.size());
+    if (const Id twin = find_twin(key); twin != Program::kNone) {
+      return program_.node(twin).outputs;
+    }
+    calls_[key] = program_.node_count();
+  }
+
+  const bool is_checked = program_.is_checked(node);
+  const bool is_of_sizes = follows_sizes(node);
+  has_unchecked_calls_ = has_unchecked_calls_ || !is_checked;
+  node.must_run = has_effects || !is_checked;
+
+  const Id id = program_.add_node(std::move(node), std::move(output_types));
+  for (const Id output : program_.node(id).outputs) {
+    program_.value(output).follows_sizes = is_of_sizes;
+  }
+
+  std::optional<std::vector<Id>> results = decompose(id);
+  if (!results) {
+    return program_.node(id).outputs;
+  }
+  program_.retire(id);
+  return std::move(*results);
 }
 
 Assembler::Id Assembler::convert(Id value, TenonDType dtype, int32_t source) {
@@ -117,14 +202,10 @@ bool Assembler::needs_decomposing(const Program::Node& node) const {
     return false;
   }
 
-  const auto is_settled = [this](Id input) {
-    return input == Program::kNone || is_concrete(program_.type(input));
-  };
   const bool waits = decomposing_ == Decomposing::unless_rewritten &&
-                     rewritten_operators_.contains(schema.name) && program_.is_concrete(node);
-  DeviceState& device = schema.on_host ? setting_.device->runtime().host() : *setting_.device;
-  return !waits && std::ranges::all_of(node.inputs, is_settled) &&
-         program_.first_choice(node, device) == nullptr;
+                     rewritten_operators_.contains(schema.name) && program_.is_static(node);
+  const DeviceState& device = schema.on_host ? setting_.device->runtime().host() : *setting_.device;
+  return !waits && program_.is_checked(node) && program_.choices(node, device).empty();
 }
 
 std::optional<std::vector<Assembler::Id>> Assembler::decompose(Id id) {
@@ -136,12 +217,22 @@ std::optional<std::vector<Assembler::Id>> Assembler::decompose(Id id) {
   try {
     const NestedDecomposition nested;
     Context context(node.op->plugin, node.op->hooks.data, setting_.cancellation);
-    ProgramBuilder builder(context, *this, id);
+    ProgramBuilder builder(context, *this, id, ProgramBuilder::Symbolic::shown);
 
     // An equal call must not be merged with this one while it runs, nor after it is replaced.
     const Digest key = key_of(node, node.outputs.size());
     calls_.erase(key);
-    return builder.replacements(node.op->hooks.decompose, "its decomposition");
+    std::optional<std::vector<Id>> results =
+        builder.replacements(node.op->hooks.decompose, "its decomposition");
+
+    // One whose sizes depend on data may have to wait for the run. Any other may have lacked a
+    // number.
+    const bool involves_sizes =
+        std::ranges::any_of(node.inputs, [this](Id input) { return program_.varies(input); });
+    if (!results && involves_sizes && !node.op->schema.data_dependent) {
+      give_up_symbols();
+    }
+    return results;
   } catch (...) {
     rethrow_at(program_.site_of(node));
   }
@@ -149,19 +240,25 @@ std::optional<std::vector<Assembler::Id>> Assembler::decompose(Id id) {
 
 void Assembler::decompose_the_rest() {
   decomposing_ = Decomposing::always;
-  for (const Id id : program_.schedule()) {
-    if (program_.node(id).state != Program::State::live) {
+  for (const Id id : program_.running_order()) {
+    const Program::Node& node = program_.node(id);
+    const Id first_new = program_.node_count();
+    const auto results = node.state == Program::State::live ? decompose(id) : std::nullopt;
+    if (!results) {
       continue;
     }
 
-    const Id first_new = program_.node_count();
-    if (const std::optional<std::vector<Id>> results = decompose(id)) {
-      for (size_t output = 0; output < results->size(); ++output) {
-        program_.replace(program_.node(id).outputs[output], (*results)[output]);
-      }
-      program_.drop_if_unused(id);
+    for (size_t output = 0; output < results->size(); ++output) {
+      program_.replace(node.outputs[output], (*results)[output]);
     }
-    program_.drop_unused_from(first_new);
+    program_.retire(id);
+
+    std::vector<Id> candidates = program_.nodes_from(first_new);
+    for (const Id input : node.inputs) {
+      candidates.push_back(input == Program::kNone ? Program::kNone
+                                                   : program_.value(input).producer);
+    }
+    program_.sweep(std::move(candidates));
   }
 }
 

@@ -8,6 +8,7 @@
 #include "call/abstract_call.hpp"
 #include "compile/folder.hpp"
 #include "compile/program.hpp"
+#include "compile/symbols.hpp"
 
 namespace tenon::detail {
 
@@ -21,15 +22,19 @@ class Assembler {
   /// match, or they would undo each other for ever.
   enum class Decomposing : uint8_t { unless_rewritten, never, always };
 
-  Assembler(Program& program, Folder& folder, const Setting& setting,
+  Assembler(Program& program, Folder& folder, Symbols& symbols, const Setting& setting,
             std::span<const Rewrite* const> rewrites);
 
   [[nodiscard]] Program& program() const { return program_; }
   [[nodiscard]] Folder& folder() const { return folder_; }
+  [[nodiscard]] Symbols& symbols() const { return symbols_; }
   [[nodiscard]] const Setting& setting() const { return setting_; }
 
   /// Gives the values that stand for the call's outputs.
   std::vector<Id> add(Program::Node node, size_t output_count);
+
+  /// Whether any call has come whose hooks lack what only the run can tell.
+  [[nodiscard]] bool has_unchecked_calls() const { return has_unchecked_calls_; }
 
   void set_decomposing(Decomposing when) { decomposing_ = when; }
 
@@ -37,7 +42,11 @@ class Assembler {
   void decompose_the_rest();
 
  private:
-  void prepare_inputs(Program::Node& node, AbstractCall& call, std::vector<Tensor>& readable);
+  std::vector<Fact> infer(Program::Node& node, size_t output_count);
+  void prepare_inputs(Program::Node& node, const AbstractCall& call);
+  [[nodiscard]] bool follows_sizes(const Program::Node& node) const;
+  [[nodiscard]] HookCall hook_call(const Program::Node& node, size_t output_count) const;
+  std::vector<Id> add_live(Program::Node node, std::vector<Tensor> output_types);
   Id convert(Id value, TenonDType dtype, int32_t source);
   [[nodiscard]] Id find_twin(const Digest& key) const;
   [[nodiscard]] bool needs_decomposing(const Program::Node& node) const;
@@ -45,8 +54,10 @@ class Assembler {
 
   Program& program_;
   Folder& folder_;
+  Symbols& symbols_;
   Setting setting_;
   Decomposing decomposing_ = Decomposing::unless_rewritten;
+  bool has_unchecked_calls_ = false;
   std::unordered_set<std::string_view> rewritten_operators_;
   std::unordered_map<Digest, Id, Digest::Hash> calls_;
 };

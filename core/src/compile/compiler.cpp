@@ -1,82 +1,136 @@
 #include "compile/compiler.hpp"
 
-#include "compile/assembler.hpp"
-#include "compile/lowering.hpp"
-#include "compile/memory_plan.hpp"
-#include "compile/rewriter.hpp"
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "compile/scheduling.hpp"
 #include "device/runtime_state.hpp"
 #include "infer/ports.hpp"
 
 namespace tenon::detail {
 namespace {
 
-/// Adds the nodes that have to run, and gives the values that stand for the graph's inputs.
-std::vector<Program::Id> assemble(const CompileJob& job, Inferrer& inferrer, Assembler& assembler) {
-  const GraphBody& graph = job.graph;
-  std::vector<Program::Id> ids(graph.values.size(), Program::kNone);
-  std::vector<Program::Id> inputs;
-  for (const int32_t input : graph.input_values) {
-    ids[input] = inputs.emplace_back(assembler.program().add_value(
-        {.type = make_shell(job.device, inferrer.fact(input).header())}));
-  }
+constexpr size_t kMostSchedules = 16;
 
-  const auto ids_of = [&](std::vector<int32_t> values) {
-    for (int32_t& value : values) {
-      if (value != Graph::kAbsent && ids[value] == Program::kNone) {
-        ids[value] = assembler.folder().add_constant(graph.values[value].constant);
-      }
-      value = value == Graph::kAbsent ? Program::kNone : ids[value];
+/// After so many misses in a row, symbols are tried ever more rarely.
+constexpr uint64_t kPatientMisses = 8;
+
+/// What `attempt` gives, or nothing if it fails other than by being cancelled.
+template <typename Attempt>
+std::optional<Plan> unless_it_fails(const Attempt& attempt) {
+  try {
+    return attempt();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::cancelled) {
+      throw;
     }
-    return values;
-  };
-  for (const int32_t index : graph.nodes_to_run()) {
-    job.cancellation.check();
-    const GraphNode& node = graph.nodes[index];
-    std::ranges::copy(assembler.add({.op = node.op,
-                                     .attributes = inferrer.settled_attributes(index),
-                                     .inputs = ids_of(node.inputs),
-                                     .source = index},
-                                    node.output_count),
-                      ids.begin() + node.first_output);
+    return std::nullopt;
   }
-
-  assembler.program().set_outputs(ids_of(graph.output_values));
-  assembler.program().drop_unused_from(0);
-  return inputs;
 }
 
 }  // namespace
 
-Plan make_plan(const CompileJob& job, std::span<const ValueType> inputs,
-               std::vector<std::string>& warnings) {
-  Inferrer inferrer(job.graph);
-  inferrer.run(inputs);
-  check_output_types(job.graph, inferrer, warnings);
-
-  RuntimeState& runtime = job.device.runtime();
-  const Mode mode = job.options.mode;
-  std::vector<const Rewrite*> rewrites;
-  if (mode == Mode::compiled && job.options.rewrite) {
-    rewrites = runtime.registry().rewrites(job.device.kind().name);
+Plan Compiler::plan_for(Inputs inputs, const Cancellation& cancellation) {
+  std::optional<Plan> plan = reuse_schedule(inputs, cancellation);
+  if (plan && !plan->schedule->needs_inference) {
+    return std::move(*plan);
   }
 
-  Program program(job.graph);
-  Folder folder(program, job.cache, {.device = &runtime.host(), .cancellation = &job.cancellation},
-                mode);
-  Assembler assembler(program, folder, {.device = &job.device, .cancellation = &job.cancellation},
-                      rewrites);
-  const std::vector<Program::Id> input_values = assemble(job, inferrer, assembler);
-  if (!rewrites.empty()) {
-    apply_rewrites(assembler, rewrites);
-    assembler.decompose_the_rest();
+  Inferrer inferrer(graph_, Inferrer::Guesses::refused);
+  infer(inputs, inferrer);
+  if (!plan && options_.mode != Mode::eager) {
+    plan = compile_with_symbols(inputs, inferrer, cancellation);
+  }
+  return plan ? std::move(*plan)
+              : compile(inferrer, std::make_unique<Symbols>(inputs, Variation()), cancellation);
+}
+
+void Compiler::infer(Inputs inputs, Inferrer& inferrer) {
+  std::vector<ValueType> types;
+  types.reserve(inputs.size());
+  for (const TenonTensor* input : inputs) {
+    types.push_back({.name = "", .dtype = dtype_of(*input), .shape = partial_shape_of(*input)});
   }
 
-  Plan plan{.graph = job.graph, .device = job.device, .mode = mode};
-  lower(program, folder, input_values,
-        form_units(program, job.device, mode == Mode::compiled && job.options.fuse),
-        &job.cancellation, plan);
-  plan_memory(plan);
+  std::vector<std::string> warnings;
+  if (role_ == Role::model) {
+    check_input_types(graph_, types, warnings);
+  }
+  inferrer.run(types);
+  check_output_types(graph_, inferrer, warnings);
+
+  if (role_ == Role::model && !warnings.empty() && !has_warned_.exchange(true)) {
+    for (const std::string& warning : warnings) {
+      graph_.runtime().log(LogLevel::warning, warning);
+    }
+  }
+}
+
+std::optional<Plan> Compiler::reuse_schedule(Inputs inputs, const Cancellation& cancellation) {
+  // A plugin that is loaded later may bring better kernels.
+  std::unique_lock lock(mutex_);
+  const int generation = graph_.runtime().registry().generation();
+  if (std::exchange(generation_, generation) != generation) {
+    schedules_.clear();
+  }
+  const Schedules candidates = schedules_;
+  lock.unlock();
+
+  for (const std::shared_ptr<const Schedule>& schedule : candidates) {
+    std::optional<Plan> plan = unless_it_fails([&] {
+      const std::optional<Numbers> numbers = schedule->symbols->numbers_for(inputs);
+      return numbers ? Plan::fit(schedule, *numbers, cancellation) : std::nullopt;
+    });
+    if (plan) {
+      lock.lock();
+      misses_ = 0;
+      keep(schedule);
+      return plan;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Plan> Compiler::compile_with_symbols(Inputs inputs, Inferrer& inferred,
+                                                   const Cancellation& cancellation) {
+  std::unique_lock lock(mutex_);
+  variation_.observe(inputs);
+  auto symbols = std::make_unique<Symbols>(inputs, variation_);
+  if (symbols->empty() || (++misses_ > kPatientMisses && !std::has_single_bit(misses_))) {
+    return std::nullopt;
+  }
+  lock.unlock();
+
+  std::optional<Plan> plan =
+      unless_it_fails([&] { return compile(inferred, std::move(symbols), cancellation); });
+  if (plan) {
+    lock.lock();
+    keep(plan->schedule);
+  }
   return plan;
+}
+
+Plan Compiler::compile(Inferrer& inferred, std::unique_ptr<Symbols> symbols,
+                       const Cancellation& cancellation) {
+  const CompileJob job{.graph = graph_,
+                       .device = device_,
+                       .options = options_,
+                       .cache = constants_,
+                       .cancellation = cancellation};
+  return Plan::first_of(make_schedule(job, inferred, std::move(symbols)));
+}
+
+void Compiler::keep(const std::shared_ptr<const Schedule>& schedule) {
+  std::erase(schedules_, schedule);
+  schedules_.insert(schedules_.begin(), schedule);
+  schedules_.resize(std::min({schedules_.size(), kMostSchedules, options_.plan_cache_size}));
+}
+
+void Compiler::trim() {
+  const std::scoped_lock lock(mutex_);
+  schedules_.clear();
+  misses_ = 0;
 }
 
 }  // namespace tenon::detail

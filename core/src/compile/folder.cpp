@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "call/kernel.hpp"
+#include "call/view.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -24,15 +26,18 @@ Folder::Id Folder::add_once(Program::Value value) {
 
 Folder::Id Folder::add_constant(Tensor tensor) {
   // A graph's own constants outlive the cache, so their addresses tell them apart.
+  const bool is_small = bytes_of(state_of(tensor)) <= kComparedBytes;
+  if (is_small) {
+    tensor = readable(tensor);
+  }
   const TensorState& state = state_of(tensor);
-  const bool is_small = bytes_of(state) <= kComparedBytes;
   const bool is_shared = is_small || state.is_constant();
   Program::Value value{
       .type = as_constant(make_shell(*state.device, state)),
       .recipe = is_shared && !is_small ? Digest().add_address(&state) : digest_of_elements(state)};
 
   value.elements = is_shared ? std::make_shared<const Tensor>(as_constant(std::move(tensor)))
-                             : cache_.add(value.recipe, as_constant(std::move(tensor)));
+                             : cache_.add(value.recipe, as_weight(as_constant(std::move(tensor))));
   return add_once(std::move(value));
 }
 
@@ -42,15 +47,26 @@ Folder::Id Folder::add_placeholder(const TenonTensor& type) {
                    .recipe = digest_of_type(type).add_text("placeholder")});
 }
 
-bool Folder::accepts(const Program::Node& node, const TenonOperands& operands) const {
+Folder::Id Folder::add_sizes(const Fact& fact) {
+  if (fact.contents && !has_symbols(fact)) {
+    return add_constant(make_integers(*setting_.device, static_cast<DType>(fact.dtype),
+                                      span_of(fact.dims), *fact.contents));
+  }
+  return add_once({.type = make_shell(*setting_.device, fact.header()),
+                   .recipe = digest_of(fact).add_text("sizes"),
+                   .sizes = fact.contents});
+}
+
+bool Folder::accepts(const Program::Node& node, std::span<const Tensor> output_types) const {
   const Schema& schema = node.op->schema;
-  if (mode_ == Mode::eager || schema.side_effects) {
+  if (mode_ == Mode::eager || has_side_effects(*node.op, node.attributes->slots())) {
     return false;
   }
 
   double input_bytes = 0;
   for (const Id input : node.inputs) {
-    if (input == Program::kNone || program_.value(input).is_placeholder) {
+    if (input == Program::kNone ||
+        (program_.value(input).is_placeholder && !program_.varies(input))) {
       continue;
     }
     if (!program_.type(input).is_constant()) {
@@ -70,7 +86,15 @@ bool Folder::accepts(const Program::Node& node, const TenonOperands& operands) c
     return static_cast<double>(bytes_of(*output)) <=
            std::max<double>(kFreelyFoldedBytes, kMostGrowth * input_bytes);
   };
-  return std::ranges::all_of(outputs_of(operands), is_worth_keeping) &&
+
+  const SmallVector<const TenonTensor*> inputs = program_.types(node.inputs);
+  SmallVector<TenonTensor*> outputs;
+  for (const Tensor& output : output_types) {
+    outputs.push_back(&state_of(output));
+  }
+  const TenonOperands operands =
+      make_operands(node.attributes->slots(), span_of(inputs), span_of(outputs));
+  return std::ranges::all_of(outputs, is_worth_keeping) &&
          (schema.has_decomposition ||
           first_choice(*node.op, operands, *setting_.device) != nullptr);
 }
@@ -103,6 +127,28 @@ std::vector<Folder::Id> Folder::fold(Program::Node node, std::vector<Tensor> out
   return folded.outputs;
 }
 
+void Folder::check_unneeded(std::span<const Id> values) {
+  std::vector<bool> is_needed(program_.value_count());
+  for (Id id = program_.value_count() - 1; id >= 0; --id) {
+    const Program::Value& value = program_.value(id);
+    is_needed[id] = is_needed[id] || !value.uses.empty();
+    if (!is_needed[id] || value.producer == Program::kNone) {
+      continue;
+    }
+    for (const Id input : program_.node(value.producer).inputs) {
+      if (input != Program::kNone) {
+        is_needed[input] = true;
+      }
+    }
+  }
+
+  for (const Id value : values) {
+    if (value != Program::kNone && !is_needed[value] && program_.type(value).is_constant()) {
+      static_cast<void>(elements(value));
+    }
+  }
+}
+
 const std::shared_ptr<const Tensor>& Folder::elements(Id constant) {
   for (std::vector<Id> pending = {constant}; !pending.empty();) {
     Program::Value& value = program_.value(pending.back());
@@ -129,36 +175,61 @@ const std::shared_ptr<const Tensor>& Folder::elements(Id constant) {
   return program_.value(constant).elements;
 }
 
-void Folder::compute(const Program::Node& node) {
+std::vector<Tensor> Folder::results_of(const Program::Node& node) const {
+  std::vector<Tensor> tensors;
   SmallVector<const TenonTensor*> inputs = program_.types(node.inputs);
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (inputs[index] != nullptr && !program_.value(node.inputs[index]).is_placeholder) {
-      inputs[index] = &state_of(*program_.value(node.inputs[index]).elements);
+      const Tensor& input = *program_.value(node.inputs[index]).elements;
+      inputs[index] = &state_of(
+          tensors.emplace_back(node.op->input_slot(index).contents ? readable(input) : input));
     }
   }
 
+  // A view of a weight is a stand-in too, so it leaves the elements where they are.
+  const SmallVector<const TenonTensor*> types = program_.types(node.outputs);
+  if (node.op->schema.has_view && state_of(*inputs[0]).is_stand_in() && program_.is_static(node)) {
+    std::vector<Tensor> views;
+    for (const auto& [layout, offset] :
+         lay_out_views(*node.op, node.attributes->slots(), span_of(inputs), span_of(types))) {
+      views.push_back(make_view(state_of(*inputs[0]), state_of(layout), offset));
+    }
+    if (!views.empty()) {
+      return views;
+    }
+  }
+
+  for (const TenonTensor*& input : inputs) {
+    if (input != nullptr && state_of(*input).is_stand_in()) {
+      input = &state_of(tensors.emplace_back(with_elements(share_handle(state_of(*input)))));
+    }
+  }
   std::vector<Tensor> results(node.outputs.size());
+  dispatch({.op = *node.op,
+            .attributes = node.attributes->slots(),
+            .inputs = span_of(inputs),
+            .setting = setting_},
+           results);
+  for (const Tensor& input : tensors) {
+    state_of(input).drop_mapped_pages();
+  }
+  return results;
+}
+
+void Folder::compute(const Program::Node& node) {
+  std::vector<Tensor> results;
   try {
-    dispatch({.op = *node.op,
-              .attributes = node.attributes->slots(),
-              .inputs = span_of(inputs),
-              .setting = setting_},
-             results);
+    results = results_of(node);
   } catch (...) {
     rethrow_at(program_.site_of(node));
   }
 
-  for (const TenonTensor* input : inputs) {
-    if (input != nullptr) {
-      state_of(*input).drop_mapped_pages();
-    }
-  }
   for (size_t index = 0; index < results.size(); ++index) {
     Program::Value& output = program_.value(node.outputs[index]);
     Tensor result = as_constant(std::move(results[index]));
     if (output.elements == nullptr) {
       output.elements = bytes_of(state_of(result)) > kComparedBytes
-                            ? cache_.add(output.recipe, std::move(result))
+                            ? cache_.add(output.recipe, as_weight(std::move(result)))
                             : std::make_shared<const Tensor>(std::move(result));
     }
   }

@@ -25,18 +25,25 @@ class Folder {
 
   Id add_placeholder(const TenonTensor& type);
 
+  /// Integers that are known as dims: a constant if they are numbers, and else a list of sizes.
+  Id add_sizes(const Fact& fact);
+
   /// Whether a call has only constant inputs, and results worth keeping in this mode.
-  [[nodiscard]] bool accepts(const Program::Node& node, const TenonOperands& operands) const;
+  [[nodiscard]] bool accepts(const Program::Node& node, std::span<const Tensor> output_types) const;
 
   /// Adds a call that it accepts, and gives its outputs.
   std::vector<Id> fold(Program::Node node, std::vector<Tensor> output_types);
 
-  /// In host memory, with any strides.
+  /// Computes those of the `values` that are folded and that no live node needs, for their errors.
+  void check_unneeded(std::span<const Id> values);
+
+  /// In host memory, with any strides. It may be a weight's stand-in.
   const std::shared_ptr<const Tensor>& elements(Id constant);
 
  private:
   Id add_once(Program::Value value);
   void compute(const Program::Node& node);
+  [[nodiscard]] std::vector<Tensor> results_of(const Program::Node& node) const;
 
   Program& program_;
   ConstantCache& cache_;

@@ -18,13 +18,9 @@ struct Group {
   bool is_open;
 };
 
-bool has_body(const Program& program, const Program::Node& node, const DeviceState& device) {
-  const Schema& schema = node.op->schema;
-  if (!schema.elementwise || schema.side_effects || schema.on_host || !program.is_concrete(node)) {
-    return false;
-  }
-  const Implementation* choice = program.first_choice(node, device);
-  return choice != nullptr && choice->is_body;
+bool can_fuse(const Program& program, const Program::Node& node) {
+  return !node.must_run && !node.op->schema.on_host && program.body_of(node) != nullptr &&
+         program.is_static(node);
 }
 
 /// The inputs that a group has once a node has joined it.
@@ -59,15 +55,15 @@ bool try_join(const Program& program, Group& group, Program::Id id) {
 
 }  // namespace
 
-std::vector<Unit> form_units(const Program& program, const DeviceState& device, bool fuse) {
-  const std::vector<Program::Id> order = program.schedule();
+std::vector<Unit> form_units(const Program& program, bool fuse) {
+  const std::vector<Program::Id> order = program.running_order();
   std::vector<Group> groups;
   std::vector<int32_t> group_of(program.node_count(), -1);
 
   // Backward, a node meets all its uses before itself. It joins the group that holds them all.
   for (const Program::Id id : std::views::reverse(order)) {
     const Program::Node& node = program.node(id);
-    const bool fuses = fuse && has_body(program, node, device);
+    const bool fuses = fuse && can_fuse(program, node);
     const std::vector<Program::Use>& uses = program.value(node.outputs[0]).uses;
     const int32_t shared = fuses && !uses.empty() ? group_of[uses.front().node] : -1;
     const auto is_inside = [&](Program::Use use) { return group_of[use.node] == shared; };

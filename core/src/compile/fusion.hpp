@@ -11,6 +11,6 @@ using Unit = std::vector<Program::Id>;
 
 /// The live nodes in the order of running. If it may `fuse`, elementwise nodes of one shape that
 /// have bodies for the device share a unit; every other node has its own.
-std::vector<Unit> form_units(const Program& program, const DeviceState& device, bool fuse);
+std::vector<Unit> form_units(const Program& program, bool fuse);
 
 }  // namespace tenon::detail

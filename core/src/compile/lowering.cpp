@@ -3,45 +3,55 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "call/view.hpp"
-#include "tensor/transfer.hpp"
+#include "compile/fitter.hpp"
+#include "device/runtime_state.hpp"
 
 namespace tenon::detail {
 namespace {
 
 class Lowering {
  public:
-  using Id = Plan::Id;
+  using Id = Schedule::Id;
   using Node = Program::Node;
-  using Step = Plan::Step;
+  using Step = Schedule::Step;
+  using Choices = std::span<const Implementation* const>;
+  static constexpr Id kNone = Schedule::kNone;
 
-  Lowering(Program& program, Folder& folder, const Cancellation* cancellation, Plan& plan)
+  Lowering(Program& program, Folder& folder, const Cancellation& cancellation, Schedule& schedule)
       : program_(program),
         folder_(folder),
-        cancellation_(cancellation),
-        plan_(plan),
-        operand_of_(program.value_count(), Plan::kNone) {}
+        schedule_(schedule),
+        fitter_(schedule, cancellation),
+        operand_of_(program.value_count(), kNone) {}
 
   /// An operand whose tensor arrives in the run.
   Id hold(Program::Id value) {
-    const Id operand = add_buffer(Plan::Buffer::Kind::held, program_.type(value));
-    return operand_of_[value] = plan_.buffers.back().whole = operand;
+    const Id operand = add_buffer(Schedule::Buffer::Kind::held, type_of(value));
+    return operand_of_[value] = schedule_.buffers.back().whole = operand;
   }
 
-  Id operand_for(Program::Id value) {
-    if (value == Program::kNone || operand_of_[value] != Plan::kNone) {
-      return value == Program::kNone ? Plan::kNone : operand_of_[value];
+  Id operand_for(Program::Id id) {
+    if (id == Program::kNone || operand_of_[id] != kNone) {
+      return id == Program::kNone ? kNone : operand_of_[id];
     }
-    if (program_.value(value).is_placeholder) {
-      return operand_of_[value] = add_operand({.tensor = program_.value(value).type});
+
+    Id part = type_of(id);
+    if (program_.value(id).sizes) {
+      part = fitter_.sizes(program_.fact(id));
+    } else if (!program_.value(id).is_placeholder) {
+      part = fitter_.constant(*schedule_.constants.emplace_back(folder_.elements(id)));
     }
-    const Tensor& constant = *plan_.constants.emplace_back(folder_.elements(value));
-    return operand_of_[value] = add_operand({.tensor = constant});
+    return operand_of_[id] = add_operand({.part = part});
+  }
+
+  /// The operand with its elements, where it is a weight's stand-in.
+  Id resident(Id operand) {
+    return operand == kNone ? kNone : with_part(operand, fitter_.resident(part_of(operand)));
   }
 
   void lower(const Unit& unit) {
     const Node& last = program_.node(unit.back());
-    if (unit.size() > 1 && !is_void(last) && guarded(last, [&] { return try_group(unit); })) {
+    if (unit.size() > 1 && guarded(last, [&] { return !is_void(last) && try_group(unit); })) {
       return;
     }
     for (const Program::Id id : unit) {
@@ -62,60 +72,70 @@ class Lowering {
     }
   }
 
-  [[nodiscard]] TensorState& tensor(Id operand) const {
-    return state_of(plan_.operands[operand].tensor);
+  Id type_of(Program::Id value) { return fitter_.type(program_.type(value)); }
+
+  [[nodiscard]] Id part_of(Id operand) const {
+    return operand == kNone ? kNone : schedule_.operands[operand].part;
   }
 
-  Id add_operand(Plan::Operand operand) {
-    const auto id = static_cast<Id>(plan_.operands.size());
-    if (operand.buffer != Plan::kNone) {
-      plan_.buffers[operand.buffer].operands.push_back(id);
+  [[nodiscard]] TensorState& tensor(Id operand) const { return fitter_.tensor(part_of(operand)); }
+
+  Id add_operand(Schedule::Operand operand) {
+    const auto id = static_cast<Id>(schedule_.operands.size());
+    if (operand.buffer != kNone) {
+      schedule_.buffers[operand.buffer].operands.push_back(id);
     }
-    plan_.operands.push_back(std::move(operand));
+    schedule_.operands.push_back(operand);
     return id;
   }
 
-  /// Gives the operand that is all of it.
-  Id add_buffer(Plan::Buffer::Kind kind, const TenonTensor& type) {
-    plan_.buffers.push_back({.kind = kind, .bytes = is_concrete(type) ? bytes_of(type) : 0});
-    return add_operand({.tensor = make_shell(plan_.device, type),
-                        .buffer = static_cast<Id>(plan_.buffers.size() - 1)});
+  /// The operand if it has this part, and otherwise a constant that has.
+  Id with_part(Id operand, Id part) {
+    return part == part_of(operand) ? operand : add_operand({.part = part});
   }
 
-  /// The operand as a kernel reads it: on the plan's device, and dense if that is asked for.
+  /// Gives the operand that is all of it.
+  Id add_buffer(Schedule::Buffer::Kind kind, Id type) {
+    schedule_.buffers.push_back({.kind = kind, .part = type});
+    return add_operand({.part = type,
+                        .buffer = static_cast<Id>(schedule_.buffers.size() - 1),
+                        .type = type,
+                        .is_as_large = true});
+  }
+
+  /// The operand as a kernel reads it: on the schedule's device, and dense if that is asked for.
   Id readable(Id operand, bool dense, int32_t source) {
-    const Id buffer = plan_.operands[operand].buffer;
-    if (buffer == Plan::kNone) {
-      Tensor moved = placed(tensor(operand), plan_.device, dense);
-      return moved.is(plan_.operands[operand].tensor)
-                 ? operand
-                 : add_operand({.tensor = as_constant(std::move(moved))});
+    const Id buffer = schedule_.operands[operand].buffer;
+    if (buffer == kNone) {
+      return with_part(operand, fitter_.placed(part_of(operand), schedule_.device, dense));
     }
 
-    plan_.buffers[buffer].is_placed = true;
+    schedule_.buffers[buffer].is_placed = true;
     if (!dense || tensor(operand).is_dense()) {
       return operand;
     }
     const auto [copy, is_new] = dense_copies_.try_emplace(operand);
     if (is_new) {
-      copy->second = add_buffer(Plan::Buffer::Kind::arena, tensor(operand));
-      plan_.steps.push_back({.kind = Step::Kind::copy,
-                             .source = source,
-                             .inputs = {operand},
-                             .outputs = {copy->second}});
+      copy->second = add_buffer(Schedule::Buffer::Kind::arena, schedule_.operands[operand].type);
+      schedule_.steps.push_back({.kind = Step::Kind::copy,
+                                 .source = source,
+                                 .inputs = {operand},
+                                 .outputs = {copy->second}});
     }
     return copy->second;
   }
 
   /// Each input as its slot asks for it.
-  std::vector<Id> inputs_for(const Node& node, bool is_kernel, bool dense) {
+  std::vector<Id> inputs_for(const Node& node, bool dense) {
     std::vector<Id> inputs;
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       const Slot& slot = node.op->input_slot(index);
       Id operand = operand_for(node.inputs[index]);
-      if (operand != Plan::kNone && slot.contents && !tensor(operand).is_dense()) {
-        operand = add_operand({.tensor = on_host(tensor(operand))});
-      } else if (operand != Plan::kNone && !slot.contents && !slot.shape_only && is_kernel) {
+      if (operand != kNone && slot.contents) {
+        const Id dense_part =
+            fitter_.placed(part_of(operand), schedule_.device.runtime().host(), true);
+        operand = with_part(operand, fitter_.resident(dense_part));
+      } else if (operand != kNone && !slot.shape_only) {
         operand = readable(operand, dense, node.source);
       }
       inputs.push_back(operand);
@@ -123,121 +143,87 @@ class Lowering {
     return inputs;
   }
 
-  /// Calls `hook` with the operands of a call, whose outputs are the tensors in `outputs`.
-  template <typename Hook>
-  auto with_operands(AttributeSlots attributes, std::span<const Id> inputs,
-                     std::span<const Tensor> outputs, const Hook& hook) {
-    SmallVector<const TenonTensor*> input_states;
+  Fitter::Call call_for(const Node& node, std::span<const Id> inputs) {
+    Fitter::Call call{.op = node.op, .attributes = node.attributes, .inputs = {}, .outputs = {}};
     for (const Id input : inputs) {
-      input_states.push_back(input == Plan::kNone ? nullptr : &tensor(input));
+      call.inputs.push_back(part_of(input));
     }
-    SmallVector<TenonTensor*> output_states;
-    for (const Tensor& output : outputs) {
-      output_states.push_back(&state_of(output));
-    }
-    return hook(make_operands(attributes, span_of(input_states), span_of(output_states)));
-  }
-
-  [[nodiscard]] std::vector<Tensor> output_shells(const Node& node) const {
-    std::vector<Tensor> shells;
-    shells.reserve(node.outputs.size());
     for (const Program::Id output : node.outputs) {
-      shells.push_back(make_shell(plan_.device, program_.type(output)));
+      call.outputs.push_back(type_of(output));
     }
-    return shells;
+    return call;
   }
 
-  [[nodiscard]] bool is_void(const Node& node) const {
-    return !node.op->schema.side_effects &&
+  bool is_void(const Node& node) {
+    return !has_side_effects(*node.op, node.attributes->slots()) &&
            std::ranges::all_of(node.outputs, [this](Program::Id output) {
-             return is_empty(program_.type(output));
+             return is_empty(fitter_.tensor(type_of(output)));
            });
-  }
-
-  /// Whether all that a hook or `prepare` may read is known before the run.
-  [[nodiscard]] bool is_static(const Node& node) const {
-    for (size_t index = 0; index < node.inputs.size(); ++index) {
-      const Program::Id input = node.inputs[index];
-      if (input != Program::kNone && node.op->input_slot(index).contents &&
-          !program_.type(input).is_constant()) {
-        return false;
-      }
-    }
-    return plan_.mode != Mode::eager && program_.is_concrete(node);
   }
 
   bool try_statically(Program::Id id) {
     const Node& node = program_.node(id);
-    if (!is_static(node)) {
+    if (schedule_.mode == Mode::eager || !program_.is_static(node)) {
       return false;
     }
     if (is_void(node)) {
+      // Folding an input may fail, as computing it eagerly would.
+      std::ranges::for_each(node.inputs, [this](Program::Id input) { operand_for(input); });
       for (const Program::Id output : node.outputs) {
-        const TenonTensor& type = program_.type(output);
-        operand_of_[output] =
-            add_operand({.tensor = make_tensor(plan_.device, dtype_of(type), sizes_of(type))});
+        operand_of_[output] = add_operand({.part = type_of(output)});
       }
       return true;
     }
-    if (node.op->schema.has_view && try_view(node)) {
+    if (node.op->schema.has_view && (try_view(node, false) || try_view(node, true))) {
       return true;
     }
-    return (!node.op->schema.on_host || plan_.device.is_host()) && try_kernels(id);
+    return (!node.op->schema.on_host || schedule_.device.is_host()) && try_kernels(id);
   }
 
-  bool try_view(const Node& node) {
-    std::vector<Id> inputs = inputs_for(node, false, false);
-    const std::vector<Tensor> views = output_shells(node);
-    const auto ask = [&] {
-      return with_operands(node.attributes->slots(), inputs, views, [&](const TenonOperands& call) {
-        return run_view_hook(*node.op, call);
-      });
-    };
+  bool try_view(const Node& node, bool of_dense_copy) {
+    std::vector<Id> inputs = inputs_for(node, false);
+    inputs[0] = readable(inputs[0], of_dense_copy, node.source);
+    const Schedule::Operand source = schedule_.operands[inputs[0]];
+    const Fitter::Call call = call_for(node, inputs);
+    const std::optional<Id> first = fitter_.views(call, source.buffer == kNone);
 
-    auto offsets = ask();
-    if (!offsets && !tensor(inputs[0]).is_dense()) {
-      inputs[0] = readable(inputs[0], true, node.source);
-      offsets = ask();
+    for (Id index = 0; first && index < std::ssize(node.outputs); ++index) {
+      const Id view = *first + index;
+      operand_of_[node.outputs[index]] = add_operand(
+          {.part = view,
+           .buffer = source.buffer,
+           .type = call.outputs[index],
+           .is_as_large = source.is_as_large &&
+                          bytes_of(fitter_.tensor(view)) == bytes_of(fitter_.tensor(source.part))});
     }
-    if (!offsets) {
-      return false;
-    }
-
-    const Plan::Operand source = plan_.operands[readable(inputs[0], false, node.source)];
-    for (size_t index = 0; index < views.size(); ++index) {
-      const int64_t offset = (*offsets)[index];
-      operand_of_[node.outputs[index]] =
-          add_operand(source.buffer == Plan::kNone
-                          ? Plan::Operand{.tensor = make_view(state_of(source.tensor),
-                                                              state_of(views[index]), offset)}
-                          : Plan::Operand{.tensor = views[index],
-                                          .buffer = source.buffer,
-                                          .byte_offset = source.byte_offset + offset});
-    }
-    return true;
+    return first.has_value();
   }
 
+  /// Kernels that follow each other and take the same operands are tried as one.
   bool try_kernels(Program::Id id) {
     const Node& node = program_.node(id);
-    const auto [key, revision] =
-        with_operands(node.attributes->slots(), inputs_for(node, false, false), output_shells(node),
-                      [&](const TenonOperands& call) {
-                        return std::pair(node.op->key_dtype(call), node.op->revision_of(call));
-                      });
+    const SmallVector<const Implementation*> choices = program_.choices(node, schedule_.device);
+    const auto takes_strides = [](const Implementation* choice) {
+      return (choice->kernel.flags & TENON_KERNEL_STRIDED) != 0;
+    };
 
-    return std::ranges::any_of(node.op->choices().by_dtype[key], [&](const Implementation* choice) {
-      if (!serves(*choice, plan_.device.kind(), revision)) {
-        return false;
+    for (Choices rest = span_of(choices); !rest.empty();) {
+      const Implementation* first = rest.front();
+      const auto is_alike = [&](const Implementation* next) {
+        return !first->is_body && !next->is_body && takes_strides(next) == takes_strides(first);
+      };
+      const Choices alike(rest.begin(), std::ranges::find_if_not(rest.subspan(1), is_alike));
+      if (first->is_body ? try_group({id}, first)
+                         : try_step({.kind = Step::Kind::kernel,
+                                     .source = node.source,
+                                     .ops = {node.op},
+                                     .inputs = inputs_for(node, !takes_strides(first))},
+                                    node, alike)) {
+        return true;
       }
-      if (choice->is_body) {
-        return try_group({id}, choice);
-      }
-
-      Step step{.kind = Step::Kind::kernel, .source = node.source, .ops = {node.op}};
-      step.kernel = std::make_unique<Kernel>(*choice, plan_.device, nullptr);
-      step.inputs = inputs_for(node, true, !step.kernel->takes_strides());
-      return try_step(std::move(step), node);
-    });
+      rest = rest.subspan(alike.size());
+    }
+    return false;
   }
 
   /// `body` is that of a lone node; null takes each node's first choice.
@@ -255,52 +241,55 @@ class Lowering {
       }
     }
 
-    Plan::Group& group = *(step.group = std::make_unique<Plan::Group>());
-    group.steps.reserve(unit.size());
+    auto group = std::make_shared<Schedule::Group>();
+    group->steps.reserve(unit.size());
     const Implementation* choice = nullptr;
     for (const Program::Id id : unit) {
       const Node& node = program_.node(id);
-      std::vector<int32_t>& operands = group.operands.emplace_back();
+      std::vector<int32_t>& operands = group->operands.emplace_back();
       for (const Program::Id input : node.inputs) {
         operands.push_back(static_cast<int32_t>(std::ranges::find(values, input) - values.begin()));
       }
 
-      choice = body != nullptr ? body : program_.first_choice(node, plan_.device);
-      group.steps.push_back(group_step(*node.op, *choice, node.attributes->slots(),
-                                       program_.type(node.outputs[0]).dtype, operands.data()));
-      group.step_pointers.push_back(&group.steps.back());
-      group.attributes.push_back(node.attributes);
+      choice = body != nullptr ? body : program_.body_of(node);
+      group->steps.push_back(group_step(*node.op, *choice, node.attributes->slots(),
+                                        program_.type(node.outputs[0]).dtype, operands.data()));
+      group->step_pointers.push_back(&group->steps.back());
+      group->attributes.push_back(node.attributes);
       step.ops.push_back(node.op);
       values.push_back(node.outputs[0]);
     }
 
-    group.raw = {.struct_size = sizeof(TenonGroup),
-                 .step_count = static_cast<int32_t>(unit.size()),
-                 .steps = group.step_pointers.data()};
-    step.kernel = std::make_unique<Kernel>(*choice, plan_.device, &group.raw);
-    return try_step(std::move(step), last);
+    group->raw = {.struct_size = sizeof(TenonGroup),
+                  .step_count = static_cast<int32_t>(unit.size()),
+                  .steps = group->step_pointers.data()};
+    step.group = std::move(group);
+    return try_step(std::move(step), last, {&choice, 1});
   }
 
-  /// Adds a step that has its kernel and inputs, unless the kernel declines.
-  bool try_step(Step step, const Node& node) {
-    step.attributes = node.attributes;
-    if (!with_operands(node.attributes->slots(), step.inputs, output_shells(node),
-                       [&](const TenonOperands& call) {
-                         return step.kernel->prepare(call, TENON_CALL_PLANNED, cancellation_);
-                       })) {
+  /// Adds a step that has its inputs, unless each of the kernels declines.
+  bool try_step(Step step, const Node& node, Choices choices) {
+    const Fitter::Call call = call_for(node, step.inputs);
+    const std::optional<Id> kernel = fitter_.kernel(call, choices, step.group);
+    if (!kernel) {
       return false;
     }
 
-    for (const Program::Id output : node.outputs) {
-      step.outputs.push_back(operand_of_[output] =
-                                 add_buffer(Plan::Buffer::Kind::arena, program_.type(output)));
+    step.attributes = node.attributes;
+    step.kernel = *kernel;
+    for (size_t input = 0; input < step.inputs.size(); ++input) {
+      if (!schedule_.parts[*kernel].kernel->has_packed(input)) {
+        step.inputs[input] = resident(step.inputs[input]);
+      }
     }
-    if (step.kernel->workspace_bytes() > 0) {
-      step.workspace = static_cast<Id>(plan_.buffers.size());
-      plan_.buffers.push_back(
-          {.kind = Plan::Buffer::Kind::arena, .bytes = step.kernel->workspace_bytes()});
+    for (size_t output = 0; output < node.outputs.size(); ++output) {
+      step.outputs.push_back(operand_of_[node.outputs[output]] =
+                                 add_buffer(Schedule::Buffer::Kind::arena, call.outputs[output]));
     }
-    plan_.steps.push_back(std::move(step));
+
+    step.workspace = static_cast<Id>(schedule_.buffers.size());
+    schedule_.buffers.push_back({.kind = Schedule::Buffer::Kind::arena, .part = *kernel});
+    schedule_.steps.push_back(std::move(step));
     return true;
   }
 
@@ -309,19 +298,33 @@ class Lowering {
               .source = node.source,
               .ops = {node.op},
               .attributes = node.attributes};
-    for (const Program::Id input : node.inputs) {
-      step.inputs.push_back(operand_for(input));
+    const bool passes_constants_on = schedule_.mode != Mode::eager && only_runs_subgraphs(*node.op);
+    Schedule::Captures captures;
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      const Program::Id input = node.inputs[index];
+      const Id operand = operand_for(input);
+      const bool is_captured = passes_constants_on && operand != kNone &&
+                               program_.type(input).is_constant() &&
+                               !node.op->input_slot(index).contents;
+      if (is_captured) {
+        captures[&tensor(operand)] = program_.value(input).recipe;
+      }
+      step.inputs.push_back(is_captured ? operand : resident(operand));
     }
+    if (!captures.empty()) {
+      step.captures = std::make_shared<Schedule::Captures>(std::move(captures));
+    }
+
     for (const Program::Id output : node.outputs) {
       step.outputs.push_back(hold(output));
     }
-    plan_.steps.push_back(std::move(step));
+    schedule_.steps.push_back(std::move(step));
   }
 
   Program& program_;
   Folder& folder_;
-  const Cancellation* cancellation_;
-  Plan& plan_;
+  Schedule& schedule_;
+  Fitter fitter_;
   std::vector<Id> operand_of_;
   std::unordered_map<Id, Id> dense_copies_;
 };
@@ -329,16 +332,17 @@ class Lowering {
 }  // namespace
 
 void lower(Program& program, Folder& folder, std::span<const Program::Id> inputs,
-           std::span<const Unit> units, const Cancellation* cancellation, Plan& plan) {
-  Lowering lowering(program, folder, cancellation, plan);
+           std::span<const Unit> units, const Cancellation& cancellation, Schedule& schedule) {
+  Lowering lowering(program, folder, cancellation, schedule);
   for (const Program::Id input : inputs) {
-    plan.inputs.push_back(lowering.hold(input));
+    schedule.inputs.push_back(lowering.hold(input));
   }
   for (const Unit& unit : units) {
+    cancellation.check();
     lowering.lower(unit);
   }
   for (const Program::Id output : program.node(Program::kSink).inputs) {
-    plan.outputs.push_back(lowering.operand_for(output));
+    schedule.outputs.push_back(lowering.resident(lowering.operand_for(output)));
   }
 }
 

@@ -4,12 +4,12 @@
 
 #include "compile/folder.hpp"
 #include "compile/fusion.hpp"
-#include "compile/plan.hpp"
+#include "compile/schedule.hpp"
 
 namespace tenon::detail {
 
-/// Fills in a plan's operands and steps: resolves views, and chooses and prepares kernels.
+/// Fills in a schedule's operands and steps: resolves views, and chooses and prepares kernels.
 void lower(Program& program, Folder& folder, std::span<const Program::Id> inputs,
-           std::span<const Unit> units, const Cancellation* cancellation, Plan& plan);
+           std::span<const Unit> units, const Cancellation& cancellation, Schedule& schedule);
 
 }  // namespace tenon::detail

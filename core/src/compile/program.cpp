@@ -1,6 +1,7 @@
 #include "compile/program.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/limits.hpp"
@@ -19,20 +20,62 @@ SmallVector<const TenonTensor*> Program::types(std::span<const Id> values) const
   return headers;
 }
 
-bool Program::is_concrete(const Node& node) const {
-  const auto is_settled = [this](Id id) { return id == kNone || detail::is_concrete(type(id)); };
-  return std::ranges::all_of(node.inputs, is_settled) &&
-         std::ranges::all_of(node.outputs, is_settled);
+Fact Program::fact(Id value) const {
+  Fact fact = Fact::of(type(value));
+  fact.contents = values_[value].sizes;
+  return fact;
 }
 
-const Implementation* Program::first_choice(const Node& node, const DeviceState& device) const {
+bool Program::varies(Id value) const {
+  return value != kNone &&
+         (values_[value].sizes || std::ranges::any_of(sizes_of(type(value)), is_symbolic));
+}
+
+bool Program::is_checked(const Node& node) const {
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    const Id input = node.inputs[index];
+    if (input == kNone) {
+      continue;
+    }
+    const bool has_elements = type(input).is_constant() || values_[input].sizes;
+    if (!is_settled(type(input)) || (node.op->input_slot(index).contents && !has_elements)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool Program::is_static(const Node& node) const {
+  return is_checked(node) &&
+         std::ranges::all_of(node.outputs, [this](Id output) { return is_settled(type(output)); });
+}
+
+SmallVector<const Implementation*> Program::choices(const Node& node,
+                                                    const DeviceState& device) const {
   const SmallVector<const TenonTensor*> inputs = types(node.inputs);
   SmallVector<TenonTensor*> outputs;
   for (const Id output : node.outputs) {
     outputs.push_back(&type(output));
   }
-  return detail::first_choice(
-      *node.op, make_operands(node.attributes->slots(), span_of(inputs), span_of(outputs)), device);
+  const TenonOperands operands =
+      make_operands(node.attributes->slots(), span_of(inputs), span_of(outputs));
+
+  SmallVector<const Implementation*> serving;
+  const int revision = node.op->revision_of(operands);
+  for (const Implementation* choice : node.op->choices().by_dtype[node.op->key_dtype(operands)]) {
+    if (serves(*choice, device.kind(), revision)) {
+      serving.push_back(choice);
+    }
+  }
+  return serving;
+}
+
+const Implementation* Program::body_of(const Node& node) const {
+  if (!node.op->schema.elementwise) {
+    return nullptr;
+  }
+  const SmallVector<const Implementation*> serving = choices(node, device_);
+  return !serving.empty() && serving.front()->is_body ? serving.front() : nullptr;
 }
 
 Program::Id Program::add_value(Value value) {
@@ -89,34 +132,66 @@ void Program::replace(Id old, Id replacement) {
   }
 }
 
-void Program::drop_if_unused(Id node) {
-  const auto is_used = [this](Id output) { return !values_[output].uses.empty(); };
-  for (std::vector<Id> pending = {node}; !pending.empty();) {
-    const Id id = pending.back();
-    pending.pop_back();
-    Node& candidate = nodes_[id];
-    if (id == kSink || candidate.state != State::live || candidate.op->schema.side_effects ||
-        std::ranges::any_of(candidate.outputs, is_used)) {
+bool Program::is_used(const Node& node) const {
+  return std::ranges::any_of(node.outputs,
+                             [this](Id output) { return !values_[output].uses.empty(); });
+}
+
+void Program::drop(Id id) {
+  Node& node = nodes_[id];
+  node.state = State::dropped;
+  for (int32_t slot = 0; slot < std::ssize(node.inputs); ++slot) {
+    if (node.inputs[slot] != kNone) {
+      unlink(id, slot);
+    }
+  }
+}
+
+void Program::retire(Id id) {
+  if (!is_used(nodes_[id])) {
+    drop(id);
+  }
+}
+
+void Program::discard_from(Id first) {
+  for (Id id = first; id < node_count(); ++id) {
+    if (nodes_[id].state == State::live) {
+      drop(id);
+    }
+  }
+}
+
+void Program::sweep(std::vector<Id> candidates, const std::function<bool(Id)>& is_replaced) {
+  while (!candidates.empty()) {
+    const Id id = candidates.back();
+    candidates.pop_back();
+    if (id <= kSink || nodes_[id].state != State::live || nodes_[id].must_run ||
+        is_used(nodes_[id])) {
       continue;
     }
 
-    candidate.state = State::dropped;
-    for (int32_t slot = 0; slot < std::ssize(candidate.inputs); ++slot) {
-      if (const Id input = candidate.inputs[slot]; input != kNone) {
-        unlink(id, slot);
-        pending.push_back(std::max(values_[input].producer, kSink));
-      }
+    // Once its hooks have passed, only a view or a body is sure to take any elements.
+    Node& node = nodes_[id];
+    if (!node.op->schema.has_view && !(is_replaced && is_replaced(id)) &&
+        body_of(node) == nullptr) {
+      node.must_run = true;
+      continue;
+    }
+
+    drop(id);
+    for (const Id input : node.inputs) {
+      candidates.push_back(input == kNone ? kNone : values_[input].producer);
     }
   }
 }
 
-void Program::drop_unused_from(Id first) {
-  for (Id node = node_count() - 1; node >= first; --node) {
-    drop_if_unused(node);
-  }
+std::vector<Program::Id> Program::nodes_from(Id first) const {
+  std::vector<Id> ids(node_count() - first);
+  std::iota(ids.begin(), ids.end(), first);
+  return ids;
 }
 
-std::vector<Program::Id> Program::schedule() const {
+std::vector<Program::Id> Program::running_order() const {
   std::vector<Id> roots;
   for (Id node = kSink + 1; node < node_count(); ++node) {
     if (nodes_[node].state == State::live) {

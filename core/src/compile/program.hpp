@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,10 +12,12 @@
 #include "base/small_vector.hpp"
 #include "call/diagnosis.hpp"
 #include "graph/graph_state.hpp"
+#include "infer/fact.hpp"
 
 namespace tenon::detail {
 
-/// A graph for one set of input shapes, in the form that the compiler edits.
+/// A graph in the form that the compiler edits. A size is a number, an expression over the
+/// program's `Symbols`, or unknown until the run.
 class Program {
  public:
   /// The number of a node or of a value.
@@ -40,8 +44,14 @@ class Program {
     /// Of a constant or placeholder: stands for how it is made.
     Digest recipe = {};
 
-    /// Of a constant, once it has been computed.
+    /// Of a constant, once it has been computed. It may be a weight's stand-in.
     std::shared_ptr<const Tensor> elements = nullptr;
+
+    /// Of a list of sizes, which each plan makes a constant of: its elements.
+    std::optional<std::vector<TenonDim>> sizes = {};
+
+    /// Whether it would be a constant if its sizes were numbers, but is computed in each run.
+    bool follows_sizes = false;
   };
 
   /// A folded node makes constants. It runs when they are needed, and counts as no use.
@@ -56,13 +66,18 @@ class Program {
     int32_t source = -1;
 
     State state = State::live;
+
+    /// Whether it runs even if nothing uses its outputs, for its effects or for its errors.
+    bool must_run = false;
+
     std::vector<Id> outputs = {};
 
     /// Per input, where this node is in that value's uses.
     std::vector<int32_t> use_places = {};
   };
 
-  explicit Program(const GraphBody& graph) : graph_(graph), nodes_(1) {}
+  Program(const GraphBody& graph, const DeviceState& device)
+      : graph_(graph), device_(device), nodes_(1) {}
 
   [[nodiscard]] Value& value(Id id) { return values_[id]; }
   [[nodiscard]] const Value& value(Id id) const { return values_[id]; }
@@ -75,12 +90,23 @@ class Program {
   /// Null for an absent input.
   [[nodiscard]] SmallVector<const TenonTensor*> types(std::span<const Id> values) const;
 
-  /// Whether the shapes of all of a node's inputs and outputs are known.
-  [[nodiscard]] bool is_concrete(const Node& node) const;
+  [[nodiscard]] Fact fact(Id value) const;
 
-  /// The first implementation to try for a node on a device, or null.
-  [[nodiscard]] const Implementation* first_choice(const Node& node,
-                                                   const DeviceState& device) const;
+  /// Whether its sizes or its elements differ from shape to shape.
+  [[nodiscard]] bool varies(Id value) const;
+
+  /// Whether all that a node's hooks read is known before the run, so that they have checked it.
+  [[nodiscard]] bool is_checked(const Node& node) const;
+
+  /// Whether it is checked, and the shapes of its outputs are known before the run too.
+  [[nodiscard]] bool is_static(const Node& node) const;
+
+  /// The implementations to try for a node on a device, in order.
+  [[nodiscard]] SmallVector<const Implementation*> choices(const Node& node,
+                                                           const DeviceState& device) const;
+
+  /// The first of those on the program's device, if it is an elementwise body; otherwise null.
+  [[nodiscard]] const Implementation* body_of(const Node& node) const;
 
   Id add_value(Value value);
   Id add_node(Node node, std::vector<Tensor> output_types);
@@ -89,23 +115,33 @@ class Program {
   /// Moves every use of a value to another.
   void replace(Id old, Id replacement);
 
-  /// Drops a node that nothing uses, and then those that only it used.
-  void drop_if_unused(Id node);
+  /// Drops a node whose work others do now, unless it is still in use.
+  void retire(Id id);
 
-  /// The same for each node from `first` on.
-  void drop_unused_from(Id first);
+  /// Drops every node from `first` on, which no earlier one may use.
+  void discard_from(Id first);
+
+  /// Drops those `candidates` that nothing uses, and then the nodes that only they used. What fails
+  /// eagerly must fail in every mode, so one that can fail stays, unless it `is_replaced`.
+  void sweep(std::vector<Id> candidates, const std::function<bool(Id)>& is_replaced = nullptr);
+
+  /// The nodes from `first` on.
+  [[nodiscard]] std::vector<Id> nodes_from(Id first) const;
 
   /// The live nodes, each after those that it needs and otherwise in the graph's order.
-  [[nodiscard]] std::vector<Id> schedule() const;
+  [[nodiscard]] std::vector<Id> running_order() const;
 
   /// What an error says of a call that came from the graph's node `source`.
   [[nodiscard]] CallSite site_of(const Node& node) const;
 
  private:
+  [[nodiscard]] bool is_used(const Node& node) const;
+  void drop(Id id);
   void link(Id node, int32_t slot);
   void unlink(Id node, int32_t slot);
 
   const GraphBody& graph_;
+  const DeviceState& device_;
   std::deque<Value> values_;
   std::deque<Node> nodes_;
 };

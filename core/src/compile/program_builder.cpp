@@ -3,11 +3,21 @@
 #include <algorithm>
 #include <iterator>
 
-#include "tensor/transfer.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 
 std::optional<std::vector<Program::Id>> ProgramBuilder::replacements(
+    TenonStatus (*callback)(TenonBuildCall*), std::string_view author) {
+  const Id first_new = program_.node_count();
+  std::optional<std::vector<Id>> results = run(callback, author);
+  if (!results) {
+    program_.discard_from(first_new);
+  }
+  return results;
+}
+
+std::optional<std::vector<Program::Id>> ProgramBuilder::run(
     TenonStatus (*callback)(TenonBuildCall*), std::string_view author) {
   const Program::Node& node = program_.node(node_);
   SmallVector<TenonValue> results(node.outputs.size(), 0);
@@ -26,8 +36,11 @@ std::optional<std::vector<Program::Id>> ProgramBuilder::replacements(
     }
 
     // Later nodes may rely on the shape, so one that is less well known will not do.
-    if (is_concrete(expected) && !is_concrete(result)) {
+    if (is_settled(expected) && !is_settled(result)) {
       return std::nullopt;
+    }
+    if (is_settled(expected) && !std::ranges::equal(sizes_of(result), sizes_of(expected))) {
+      give_up_symbols();
     }
     values.push_back(id_of(results[index]));
   }
@@ -46,31 +59,48 @@ TenonValue ProgramBuilder::add_constant(Tensor tensor) {
   return handle_of(assembler_.folder().add_constant(std::move(tensor)));
 }
 
+TenonValue ProgramBuilder::add_sizes(Sizes dims) {
+  if (std::ranges::count(dims, TENON_DIM_UNKNOWN) > 0) {
+    return 0;
+  }
+  return handle_of(
+      assembler_.folder().add_sizes({.dtype = TENON_INT64,
+                                     .rank = 1,
+                                     .dims = {std::ssize(dims)},
+                                     .contents = std::vector(dims.begin(), dims.end())}));
+}
+
+std::optional<bool> ProgramBuilder::assume_order(TenonDim left, TenonDim right) {
+  return is_symbolic(left) || is_symbolic(right) ? assembler_.symbols().assume_order(left, right)
+                                                 : TenonBuilder::assume_order(left, right);
+}
+
 const TenonTensor* ProgramBuilder::describe(TenonValue value) {
-  const bool exists = value != 0 && value <= static_cast<TenonValue>(program_.value_count());
-  return exists ? &program_.type(id_of(value)) : nullptr;
+  if (value == 0 || value > static_cast<TenonValue>(program_.value_count())) {
+    return nullptr;
+  }
+  if (symbolic_ == Symbolic::refused &&
+      (program_.varies(id_of(value)) || program_.value(id_of(value)).follows_sizes)) {
+    give_up_symbols();
+  }
+  return &program_.type(id_of(value));
 }
 
 const TenonTensor* ProgramBuilder::read(TenonValue value) {
   if (!program_.type(id_of(value)).is_constant()) {
     return nullptr;
   }
+  return &state_of(readable_.emplace_back(readable(*assembler_.folder().elements(id_of(value)))));
+}
 
-  // A dense copy made here must not stay with the constant, as one that a kernel reads does.
-  TensorState& elements = state_of(*assembler_.folder().elements(id_of(value)));
-  return elements.is_dense()
-             ? &elements
-             : &state_of(readable_.emplace_back(copy_on(elements, *elements.device)));
+bool ProgramBuilder::has_shown(Id node) const {
+  return std::ranges::find(shown_, node, &ShownNode::id) != shown_.end();
 }
 
 const TenonNode* ProgramBuilder::show(Id id) {
-  if (id == Program::kNone || id == Program::kSink ||
-      program_.node(id).state != Program::State::live) {
-    return nullptr;
-  }
-
   const Program::Node& node = program_.node(id);
   ShownNode& shown = shown_.emplace_front();
+  shown.id = id;
   std::ranges::transform(node.inputs, std::back_inserter(shown.inputs), handle_of);
   std::ranges::transform(node.outputs, std::back_inserter(shown.outputs), handle_of);
   shown.raw =
@@ -78,21 +108,29 @@ const TenonNode* ProgramBuilder::show(Id id) {
   return &shown.raw;
 }
 
+const Program::Value& ProgramBuilder::value_of(TenonValue handle) {
+  if (handle == 0 || handle > static_cast<TenonValue>(program_.value_count())) {
+    require(handle);
+  }
+  return program_.value(id_of(handle));
+}
+
 const TenonNode* ProgramBuilder::producer(TenonValue value) {
-  require(value);
-  return show(program_.value(id_of(value)).producer);
+  // A node that the run has yet to check stays out of sight, so that no rewrite can absorb it.
+  const Id id = value_of(value).producer;
+  return id == Program::kNone || program_.node(id).must_run ? nullptr : show(id);
 }
 
 int ProgramBuilder::use_count(TenonValue value) {
-  require(value);
-  return static_cast<int>(program_.value(id_of(value)).uses.size());
+  return static_cast<int>(value_of(value).uses.size());
 }
 
 const TenonNode* ProgramBuilder::consumer(TenonValue value, int use) {
   if (use < 0 || use >= use_count(value)) {
     blame_plugin("it asks for use {} of a value that has {}", use, use_count(value));
   }
-  return show(program_.value(id_of(value)).uses[use].node);
+  const Id id = value_of(value).uses[use].node;
+  return id == Program::kSink ? nullptr : show(id);
 }
 
 }  // namespace tenon::detail

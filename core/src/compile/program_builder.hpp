@@ -14,16 +14,29 @@ class ProgramBuilder final : public TenonBuilder {
  public:
   using Id = Program::Id;
 
-  ProgramBuilder(Context& context, Assembler& assembler, Id node)
-      : TenonBuilder(context), assembler_(assembler), program_(assembler.program()), node_(node) {}
+  /// Whether the callback can take a symbolic size, or ends the program with symbols by meeting
+  /// one.
+  enum class Symbolic : uint8_t { shown, refused };
+
+  ProgramBuilder(Context& context, Assembler& assembler, Id node, Symbolic symbolic)
+      : TenonBuilder(context),
+        assembler_(assembler),
+        program_(assembler.program()),
+        node_(node),
+        symbolic_(symbolic) {}
 
   /// Runs the callback, and unless it declines gives what stands for each of the node's outputs.
-  /// `author` is what an error blames.
+  /// What it has added is dropped if it declines. `author` is what an error blames.
   std::optional<std::vector<Id>> replacements(TenonStatus (*callback)(TenonBuildCall*),
                                               std::string_view author);
 
+  /// Whether the callback has seen a node, and may thus have done its work in another way.
+  [[nodiscard]] bool has_shown(Id node) const;
+
   void add_node(const NodeRequest& node, std::span<TenonValue> outputs) override;
   TenonValue add_constant(Tensor tensor) override;
+  TenonValue add_sizes(Sizes dims) override;
+  std::optional<bool> assume_order(TenonDim left, TenonDim right) override;
   const TenonTensor* describe(TenonValue value) override;
   const TenonTensor* read(TenonValue value) override;
   const TenonNode* producer(TenonValue value) override;
@@ -32,6 +45,7 @@ class ProgramBuilder final : public TenonBuilder {
 
  private:
   struct ShownNode {
+    Id id;
     SmallVector<TenonValue> inputs;
     SmallVector<TenonValue, 2> outputs;
     TenonNode raw;
@@ -40,11 +54,15 @@ class ProgramBuilder final : public TenonBuilder {
   static Id id_of(TenonValue value) { return static_cast<Id>(value) - 1; }
   static TenonValue handle_of(Id value) { return value + 1; }
 
+  std::optional<std::vector<Id>> run(TenonStatus (*callback)(TenonBuildCall*),
+                                     std::string_view author);
+  const Program::Value& value_of(TenonValue handle);
   const TenonNode* show(Id id);
 
   Assembler& assembler_;
   Program& program_;
   Id node_;
+  Symbolic symbolic_;
   std::forward_list<ShownNode> shown_;
   std::vector<Tensor> readable_;
 };

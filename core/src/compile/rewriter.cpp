@@ -18,10 +18,13 @@ bool try_rule(Assembler& assembler, const Rewrite& rule, Program::Id id) {
   Program& program = assembler.program();
   const Program::Id first_new = program.node_count();
 
+  using Symbolic = ProgramBuilder::Symbolic;
+  Context context(*rule.plugin, rule.data, assembler.setting().cancellation);
+  ProgramBuilder builder(context, assembler, id,
+                         rule.takes_symbols ? Symbolic::shown : Symbolic::refused);
   std::optional<std::vector<Program::Id>> results;
   try {
-    Context context(*rule.plugin, rule.data, assembler.setting().cancellation);
-    results = ProgramBuilder(context, assembler, id).replacements(rule.apply, "the rewrite");
+    results = builder.replacements(rule.apply, "the rewrite");
   } catch (...) {
     CallSite site = program.site_of(program.node(id));
     site.notes.push_back(
@@ -29,23 +32,29 @@ bool try_rule(Assembler& assembler, const Rewrite& rule, Program::Id id) {
     rethrow_at(site);
   }
 
-  for (size_t output = 0; results && output < results->size(); ++output) {
+  if (!results) {
+    return false;
+  }
+
+  for (size_t output = 0; output < results->size(); ++output) {
     program.replace(program.node(id).outputs[output], (*results)[output]);
   }
-  program.drop_unused_from(first_new);
-  program.drop_if_unused(id);
-  return results.has_value();
+  std::vector<Program::Id> candidates = program.nodes_from(first_new);
+  candidates.push_back(id);
+  program.sweep(std::move(candidates),
+                [&](Program::Id node) { return node >= first_new || builder.has_shown(node); });
+  return true;
 }
 
 /// Gives the last rule that applied, or null.
 const Rewrite* run_pass(Assembler& assembler, const RulesByOperator& rules) {
   const Program& program = assembler.program();
   const Rewrite* applied = nullptr;
-  for (const Program::Id id : program.schedule()) {
+  for (const Program::Id id : program.running_order()) {
     const Program::Node& node = program.node(id);
     const auto candidates = rules.find(node.op->schema.name);
-    if (candidates == rules.end() || node.state != Program::State::live ||
-        node.op->schema.side_effects || !program.is_concrete(node)) {
+    if (candidates == rules.end() || node.state != Program::State::live || node.must_run ||
+        !program.is_static(node)) {
       continue;
     }
 

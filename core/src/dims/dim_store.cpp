@@ -74,7 +74,7 @@ DimStore::Origin DimStore::origin(TenonDim dim) const {
 }
 
 const DimStore::Atom* DimStore::sole_atom(TenonDim dim, TenonDimOperation operation) const {
-  if (is_known(dim) || dim == TENON_DIM_UNKNOWN) {
+  if (!is_symbolic(dim)) {
     return nullptr;
   }
   const Atom& first = atoms_[expressions_[index_of(dim)].terms.begin()->first.front()];
@@ -146,8 +146,8 @@ TenonDim DimStore::intern_atom(TenonDimOperation operation, TenonDim left, Tenon
 }
 
 TenonDim DimStore::translate(TenonDim dim, DimStore& target,
-                             const std::function<TenonDim(TenonDim)>& replacement) {
-  if (is_known(dim) || dim == TENON_DIM_UNKNOWN) {
+                             const std::function<TenonDim(TenonDim)>& replacement) const {
+  if (!is_symbolic(dim)) {
     return dim;
   }
 
@@ -169,7 +169,7 @@ TenonDim DimStore::translate(TenonDim dim, DimStore& target,
 }
 
 TenonDim DimStore::resolve(TenonDim dim) {
-  if (is_known(dim) || dim == TENON_DIM_UNKNOWN) {
+  if (!is_symbolic(dim)) {
     return dim;
   }
   Expression& expression = expressions_[index_of(dim)];
@@ -191,7 +191,7 @@ TenonDim DimStore::resolve(TenonDim dim) {
 }
 
 void DimStore::collect_symbols(TenonDim dim, std::vector<int32_t>& symbols) const {
-  if (is_known(dim) || dim == TENON_DIM_UNKNOWN) {
+  if (!is_symbolic(dim)) {
     return;
   }
   for (const auto& [monomial, coefficient] : expressions_[index_of(dim)].terms) {
@@ -221,7 +221,7 @@ std::vector<DimStore::Binding> DimStore::bindings_in(TenonDim dim) const {
 
 bool DimStore::try_bind(TenonDim symbol, TenonDim value) {
   const Atom* atom = sole_atom(symbol, kSymbol);
-  if (atom == nullptr || atom->binding || origin(value) > atom->origin) {
+  if (!may_bind_ || atom == nullptr || atom->binding || origin(value) > atom->origin) {
     return false;
   }
 

@@ -44,12 +44,15 @@ class DimStore {
   /// States an equality, and gives the better known side; or nothing if they provably differ.
   std::optional<TenonDim> unify(TenonDim left, TenonDim right);
 
+  /// Makes `unify` bind no symbol from now on, for a user who checks equalities on numbers.
+  void keep_symbols_free() { may_bind_ = false; }
+
   /// Sets the number that later bindings are blamed on.
   void set_binder(int32_t binder) { binder_ = binder; }
 
   /// The same expression in `target`, with what `replacement` gives for each symbol.
   TenonDim translate(TenonDim dim, DimStore& target,
-                     const std::function<TenonDim(TenonDim)>& replacement);
+                     const std::function<TenonDim(TenonDim)>& replacement) const;
 
   [[nodiscard]] Interval bounds(TenonDim dim) const;
 
@@ -125,6 +128,7 @@ class DimStore {
   int64_t binding_count_ = 0;
   int32_t binder_ = -1;
   int resolve_depth_ = 0;
+  bool may_bind_ = true;
 };
 
 /// Makes a store this thread's current one, for as long as it lives.

@@ -12,8 +12,10 @@
 #include "call/view.hpp"
 #include "device/runtime_state.hpp"
 #include "dispatch/tensor_builder.hpp"
+#include "graph/graph_state.hpp"
 #include "tensor/bools.hpp"
 #include "tensor/transfer.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -65,7 +67,7 @@ class Dispatcher {
       reconsider_host();
     }
 
-    if (is_closed_ && is_void_ && !op_.schema.side_effects) [[unlikely]] {
+    if (is_closed_ && is_void_ && !has_side_effects(op_, call_.attributes)) [[unlikely]] {
       allocate_outputs(*device_);
       return;
     }
@@ -275,7 +277,7 @@ class Dispatcher {
     }
 
     for (Tensor& result : results_) {
-      result = placed(state_of(result), *device_, false);
+      result = placed(state_of(with_elements(result)), *device_, false);
       if (state_of(result).references > 1) {
         result = make_view(state_of(result), state_of(result), 0);
       }
@@ -314,7 +316,27 @@ class Dispatcher {
   bool is_void_ = true;
 };
 
+/// Makes a call again, with the elements that its stand-ins stand for.
+[[gnu::noinline]] void dispatch_with_elements(const Call& call, std::span<Tensor> outputs) {
+  SmallVector<Tensor> tensors;
+  SmallVector<const TenonTensor*> inputs;
+  for (const TenonTensor* input : call.inputs) {
+    const Tensor given = input == nullptr ? Tensor() : share_handle(state_of(*input));
+    inputs.push_back(Access::state(tensors.emplace_back(with_resident_elements(given))));
+  }
+  dispatch({.op = call.op,
+            .attributes = call.attributes,
+            .inputs = span_of(inputs),
+            .setting = call.setting},
+           outputs);
+}
+
 }  // namespace
+
+bool only_runs_subgraphs(const OperatorState& op) {
+  return op.choices().all.empty() && !op.schema.has_view &&
+         std::ranges::count(op.schema.attributes, AttributeKind::graph, &AttributeSchema::kind) > 0;
+}
 
 DeviceState& device_for(const Call& call) {
   DeviceState& host = call.op.plugin.runtime->host();
@@ -365,10 +387,17 @@ Tensor with_plain_bools(TensorState& tensor) {
 void dispatch(const Call& call, std::span<Tensor> outputs) {
   for (size_t index = 0; index < call.inputs.size(); ++index) {
     const TenonTensor* input = call.inputs[index];
-    if (input != nullptr && state_of(*input).is_shell() && !call.op.input_slot(index).shape_only)
-        [[unlikely]] {
+    if (input == nullptr || !state_of(*input).is_shell() || call.op.input_slot(index).shape_only)
+        [[likely]] {
+      continue;
+    }
+    if (!state_of(*input).is_stand_in()) {
       blame_plugin("input '{}' has a shape but no elements: a gradient must declare what it saves",
                    call.op.input_slot(index).name);
+    }
+    if (!only_runs_subgraphs(call.op) || call.op.input_slot(index).contents) {
+      dispatch_with_elements(call, outputs);
+      return;
     }
   }
   Dispatcher(call, outputs).run();

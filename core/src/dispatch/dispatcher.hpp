@@ -56,4 +56,8 @@ DeviceState& device_for(const Call& call);
 /// A tensor whose bools are each 0 or 1: itself, unless others have left other bytes in it.
 Tensor with_plain_bools(TensorState& tensor);
 
+/// Whether an operator has subgraphs and only a decomposition. It alone takes a weight's stand-in,
+/// which it hands on to them.
+bool only_runs_subgraphs(const OperatorState& op);
+
 }  // namespace tenon::detail

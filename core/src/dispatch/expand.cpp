@@ -6,6 +6,7 @@
 #include "dispatch/invoke.hpp"
 #include "dispatch/tensor_builder.hpp"
 #include "dispatch/trace.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -44,15 +45,16 @@ class Expansion {
  private:
   const Tensor& tensor_for(int32_t value) {
     if (!tensors_[value]) {
-      tensors_[value] =
-          trace_->add_constant(graph_.values[value].constant, graph_.values[value].name);
+      tensors_[value] = trace_->add_constant(with_elements(graph_.values[value].constant),
+                                             graph_.values[value].name);
     }
     return tensors_[value];
   }
 
   /// Replaces an operator that is not kept, if inference has found the integers that it gives.
   bool add_as_constant(const GraphNode& node, Inferrer& inferrer) {
-    if (node.output_count != 1 || node.op->schema.side_effects || is_kept_(*node.op)) {
+    if (node.output_count != 1 || has_side_effects(*node.op, node.attributes->slots()) ||
+        is_kept_(*node.op)) {
       return false;
     }
     const Fact fact = inferrer.fact(node.first_output);
@@ -61,8 +63,8 @@ class Expansion {
       return false;
     }
 
-    const Tensor integers = make_tensor(graph_.runtime().host(), DType::int64, span_of(fact.dims));
-    std::ranges::copy(*fact.contents, static_cast<int64_t*>(state_of(integers).data));
+    const Tensor integers =
+        make_integers(graph_.runtime().host(), DType::int64, span_of(fact.dims), *fact.contents);
     tensors_[node.first_output] = trace_->add_constant(integers, node.name);
     return true;
   }

@@ -6,6 +6,7 @@
 #include "dispatch/invoke.hpp"
 #include "dispatch/trace.hpp"
 #include "tensor/transfer.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -76,7 +77,7 @@ void TensorBuilder::add_node(const NodeRequest& node, std::span<TenonValue> outp
   }
 }
 
-TenonValue TensorBuilder::add_constant(Tensor tensor) { return add(std::move(tensor)); }
+TenonValue TensorBuilder::add_constant(Tensor tensor) { return add(with_elements(tensor)); }
 
 const TenonTensor* TensorBuilder::describe(TenonValue value) {
   if (value == 0 || value > entries_.size() || !entries_[value - 1].tensor) {
@@ -95,8 +96,8 @@ const TenonTensor* TensorBuilder::read(TenonValue value) {
   TensorState& state = state_of(entry.tensor);
   if (!entry.readable && state.is_symbolic()) {
     entry.readable = trace_->elements_of(entry.tensor);
-  } else if (!entry.readable && !state.is_shell()) {
-    entry.readable = on_host(state);
+  } else if (!entry.readable && (!state.is_shell() || state.is_stand_in())) {
+    entry.readable = on_host(state_of(with_elements(entry.tensor)));
   } else if (!entry.readable) {
     blame_plugin("it reads a value that has no elements: a gradient must declare what it saves");
   }

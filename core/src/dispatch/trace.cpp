@@ -1,7 +1,5 @@
 #include "dispatch/trace.hpp"
 
-#include <tenon/sdk/tensor_view.hpp>
-
 #include "call/kept_attributes.hpp"
 #include "device/runtime_state.hpp"
 #include "dispatch/traced_code.hpp"
@@ -97,14 +95,8 @@ Tensor Trace::elements_of(const Tensor& symbolic) {
     return constant;
   }
 
-  Tensor elements =
-      make_tensor(Access::state(host_), dtype_of(state_of(symbolic)), span_of(fact.dims));
-  sdk::visit_dtype<sdk::kIntegers | DType::boolean>(
-      dtype_of(state_of(symbolic)), [&]<typename T>() {
-        std::ranges::transform(*fact.contents, static_cast<T*>(state_of(elements).data),
-                               [](TenonDim element) { return static_cast<T>(element); });
-      });
-  return elements;
+  return make_integers(Access::state(host_), static_cast<DType>(fact.dtype), span_of(fact.dims),
+                       *fact.contents);
 }
 
 Tensor alias_of(TensorState& tensor) {

@@ -43,12 +43,7 @@ std::shared_ptr<const void> begin_building() {
 }
 
 Trace* trace_for_side_effects(const Call& call) {
-  const auto has_any = [](const TenonAttribute* attribute) {
-    return graph_in(attribute) != nullptr && has_side_effects(*graph_in(attribute));
-  };
-  const bool is_taken =
-      call.op.schema.side_effects || std::ranges::any_of(call.attributes, has_any);
-  return is_taken ? traced_code->trace.get() : nullptr;
+  return has_side_effects(call.op, call.attributes) ? traced_code->trace.get() : nullptr;
 }
 
 bool note_read(TensorState& tensor) {
@@ -102,13 +97,6 @@ bool any_within(const TenonGraph& graph, const std::function<bool(const TenonGra
     }
   }
   return false;
-}
-
-bool has_side_effects(const TenonGraph& graph) {
-  return any_within(graph, [](const TenonGraph& one) {
-    return std::ranges::any_of(one.nodes,
-                               [](const GraphNode& node) { return node.op->schema.side_effects; });
-  });
 }
 
 }  // namespace tenon::detail

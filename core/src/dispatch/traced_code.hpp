@@ -40,6 +40,4 @@ void follow_attachments(std::span<const Tensor> sources, std::span<Tensor> resul
 /// Whether `holds` is true of a graph, or of any within it.
 bool any_within(const TenonGraph& graph, const std::function<bool(const TenonGraph&)>& holds);
 
-bool has_side_effects(const TenonGraph& graph);
-
 }  // namespace tenon::detail

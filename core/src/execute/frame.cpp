@@ -26,40 +26,46 @@ void check_target(const ValueType& output, const TenonTensor& type, const Tensor
 
 }  // namespace
 
-Frame::Frame(const Plan& plan, SubgraphRunner& subgraphs)
-    : plan_(plan), subgraphs_(subgraphs), held_(plan.buffers.size()), may_record_(plan.replays) {
-  for (const Plan::Operand& operand : plan.operands) {
-    headers_.push_back(state_of(operand.tensor));
+Frame::Frame(const Plan& plan, Subgraphs& subgraphs)
+    : plan_(plan),
+      schedule_(*plan.schedule),
+      subgraphs_(subgraphs),
+      held_(schedule_.buffers.size()),
+      may_record_(schedule_.replays) {
+  headers_.reserve(schedule_.operands.size());
+  for (const Schedule::Operand& operand : schedule_.operands) {
+    headers_.push_back(state_of(plan.parts[operand.part].tensor));
   }
-  for (Plan::Id buffer = 0; buffer < std::ssize(plan.buffers); ++buffer) {
-    if (plan.buffers[buffer].kind != Plan::Buffer::Kind::arena) {
+  for (Schedule::Id buffer = 0; buffer < std::ssize(schedule_.buffers); ++buffer) {
+    if (schedule_.buffers[buffer].kind != Schedule::Buffer::Kind::arena) {
       holders_.push_back(buffer);
     }
   }
-  for (const Plan::Step& step : plan.steps) {
-    for (const std::vector<Plan::Id>* side : {&step.inputs, &step.outputs}) {
-      for (const Plan::Id operand : *side) {
-        header_pointers_.push_back(operand == Plan::kNone ? nullptr : &headers_[operand]);
+  for (const Schedule::Step& step : schedule_.steps) {
+    for (const std::vector<Schedule::Id>* side : {&step.inputs, &step.outputs}) {
+      for (const Schedule::Id operand : *side) {
+        header_pointers_.push_back(operand == Schedule::kNone ? nullptr : &headers_[operand]);
       }
     }
   }
 
   // The host holds an input until the run ends, so letting go of it sooner would gain nothing.
-  const auto is_input = [&plan](Plan::Id buffer) { return buffer < std::ssize(plan.inputs); };
+  const auto is_input = [this](Schedule::Id buffer) {
+    return buffer < std::ssize(schedule_.inputs);
+  };
 
-  bodies_.reserve(plan.steps.size());
-  operands_.reserve(plan.steps.size());
+  bodies_.reserve(schedule_.steps.size());
+  operands_.reserve(schedule_.steps.size());
   TenonTensor* const* next = header_pointers_.data();
-  for (const Plan::Step& step : plan.steps) {
+  for (const Schedule::Step& step : schedule_.steps) {
     const TenonOperands& operands = operands_.emplace_back(make_operands(
         step.attributes == nullptr ? AttributeSlots() : step.attributes->slots(),
         Inputs(next, step.inputs.size()), Outputs(next + step.inputs.size(), step.outputs.size())));
     next += step.inputs.size() + step.outputs.size();
 
     KernelCall* call = nullptr;
-    if (step.kernel != nullptr) {
-      call =
-          &calls_.emplace_back(*step.kernel, operands, KernelCall::Phase::running, &cancellation_);
+    if (const Kernel* kernel = plan.kernel(step)) {
+      call = &calls_.emplace_back(*kernel, operands, KernelCall::Phase::running, &cancellation_);
       call->flags = TENON_CALL_PLANNED;
     }
     calls_by_step_.push_back(call);
@@ -70,7 +76,7 @@ Frame::Frame(const Plan& plan, SubgraphRunner& subgraphs)
   }
 }
 
-DirectBody* Frame::add_direct_body(const Plan::Step& step) {
+DirectBody* Frame::add_direct_body(const Schedule::Step& step) {
   if (step.group == nullptr || step.group->steps.size() > 1) {
     return nullptr;
   }
@@ -81,7 +87,7 @@ DirectBody* Frame::add_direct_body(const Plan::Step& step) {
   }
   const TenonBodyDef& body = *step.group->steps[0].body;
   const TenonTensor& output = headers_[step.outputs[0]];
-  return DirectBody::fits(plan_.device, body, span_of(inputs), output)
+  return DirectBody::fits(schedule_.device, body, span_of(inputs), output)
              ? &bodies_.emplace_back(body, step.attributes->slots(), span_of(inputs), output)
              : nullptr;
 }
@@ -114,27 +120,27 @@ std::vector<Tensor> Frame::run(std::span<const Tensor> inputs, std::span<const T
 void Frame::use_arena(std::byte* arena) {
   forget_recording();
   arena_ = arena;
-  for (Plan::Id buffer = 0; buffer < std::ssize(plan_.buffers); ++buffer) {
-    if (plan_.buffers[buffer].kind == Plan::Buffer::Kind::arena) {
-      point(buffer, arena + plan_.buffers[buffer].offset);
+  for (Schedule::Id buffer = 0; buffer < std::ssize(schedule_.buffers); ++buffer) {
+    if (schedule_.buffers[buffer].kind == Schedule::Buffer::Kind::arena) {
+      point(buffer, arena + plan_.offsets[buffer]);
     }
   }
-  for (size_t step = 0; step < plan_.steps.size(); ++step) {
-    if (const Plan::Id workspace = plan_.steps[step].workspace; workspace != Plan::kNone) {
-      calls_by_step_[step]->workspace = arena + plan_.buffers[workspace].offset;
+  for (size_t step = 0; step < schedule_.steps.size(); ++step) {
+    if (KernelCall* call = calls_by_step_[step]; call != nullptr && call->workspace_bytes > 0) {
+      call->workspace = arena + plan_.offsets[schedule_.steps[step].workspace];
     }
   }
 }
 
-void Frame::point(Plan::Id buffer, void* memory) {
-  for (const Plan::Id operand : plan_.buffers[buffer].operands) {
-    headers_[operand].data = static_cast<std::byte*>(memory) + plan_.operands[operand].byte_offset;
+void Frame::point(Schedule::Id buffer, void* memory) {
+  for (const Schedule::Id operand : schedule_.buffers[buffer].operands) {
+    headers_[operand].data = static_cast<std::byte*>(memory) + plan_.operand(operand).byte_offset;
   }
 }
 
-void Frame::hold(Plan::Id buffer, Tensor tensor) {
-  if (plan_.buffers[buffer].is_placed) {
-    tensor = placed(state_of(tensor), plan_.device, true);
+void Frame::hold(Schedule::Id buffer, Tensor tensor) {
+  if (schedule_.buffers[buffer].is_placed) {
+    tensor = placed(state_of(tensor), schedule_.device, true);
   }
   point(buffer, state_of(tensor).data);
   held_[buffer] = std::move(tensor);
@@ -142,9 +148,9 @@ void Frame::hold(Plan::Id buffer, Tensor tensor) {
 
 void Frame::take_inputs(std::span<const Tensor> inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
-    const Plan::Id operand = plan_.inputs[index];
-    const Plan::Id buffer = plan_.operands[operand].buffer;
-    if (plan_.buffers[buffer].kind == Plan::Buffer::Kind::arena) {
+    const Schedule::Id operand = schedule_.inputs[index];
+    const Schedule::Id buffer = schedule_.operands[operand].buffer;
+    if (schedule_.buffers[buffer].kind == Schedule::Buffer::Kind::arena) {
       copy_elements(state_of(inputs[index]), state_of(tensor_of(operand)));
     } else {
       hold(buffer, inputs[index]);
@@ -153,34 +159,34 @@ void Frame::take_inputs(std::span<const Tensor> inputs) {
 }
 
 void Frame::make_results(std::span<const Tensor> inputs, std::span<const Tensor> targets) {
-  for (int32_t output = 0; output < std::ssize(plan_.outputs); ++output) {
-    const Plan::Operand& operand = plan_.operands[plan_.outputs[output]];
-    const TensorState& type = state_of(operand.tensor);
+  for (int32_t output = 0; output < std::ssize(schedule_.outputs); ++output) {
+    const Schedule::Operand& operand = schedule_.operands[schedule_.outputs[output]];
+    const TensorState& type = state_of(plan_.parts[operand.part].tensor);
     const TensorState* target = targets.empty() ? nullptr : Access::state(targets[output]);
     if (target != nullptr) {
-      check_target(plan_.graph.outputs[output], type, targets[output]);
+      check_target(schedule_.graph.outputs[output], type, targets[output]);
     }
-    if (operand.buffer == Plan::kNone || plan_.buffers[operand.buffer].output != output) {
+    if (operand.buffer == Schedule::kNone || schedule_.buffers[operand.buffer].output != output) {
       continue;
     }
 
     const auto overlaps = [target](const Tensor& input) {
       return may_overlap(*target, state_of(input));
     };
-    const bool is_direct = target != nullptr && target->device == &plan_.device &&
+    const bool is_direct = target != nullptr && target->device == &schedule_.device &&
                            target->is_dense() && std::ranges::none_of(inputs, overlaps);
-    hold(operand.buffer,
-         is_direct ? targets[output] : make_tensor(plan_.device, dtype_of(type), sizes_of(type)));
+    hold(operand.buffer, is_direct ? targets[output]
+                                   : make_tensor(schedule_.device, dtype_of(type), sizes_of(type)));
   }
 }
 
 std::vector<Tensor> Frame::collect_outputs(std::span<const Tensor> targets) {
   std::vector<Tensor> outputs;
-  outputs.reserve(plan_.outputs.size());
-  for (const Plan::Id operand : plan_.outputs) {
+  outputs.reserve(schedule_.outputs.size());
+  for (const Schedule::Id operand : schedule_.outputs) {
     outputs.push_back(tensor_of(operand));
   }
-  for (const Plan::Id buffer : holders_) {
+  for (const Schedule::Id buffer : holders_) {
     held_[buffer] = {};
   }
 
@@ -188,13 +194,13 @@ std::vector<Tensor> Frame::collect_outputs(std::span<const Tensor> targets) {
   for (size_t index = 0; index < outputs.size(); ++index) {
     TensorState& output = state_of(outputs[index]);
     const bool is_written = !targets.empty() && outputs[index].is(targets[index]);
-    if (!is_written && (output.device != &plan_.device || !stands_alone(output))) {
-      outputs[index] = copy_on(output, plan_.device);
+    if (!is_written && (output.device != &schedule_.device || !stands_alone(output))) {
+      outputs[index] = copy_on(output, schedule_.device);
     }
   }
   for (size_t index = 0; index < targets.size(); ++index) {
     if (targets[index] && !outputs[index].is(targets[index])) {
-      check_target(plan_.graph.outputs[index], state_of(outputs[index]), targets[index]);
+      check_target(schedule_.graph.outputs[index], state_of(outputs[index]), targets[index]);
       assign(state_of(outputs[index]), state_of(targets[index]));
       outputs[index] = targets[index];
     }
@@ -202,18 +208,18 @@ std::vector<Tensor> Frame::collect_outputs(std::span<const Tensor> targets) {
   return outputs;
 }
 
-Tensor Frame::tensor_of(Plan::Id id) const {
-  const Plan::Operand& operand = plan_.operands[id];
-  if (operand.buffer == Plan::kNone) {
-    return operand.tensor;
+Tensor Frame::tensor_of(Schedule::Id id) const {
+  const Schedule::Operand& operand = schedule_.operands[id];
+  if (operand.buffer == Schedule::kNone) {
+    return plan_.operand(id).tensor;
   }
   if (const Tensor& whole = held_[operand.buffer]) {
-    return plan_.buffers[operand.buffer].whole == id
+    return schedule_.buffers[operand.buffer].whole == id
                ? whole
-               : make_view(state_of(whole), headers_[id], operand.byte_offset);
+               : make_view(state_of(whole), headers_[id], plan_.operand(id).byte_offset);
   }
 
-  Tensor borrowed = make_shell(plan_.device, headers_[id]);
+  Tensor borrowed = make_shell(schedule_.device, headers_[id]);
   state_of(borrowed).set_strides(strides_of(headers_[id]));
   state_of(borrowed).data = headers_[id].data;
   return borrowed;
@@ -241,16 +247,16 @@ void Frame::run_steps_watched(std::vector<std::chrono::nanoseconds>* times) {
   using Clock = std::chrono::steady_clock;
   if (times != nullptr) {
     times->clear();
-    plan_.device.synchronize();
+    schedule_.device.synchronize();
   }
 
-  for (size_t index = 0; index < plan_.steps.size(); ++index) {
+  for (size_t index = 0; index < schedule_.steps.size(); ++index) {
     cancellation_.check();
     const Clock::time_point start = times != nullptr ? Clock::now() : Clock::time_point();
     try {
       run_step(index);
       if (times != nullptr) {
-        plan_.device.synchronize();
+        schedule_.device.synchronize();
         times->push_back(Clock::now() - start);
       }
     } catch (...) {
@@ -260,41 +266,43 @@ void Frame::run_steps_watched(std::vector<std::chrono::nanoseconds>* times) {
 }
 
 void Frame::run_step(size_t index) {
-  const Plan::Step& step = plan_.steps[index];
-  if (step.kind == Plan::Step::Kind::kernel) {
+  const Schedule::Step& step = schedule_.steps[index];
+  if (step.kind == Schedule::Step::Kind::kernel) {
     calls_by_step_[index]->run();
-  } else if (step.kind == Plan::Step::Kind::call) {
+  } else if (step.kind == Schedule::Step::Kind::call) {
     run_call(step);
   } else if (recording_stream_ == nullptr) {
-    copy_to_dense(plan_.device, headers_[step.inputs[0]], headers_[step.outputs[0]]);
-  } else if (!plan_.device.make_dense(headers_[step.inputs[0]], headers_[step.outputs[0]],
-                                      recording_stream_)) {
+    copy_to_dense(schedule_.device, headers_[step.inputs[0]], headers_[step.outputs[0]]);
+  } else if (!schedule_.device.make_dense(headers_[step.inputs[0]], headers_[step.outputs[0]],
+                                          recording_stream_)) {
     may_record_ = false;
   }
 
-  for (const Plan::Id buffer : step.releases) {
+  for (const Schedule::Id buffer : step.releases) {
     if (recording_stream_ == nullptr) {
       held_[buffer] = {};
     }
   }
 }
 
-void Frame::run_call(const Plan::Step& step) {
+void Frame::run_call(const Schedule::Step& step) {
   SmallVector<Tensor> tensors;
   SmallVector<const TenonTensor*> inputs;
   SmallVector<const TensorState*> borrowed;
-  for (const Plan::Id operand : step.inputs) {
-    const TensorState* state =
-        Access::state(tensors.emplace_back(operand == Plan::kNone ? Tensor() : tensor_of(operand)));
+  for (const Schedule::Id operand : step.inputs) {
+    const TensorState* state = Access::state(
+        tensors.emplace_back(operand == Schedule::kNone ? Tensor() : tensor_of(operand)));
     inputs.push_back(state);
-    const Plan::Id buffer = state == nullptr ? Plan::kNone : plan_.operands[operand].buffer;
-    if (buffer != Plan::kNone && !held_[buffer]) {
+    const Schedule::Id buffer =
+        state == nullptr ? Schedule::kNone : schedule_.operands[operand].buffer;
+    if (buffer != Schedule::kNone && !held_[buffer]) {
       borrowed.push_back(state);
     }
   }
 
+  Subgraphs::Runner runner(subgraphs_, step.captures.get());
   const Setting setting{
-      .device = &plan_.device, .cancellation = &cancellation_, .subgraphs = &subgraphs_};
+      .device = &schedule_.device, .cancellation = &cancellation_, .subgraphs = &runner};
   SmallVector<Tensor, 2> results(step.outputs.size());
   dispatch({.op = *step.ops[0],
             .attributes = step.attributes->slots(),
@@ -304,10 +312,11 @@ void Frame::run_call(const Plan::Step& step) {
 
   for (size_t index = 0; index < results.size(); ++index) {
     TensorState& result = state_of(results[index]);
-    const Plan::Operand& operand = plan_.operands[step.outputs[index]];
-    if (!fits(result, state_of(operand.tensor))) {
+    const Schedule::Operand& operand = schedule_.operands[step.outputs[index]];
+    const TensorState& type = state_of(plan_.parts[operand.part].tensor);
+    if (!fits(result, type)) {
       blame_plugin("it gives {}, but its hooks gave {} when less was known", type_text(result),
-                   type_text(state_of(operand.tensor)));
+                   type_text(type));
     }
 
     // A view into the arena would outlive the memory's turn.
@@ -317,20 +326,21 @@ void Frame::run_call(const Plan::Step& step) {
 }
 
 void Frame::rethrow_in_step(size_t index) const {
-  const Plan::Step& step = plan_.steps[index];
+  const Schedule::Step& step = schedule_.steps[index];
   const OperatorState& op =
-      step.ops.empty() ? *plan_.graph.nodes[step.source].op : *step.ops.back();
+      step.ops.empty() ? *schedule_.graph.nodes[step.source].op : *step.ops.back();
 
   SmallVector<const TenonTensor*> inputs;
   for (size_t input = 0; step.group == nullptr && !step.ops.empty() && input < step.inputs.size();
        ++input) {
-    const Plan::Id id = step.inputs[input];
-    const Plan::Id buffer = id == Plan::kNone ? Plan::kNone : plan_.operands[id].buffer;
+    const Schedule::Id id = step.inputs[input];
+    const Schedule::Id buffer =
+        id == Schedule::kNone ? Schedule::kNone : schedule_.operands[id].buffer;
     const bool is_held =
-        buffer != Plan::kNone && held_[buffer] && plan_.buffers[buffer].whole == id;
+        buffer != Schedule::kNone && held_[buffer] && schedule_.buffers[buffer].whole == id;
     inputs.push_back(is_held ? &state_of(held_[buffer]) : operands_[index].inputs[input]);
   }
-  rethrow_at(site_in_graph(plan_.graph, step.source, op, span_of(inputs)));
+  rethrow_at(site_in_graph(schedule_.graph, step.source, op, span_of(inputs)));
 }
 
 }  // namespace tenon::detail

@@ -7,7 +7,7 @@
 
 #include "call/direct_body.hpp"
 #include "compile/plan.hpp"
-#include "dispatch/dispatcher.hpp"
+#include "execute/subgraphs.hpp"
 
 namespace tenon::detail {
 
@@ -15,7 +15,7 @@ namespace tenon::detail {
 /// costs one indirect call, and a later run only points the frame at its own tensors.
 class Frame {
  public:
-  Frame(const Plan& plan, SubgraphRunner& subgraphs);
+  Frame(const Plan& plan, Subgraphs& subgraphs);
 
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
@@ -27,21 +27,21 @@ class Frame {
                           std::byte* arena, const RunOptions& options);
 
  private:
-  DirectBody* add_direct_body(const Plan::Step& step);
+  DirectBody* add_direct_body(const Schedule::Step& step);
   void use_arena(std::byte* arena);
-  void point(Plan::Id buffer, void* memory);
-  void hold(Plan::Id buffer, Tensor tensor);
+  void point(Schedule::Id buffer, void* memory);
+  void hold(Schedule::Id buffer, Tensor tensor);
   void take_inputs(std::span<const Tensor> inputs);
   void make_results(std::span<const Tensor> inputs, std::span<const Tensor> targets);
   std::vector<Tensor> collect_outputs(std::span<const Tensor> targets);
 
   /// An operand in the arena gives a tensor that only borrows its memory.
-  [[nodiscard]] Tensor tensor_of(Plan::Id id) const;
+  [[nodiscard]] Tensor tensor_of(Schedule::Id id) const;
 
   void run_steps();
   void run_steps_watched(std::vector<std::chrono::nanoseconds>* times);
   void run_step(size_t index);
-  void run_call(const Plan::Step& step);
+  void run_call(const Schedule::Step& step);
   [[noreturn]] void rethrow_in_step(size_t index) const;
 
   /// Tells whether the steps ran as a recording.
@@ -51,7 +51,8 @@ class Frame {
   void forget_recording();
 
   const Plan& plan_;
-  SubgraphRunner& subgraphs_;
+  const Schedule& schedule_;
+  Subgraphs& subgraphs_;
   Cancellation cancellation_;
   std::byte* arena_ = nullptr;
 
@@ -71,7 +72,7 @@ class Frame {
 
   /// Per buffer, and the buffers that are not in the arena.
   std::vector<Tensor> held_;
-  std::vector<Plan::Id> holders_;
+  std::vector<Schedule::Id> holders_;
 
   void* recording_ = nullptr;
   void* recording_stream_ = nullptr;

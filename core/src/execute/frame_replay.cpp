@@ -11,11 +11,11 @@ bool Frame::try_replay() {
   if (recording_ == nullptr && may_record_ && has_run_) {
     record();
   }
-  return recording_ != nullptr && plan_.device.call(&TenonDeviceDef::replay, recording_);
+  return recording_ != nullptr && schedule_.device.call(&TenonDeviceDef::replay, recording_);
 }
 
 void Frame::record() {
-  DeviceState& device = plan_.device;
+  DeviceState& device = schedule_.device;
   void* stream = nullptr;
   if (!device.call(&TenonDeviceDef::begin_recording, &stream)) {
     may_record_ = false;
@@ -43,13 +43,13 @@ void Frame::record() {
 void Frame::use_stream(void* stream) {
   recording_stream_ = stream;
   for (KernelCall& call : calls_) {
-    call.stream = stream != nullptr ? stream : plan_.device.stream();
+    call.stream = stream != nullptr ? stream : schedule_.device.stream();
   }
 }
 
 void Frame::forget_recording() {
   if (recording_ != nullptr) {
-    plan_.device.call(&TenonDeviceDef::release_recording, std::exchange(recording_, nullptr));
+    schedule_.device.call(&TenonDeviceDef::release_recording, std::exchange(recording_, nullptr));
   }
 }
 

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "base/strings.hpp"
-#include "compile/compiler.hpp"
 #include "device/runtime_state.hpp"
 #include "execute/frame.hpp"
 #include "infer/ports.hpp"
 #include "tensor/transfer.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -23,11 +23,27 @@ Item take_last(std::vector<Item>& items) {
   return last;
 }
 
-StepInfo describe_step(const Plan& plan, const Plan::Step& step) {
-  const TenonTensor& output = state_of(plan.operands[step.outputs[0]].tensor);
-  StepInfo info{.node = plan.graph.nodes[step.source].name,
+void trim_constants(const GraphBody& graph) {
+  for (const GraphValue& value : graph.values) {
+    if (value.constant) {
+      trim_constant(state_of(value.constant));
+    }
+  }
+  for (const GraphNode& node : graph.nodes) {
+    for (const TenonAttribute* attribute : node.attributes->slots()) {
+      if (attribute->kind == TENON_ATTRIBUTE_GRAPH) {
+        trim_constants(*static_cast<const TenonGraph*>(attribute->data));
+      }
+    }
+  }
+}
+
+StepInfo describe_step(const Plan& plan, const Schedule::Step& step) {
+  const TenonTensor& output = state_of(plan.operand(step.outputs[0]).tensor);
+  const Kernel* kernel = plan.kernel(step);
+  StepInfo info{.node = plan.schedule->graph.nodes[step.source].name,
                 .ops = {},
-                .plugin = step.kernel == nullptr ? "" : step.kernel->plugin().info.name,
+                .plugin = kernel == nullptr ? "" : kernel->plugin().info.name,
                 .dtype = dtype_of(output),
                 .shape = partial_shape_of(output)};
   for (const OperatorState* op : step.ops) {
@@ -39,14 +55,19 @@ StepInfo describe_step(const Plan& plan, const Plan::Step& step) {
 }  // namespace
 
 struct FunctionState::Entry {
-  Digest signature;
   Plan plan;
   std::vector<std::unique_ptr<Frame>> idle_frames;
 };
 
 FunctionState::FunctionState(const TenonGraph& graph, DeviceState& device,
-                             const CompileOptions& options, Role role)
-    : graph_(graph), device_(device), options_(options), role_(role) {}
+                             const CompileOptions& options, Compiler::Role role)
+    : graph_(graph),
+      device_(device),
+      options_(options),
+      compiler_(graph, device, options, role),
+      subgraphs_(device, options),
+      variants_(options.plan_cache_size),
+      entries_(options.plan_cache_size) {}
 
 FunctionState::~FunctionState() = default;
 
@@ -71,7 +92,7 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const Run
   lock.unlock();
 
   if (frame == nullptr) {
-    frame = std::make_unique<Frame>(entry->plan, static_cast<SubgraphRunner&>(*this));
+    frame = std::make_unique<Frame>(entry->plan, subgraphs_);
   }
   if (!arena || state_of(arena).shape[0] < entry->plan.arena_bytes) {
     arena = {};
@@ -84,18 +105,6 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const Run
   entry->idle_frames.push_back(std::move(frame));
   idle_arenas_.push_back(std::move(arena));
   return outputs;
-}
-
-std::vector<Tensor> FunctionState::run(const TenonGraph& graph, std::span<const Tensor> inputs,
-                                       const Cancellation& cancellation) {
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<FunctionState>& kept = subgraphs_[graph.shared_from_this()];
-  if (kept == nullptr) {
-    kept = std::make_shared<FunctionState>(graph, device_, options_, Role::subgraph);
-  }
-  const std::shared_ptr<FunctionState> function = kept;
-  lock.unlock();
-  return function->run(inputs, {.cancellation = cancellation});
 }
 
 std::vector<Tensor> FunctionState::targets_in_order(const NamedTensors& targets) const {
@@ -126,57 +135,14 @@ std::shared_ptr<FunctionState::Entry> FunctionState::entry_for(std::span<const T
     signature.add(digest_of_type(state_of(input)));
   }
 
-  std::unique_lock lock(mutex_);
-  if (const auto found = by_signature_.find(signature); found != by_signature_.end()) {
-    entries_.splice(entries_.begin(), entries_, found->second);
-    return entries_.front();
-  }
-  lock.unlock();
-
-  std::shared_ptr<Entry> entry = make_entry(inputs, signature, cancellation);
-  std::shared_ptr<Entry> evicted;
-  lock.lock();
-  if (!by_signature_.contains(signature)) {
-    by_signature_[signature] = entries_.insert(entries_.begin(), entry);
-  }
-  if (entries_.size() > options_.plan_cache_size) {
-    evicted = std::move(entries_.back());
-    entries_.pop_back();
-    by_signature_.erase(evicted->signature);
-  }
-  lock.unlock();
-  return entry;
-}
-
-std::shared_ptr<FunctionState::Entry> FunctionState::make_entry(std::span<const Tensor> inputs,
-                                                                const Digest& signature,
-                                                                const Cancellation& cancellation) {
-  std::vector<ValueType> types;
-  types.reserve(inputs.size());
-  for (const Tensor& input : inputs) {
-    types.push_back({.name = "",
-                     .dtype = dtype_of(state_of(input)),
-                     .shape = partial_shape_of(state_of(input))});
-  }
-
-  std::vector<std::string> warnings;
-  if (role_ == Role::model) {
-    check_input_types(graph_, types, warnings);
-  }
-  Plan plan = make_plan({.graph = graph_,
-                         .device = device_,
-                         .options = options_,
-                         .cache = constants_,
-                         .cancellation = cancellation},
-                        types, warnings);
-
-  if (role_ == Role::model && !warnings.empty() && !has_warned_.exchange(true)) {
-    for (const std::string& warning : warnings) {
-      graph_.runtime().log(LogLevel::warning, warning);
+  return entries_.get(signature, [&] {
+    SmallVector<const TenonTensor*> types;
+    for (const Tensor& input : inputs) {
+      types.push_back(&state_of(input));
     }
-  }
-  return std::make_shared<Entry>(
-      Entry{.signature = signature, .plan = std::move(plan), .idle_frames = {}});
+    return std::make_shared<Entry>(
+        Entry{.plan = compiler_.plan_for(span_of(types), cancellation), .idle_frames = {}});
+  });
 }
 
 PlanInfo FunctionState::warm(const std::vector<ValueType>& inputs) {
@@ -191,23 +157,23 @@ PlanInfo FunctionState::warm(const std::vector<ValueType>& inputs) {
 
   const std::shared_ptr<Entry> entry = entry_for(shells, {});
   PlanInfo info{.steps = {}, .arena_bytes = entry->plan.arena_bytes};
-  for (const Plan::Step& step : entry->plan.steps) {
+  for (const Schedule::Step& step : entry->plan.schedule->steps) {
     info.steps.push_back(describe_step(entry->plan, step));
   }
   return info;
 }
 
-size_t FunctionState::plan_count() {
-  const std::scoped_lock lock(mutex_);
-  return entries_.size();
-}
+size_t FunctionState::plan_count() { return entries_.size(); }
 
 void FunctionState::trim() {
-  const std::scoped_lock lock(mutex_);
-  by_signature_.clear();
   entries_.clear();
+  variants_.clear();
+  subgraphs_.trim();
+  compiler_.trim();
+  trim_constants(graph_);
+
+  const std::scoped_lock lock(mutex_);
   idle_arenas_.clear();
-  subgraphs_.clear();
 }
 
 }  // namespace tenon::detail

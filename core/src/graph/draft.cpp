@@ -16,13 +16,17 @@ int32_t Draft::add_value(GraphValue value) {
   return static_cast<int32_t>(body_.values.size() - 1);
 }
 
+void Draft::claim_input_name(const std::string& name) {
+  if (!input_names_.insert(name).second) {
+    reject("the graph has two inputs named {}", quote(name));
+  }
+}
+
 int32_t Draft::add_input(ValueType type) {
   if (type.name.empty()) {
     type.name = format("input{}", body_.inputs.size());
   }
-  if (!input_names_.insert(type.name).second) {
-    reject("the graph has two inputs named {}", quote(type.name));
-  }
+  claim_input_name(type.name);
 
   body_.input_values.push_back(add_value({.name = type.name}));
   body_.inputs.push_back(std::move(type));
@@ -31,6 +35,13 @@ int32_t Draft::add_input(ValueType type) {
 
 int32_t Draft::add_constant(Tensor constant, std::string name) {
   return add_value({.name = std::move(name), .constant = std::move(constant)});
+}
+
+int32_t Draft::add_optional_input(ValueType type, Tensor constant) {
+  claim_input_name(type.name);
+  body_.optional_values.push_back(add_constant(std::move(constant), type.name));
+  body_.optional_inputs.push_back(std::move(type));
+  return body_.optional_values.back();
 }
 
 const GraphNode& Draft::add_node(const OperatorState& op,

@@ -20,6 +20,9 @@ class Draft {
   int32_t add_input(ValueType type);
   int32_t add_constant(Tensor constant, std::string name);
 
+  /// A constant that a caller may replace.
+  int32_t add_optional_input(ValueType type, Tensor constant);
+
   /// `output_names` may be null, and so may each of them.
   const GraphNode& add_node(const OperatorState& op, std::shared_ptr<const AttributeSet> attributes,
                             std::vector<int32_t> inputs, size_t output_count, std::string_view name,
@@ -32,6 +35,7 @@ class Draft {
 
  private:
   int32_t add_value(GraphValue value);
+  void claim_input_name(const std::string& name);
 
   GraphBody body_;
   std::unordered_map<const OperatorState*, int> unnamed_counts_;

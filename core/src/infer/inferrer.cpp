@@ -6,6 +6,7 @@
 #include "base/strings.hpp"
 #include "call/kept_attributes.hpp"
 #include "tensor/tensor_state.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -13,13 +14,6 @@ namespace {
 /// Facts flow forward in one pass, and backward by one rank or binding in each further one. What
 /// needs more passes stays undetermined, so that no graph takes quadratic time.
 constexpr int kMostPasses = 32;
-
-void add_to_digest(Digest& digest, const Fact& fact) {
-  digest.add(digest_of_type(fact.header()));
-  if (fact.contents) {
-    digest.add_bytes(fact.contents->data(), fact.contents->size() * sizeof(TenonDim));
-  }
-}
 
 }  // namespace
 
@@ -32,7 +26,8 @@ void Inferrer::grow() {
       fact.dims.assign(constant->shape, constant->shape + constant->rank);
       if (is_small_integers(*constant)) {
         Contents contents(1);
-        contents.read(0, *constant, false);
+        const Tensor dense = readable(graph_.values[value].constant);
+        contents.read(0, state_of(dense), false);
         const auto* first = static_cast<const TenonDim*>(contents.data()[0]);
         fact.contents.emplace(first, first + checked_product(sizes_of(*constant)));
       }
@@ -200,7 +195,7 @@ bool Inferrer::visit(size_t index) {
   std::vector<Fact> inputs(node.inputs.size());
   for (size_t input = 0; input < inputs.size(); ++input) {
     if (node.inputs[input] != Graph::kAbsent) {
-      add_to_digest(knowledge, inputs[input] = fact(node.inputs[input]));
+      knowledge.add(digest_of(inputs[input] = fact(node.inputs[input])));
     }
   }
 
@@ -242,6 +237,7 @@ void Inferrer::run_hooks(const GraphNode& node, const std::vector<Fact>& inputs,
 
   AbstractCall call(*node.op, attributes, span_of(operands), node.output_count);
   call.infer_dtypes();
+  offered_.clear();
   for (size_t input = 0; input < inputs.size(); ++input) {
     if (operands[input] != nullptr) {
       offer_contents(call, input, inputs[input]);
@@ -262,7 +258,7 @@ void Inferrer::run_hooks(const GraphNode& node, const std::vector<Fact>& inputs,
   }
 }
 
-void Inferrer::offer_contents(AbstractCall& call, size_t input, const Fact& fact) const {
+void Inferrer::offer_contents(AbstractCall& call, size_t input, const Fact& fact) {
   const GraphNode& node = graph_.nodes[node_];
   const auto from = static_cast<DType>(fact.dtype);
   const DType to = dtype_of(call.input(input));
@@ -273,9 +269,16 @@ void Inferrer::offer_contents(AbstractCall& call, size_t input, const Fact& fact
 
   const Tensor& constant = graph_.values[node.inputs[input]].constant;
   if (constant && node.op->input_slot(input).contents) {
-    call.contents.read(input, state_of(constant), true);
+    call.contents.read(input, state_of(offered_.emplace_back(readable(constant))), true);
   } else if (fact.contents && is_concrete(fact.header())) {
-    call.contents.point_at(input, fact.contents->data());
+    std::vector<TenonDim> elements = *fact.contents;
+    if (guesses_ == Guesses::refused && node.op->input_slot(input).contents) {
+      const auto is_open = [this](TenonDim dim) {
+        return dims_.origin(dim) != DimStore::Origin::named_input;
+      };
+      std::ranges::replace_if(elements, is_open, TENON_DIM_UNKNOWN);
+    }
+    call.contents.set(input, std::move(elements));
   }
 }
 

@@ -12,26 +12,20 @@
 #include "call/diagnosis.hpp"
 #include "dims/dim_store.hpp"
 #include "graph/graph_state.hpp"
+#include "infer/fact.hpp"
 
 namespace tenon::detail {
-
-/// What is known of one value.
-struct Fact {
-  TenonDType dtype = TENON_DTYPE_UNKNOWN;
-  int32_t rank = TENON_RANK_UNKNOWN;
-  SmallVector<TenonDim, 4> dims = {};
-
-  /// The elements of a small integer tensor, if anything is known of them.
-  std::optional<std::vector<TenonDim>> contents = {};
-
-  /// It points into this object.
-  [[nodiscard]] TenonTensor header() const { return type_header(dtype, rank, dims.data()); }
-};
 
 /// Works out the dtypes and shapes of a graph's values. A conflict is thrown. The graph may grow.
 class Inferrer final : private ShapeListener {
  public:
-  explicit Inferrer(const GraphBody& graph) : graph_(graph) {}
+  /// Whether a hook may read, as an element of an input, a size that only the run can tell. It may
+  /// take that at its word, though a number such as 0 would mean something else. A run cannot
+  /// rely on such a guess.
+  enum class Guesses : uint8_t { allowed, refused };
+
+  explicit Inferrer(const GraphBody& graph, Guesses guesses = Guesses::allowed)
+      : graph_(graph), guesses_(guesses) {}
 
   [[nodiscard]] DimStore& dims() { return dims_; }
 
@@ -68,7 +62,7 @@ class Inferrer final : private ShapeListener {
   void grow();
   void learn_from_output(const GraphNode& node);
   void run_hooks(const GraphNode& node, const std::vector<Fact>& inputs, AttributeSlots attributes);
-  void offer_contents(AbstractCall& call, size_t input, const Fact& fact) const;
+  void offer_contents(AbstractCall& call, size_t input, const Fact& fact);
   void refine(int32_t value, Sizes shape);
   void learn(int32_t value, const TenonTensor& type, DimStore::Origin origin);
 
@@ -78,6 +72,7 @@ class Inferrer final : private ShapeListener {
   [[nodiscard]] CallSite site_of_node(const GraphNode& node);
 
   const GraphBody& graph_;
+  Guesses guesses_;
   DimStore dims_;
   std::vector<Fact> facts_;
   std::map<std::string, TenonDim, std::less<>> named_sizes_;
@@ -91,6 +86,7 @@ class Inferrer final : private ShapeListener {
 
   // Of the node whose shape hook is running.
   size_t node_ = 0;
+  std::vector<Tensor> offered_;
   std::map<int, std::vector<TenonDim>> stated_contents_;
 };
 

@@ -10,7 +10,7 @@
 namespace tenon::detail {
 namespace {
 
-void infer_dtypes(const TenonGraph& graph, const TenonDType* inputs, TenonDType* outputs) {
+std::vector<TenonDType> output_dtypes(const TenonGraph& graph, const TenonDType* inputs) {
   std::vector<TenonDType> dtypes(graph.values.size(), TENON_DTYPE_UNKNOWN);
   for (size_t value = 0; value < dtypes.size(); ++value) {
     if (const TensorState* constant = Access::state(graph.values[value].constant)) {
@@ -28,58 +28,127 @@ void infer_dtypes(const TenonGraph& graph, const TenonDType* inputs, TenonDType*
   for (const GraphNode& node : graph.nodes) {
     infer_node_dtypes(graph, node, dtypes);
   }
+
+  std::vector<TenonDType> outputs;
   for (size_t output = 0; output < graph.outputs.size(); ++output) {
-    outputs[output] = dtypes[graph.output_values[output]];
-    check_output_dtype(graph.outputs[output], static_cast<DType>(outputs[output]));
+    outputs.push_back(dtypes[graph.output_values[output]]);
+    check_output_dtype(graph.outputs[output], static_cast<DType>(outputs.back()));
   }
+  return outputs;
 }
 
-/// Carries dims into a subgraph's own store and back, so that nothing learnt there binds outside.
-class Crossing {
- public:
-  Crossing(DimStore& outer, DimStore& inner) : outer_(outer), inner_(inner) {}
+void infer_dtypes(const TenonGraph& graph, const TenonDType* inputs, TenonDType* outputs) {
+  const Digest key = Digest().add_bytes(inputs, graph.inputs.size() * sizeof(TenonDType));
+  const auto infer = [&] {
+    auto facts = std::make_shared<SubgraphFacts>();
+    facts->dtypes = output_dtypes(graph, inputs);
+    return facts;
+  };
+  std::ranges::copy(graph.facts().get(key, infer)->dtypes, outputs);
+}
 
-  TenonDim enter(TenonDim dim) {
-    if (is_known(dim) || dim == TENON_DIM_UNKNOWN) {
-      return dim;
+/// The inputs of a subgraph, as the hook that infers it knows them. Their symbols are numbered in
+/// the order of their appearance, so that other symbols in the same places share one inference.
+class Arguments {
+ public:
+  Arguments(const TenonOperands& operands, const void* const* contents) {
+    for (int input = 0; input < operands.input_count; ++input) {
+      const TenonTensor& type = *operands.inputs[input];
+      check_rank(type.rank);
+      Fact& fact = facts_.emplace_back(Fact::of(type));
+      key_.add(type.dtype).add(type.rank);
+      add_dims(span_of(fact.dims));
+
+      if (contents != nullptr && contents[input] != nullptr && is_small_integers(type)) {
+        const auto* first = static_cast<const TenonDim*>(contents[input]);
+        key_.add_text("contents");
+        add_dims(fact.contents.emplace(first, first + checked_product(sizes_of(type))));
+      }
     }
-    const auto [entry, is_new] = entered_.try_emplace(dim);
-    if (is_new) {
-      entry->second =
-          inner_.make_symbol(outer_.text(dim), DimStore::Origin::named_input, outer_.bounds(dim));
-      sources_[entry->second] = dim;
-    }
-    return entry->second;
   }
 
-  TenonDim leave(TenonDim dim) {
-    return inner_.translate(dim, outer_, [this](TenonDim symbol) {
-      const auto source = sources_.find(symbol);
-      return source == sources_.end() ? TENON_DIM_UNKNOWN : source->second;
+  [[nodiscard]] const Digest& key() const { return key_; }
+
+  /// Sets the inputs, with symbols of the inferrer's own, so that nothing learnt there binds
+  /// outside. Gives those symbols.
+  std::vector<TenonDim> enter(Inferrer& inferrer) const {
+    std::vector<TenonDim> symbols;
+    symbols.reserve(symbolic_.size());
+    for (const TenonDim dim : symbolic_) {
+      symbols.push_back(inferrer.dims().make_symbol(outer_.text(dim), DimStore::Origin::named_input,
+                                                    outer_.bounds(dim)));
+    }
+
+    const auto entered = [&](TenonDim dim) {
+      return places_.contains(dim) ? symbols[places_.at(dim)] : dim;
+    };
+    for (size_t input = 0; input < facts_.size(); ++input) {
+      Fact fact = facts_[input];
+      std::ranges::transform(fact.dims, fact.dims.begin(), entered);
+      if (fact.contents) {
+        std::ranges::transform(*fact.contents, fact.contents->begin(), entered);
+      }
+      inferrer.set_input(input, std::move(fact));
+    }
+    return symbols;
+  }
+
+  /// A dim of the subgraph in terms of the symbols outside.
+  [[nodiscard]] TenonDim leave(const SubgraphFacts& inner, TenonDim dim) const {
+    return inner.dims.translate(dim, outer_, [&](TenonDim symbol) {
+      const auto found = std::ranges::find(inner.symbols, symbol);
+      return found == inner.symbols.end() ? TENON_DIM_UNKNOWN
+                                          : symbolic_[found - inner.symbols.begin()];
     });
   }
 
  private:
-  DimStore& outer_;
-  DimStore& inner_;
-  std::unordered_map<TenonDim, TenonDim> entered_;
-  std::unordered_map<TenonDim, TenonDim> sources_;
-};
+  void add_dims(Sizes dims) {
+    for (const TenonDim dim : dims) {
+      if (!is_symbolic(dim)) {
+        key_.add(dim);
+        continue;
+      }
 
-Fact entering_fact(const TenonTensor& type, const void* contents, Crossing& crossing) {
-  check_rank(type.rank);
-  Fact fact{.dtype = type.dtype, .rank = type.rank};
-  for (const TenonDim dim : sizes_of(type)) {
-    fact.dims.push_back(crossing.enter(dim));
-  }
-  if (contents != nullptr && is_small_integers(type)) {
-    fact.contents.emplace();
-    for (const TenonDim element :
-         Sizes(static_cast<const TenonDim*>(contents), checked_product(sizes_of(type)))) {
-      fact.contents->push_back(crossing.enter(element));
+      const auto [place, is_new] = places_.try_emplace(dim, symbolic_.size());
+      if (is_new) {
+        symbolic_.push_back(dim);
+      }
+      const Interval bounds = outer_.bounds(dim);
+      key_.add(TENON_DIM_UNKNOWN + 1).add(place->second).add(bounds.lowest).add(bounds.highest);
     }
   }
-  return fact;
+
+  DimStore& outer_ = DimStore::current();
+  std::vector<Fact> facts_;
+  std::vector<TenonDim> symbolic_;
+  std::unordered_map<TenonDim, size_t> places_;
+  Digest key_;
+};
+
+std::shared_ptr<const SubgraphFacts> infer_outputs(const TenonGraph& graph,
+                                                   const Arguments& arguments, bool surely_runs) {
+  auto facts = std::make_shared<SubgraphFacts>();
+  Inferrer inferrer(graph, Inferrer::Guesses::refused);
+  facts->symbols = arguments.enter(inferrer);
+  try {
+    inferrer.run();
+  } catch (const Error& error) {
+    if (surely_runs || error.code() != ErrorCode::invalid_input) {
+      throw;
+    }
+    return facts;
+  }
+
+  for (const int32_t output : graph.output_values) {
+    const Fact fact = inferrer.fact(output);
+    auto& shape = facts->shapes.emplace_back();
+    if (fact.rank != TENON_RANK_UNKNOWN) {
+      shape.emplace(fact.dims.begin(), fact.dims.end());
+    }
+  }
+  facts->dims = std::move(inferrer.dims());
+  return facts;
 }
 
 bool infer_shapes(const TenonGraph& graph, const TenonOperands& operands,
@@ -91,29 +160,21 @@ bool infer_shapes(const TenonGraph& graph, const TenonOperands& operands,
            operands.input_count, operands.output_count);
   }
 
-  Inferrer inferrer(graph);
-  Crossing crossing(DimStore::current(), inferrer.dims());
-  for (int input = 0; input < operands.input_count; ++input) {
-    const void* elements = contents == nullptr ? nullptr : contents[input];
-    inferrer.set_input(input, entering_fact(*operands.inputs[input], elements, crossing));
-  }
+  const Arguments arguments(operands, contents);
+  const auto inner =
+      graph.facts().get(Digest(arguments.key()).add_text(surely_runs ? "runs" : "may run"),
+                        [&] { return infer_outputs(graph, arguments, surely_runs); });
 
-  try {
-    inferrer.run();
-  } catch (const Error& error) {
-    if (surely_runs || error.code() != ErrorCode::invalid_input) {
-      throw;
+  for (size_t output = 0; output < inner->shapes.size(); ++output) {
+    TenonTensor& type = *operands.outputs[output];
+    type.rank = TENON_RANK_UNKNOWN;
+    if (const auto& shape = inner->shapes[output]) {
+      type.rank = static_cast<int32_t>(shape->size());
+      std::ranges::transform(*shape, type.shape,
+                             [&](TenonDim dim) { return arguments.leave(*inner, dim); });
     }
-    return false;
   }
-
-  for (int output = 0; output < operands.output_count; ++output) {
-    const Fact fact = inferrer.fact(graph.output_values[output]);
-    operands.outputs[output]->rank = fact.rank;
-    std::ranges::transform(fact.dims, operands.outputs[output]->shape,
-                           [&crossing](TenonDim dim) { return crossing.leave(dim); });
-  }
-  return true;
+  return inner->shapes.size() == graph.outputs.size();
 }
 
 }  // namespace

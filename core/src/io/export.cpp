@@ -7,6 +7,7 @@
 #include "dispatch/expand.hpp"
 #include "infer/inferrer.hpp"
 #include "tensor/tensor_state.hpp"
+#include "tensor/weight.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -22,7 +23,8 @@ class ShownGraph final : public TenonBuilder {
     for (int32_t value = 0; value < std::ssize(body_.values); ++value) {
       Fact& fact = facts_.emplace_back(inferrer.fact(value));
       std::ranges::replace_if(fact.dims, std::not_fn(is_known), TENON_DIM_UNKNOWN);
-      const TensorState* constant = Access::state(body_.values[value].constant);
+      const TensorState* constant =
+          Access::state(constants_.emplace_back(with_elements(body_.values[value].constant)));
       types_.push_back(constant != nullptr ? TenonTensor(*constant) : fact.header());
     }
     for (const GraphNode& node : body_.nodes) {
@@ -54,7 +56,7 @@ class ShownGraph final : public TenonBuilder {
   }
 
   const TenonTensor* read(TenonValue value) override {
-    return Access::state(body_.values[value - 1].constant);
+    return Access::state(constants_[value - 1]);
   }
 
   TenonGraphView view{};
@@ -110,6 +112,7 @@ class ShownGraph final : public TenonBuilder {
   Graph graph_;
   const GraphBody& body_;
   std::deque<Fact> facts_;
+  std::vector<Tensor> constants_;
   std::vector<TenonTensor> types_;
   std::deque<std::vector<TenonValue>> handles_;
   std::deque<TenonNode> nodes_;

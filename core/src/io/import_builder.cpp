@@ -119,6 +119,20 @@ TenonValue ImportBuilder::add_input(const TenonPort& port) {
   return handle_of(value);
 }
 
+TenonValue ImportBuilder::add_optional_input(const TenonPort& port, TenonValue fallback) {
+  require(fallback);
+  if (depth_ > 0 || read(fallback) == nullptr) {
+    blame_plugin("an optional input needs a constant, and cannot be a subgraph's");
+  }
+
+  ValueType type = declared_type(port);
+  const Tensor constant = draft().body().values[fallback - 1].constant;
+  type.dtype = dtype_of(state_of(constant));
+  const TenonValue handle = handle_of(draft().add_optional_input(std::move(type), constant));
+  descriptions_.back() = type_header(state_of(constant).dtype, TENON_RANK_UNKNOWN, nullptr);
+  return handle;
+}
+
 void ImportBuilder::add_output(const TenonPort& port, TenonValue value) {
   const ValueType type = declared_type(port);
   check_output_dtype(type, dtype_of(require(value)));
@@ -193,6 +207,12 @@ void connect_reader_functions(TenonHost& host) {
   host.add_input = [](TenonBuilder* builder, const TenonPort* port, TenonValue* value) {
     return builder->context.serve(
         [&] { *value = ImportBuilder::of(builder).add_input(read_struct(port)); });
+  };
+  host.add_optional_input = [](TenonBuilder* builder, const TenonPort* port, TenonValue fallback,
+                               TenonValue* value) {
+    return builder->context.serve([&] {
+      *value = ImportBuilder::of(builder).add_optional_input(read_struct(port), fallback);
+    });
   };
   host.add_output = [](TenonBuilder* builder, const TenonPort* port, TenonValue value) {
     return builder->context.serve(

@@ -25,6 +25,7 @@ class ImportBuilder final : public TenonBuilder {
   const TenonTensor* read(TenonValue value) override;
 
   TenonValue add_input(const TenonPort& port);
+  TenonValue add_optional_input(const TenonPort& port, TenonValue fallback);
   void add_output(const TenonPort& port, TenonValue value);
 
   /// `stream` holds its elements at `offset`, unless it is null and the reader writes them.

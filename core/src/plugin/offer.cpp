@@ -43,14 +43,15 @@ class Registrar {
     if (definition.name == nullptr || definition.op == nullptr || definition.apply == nullptr) {
       blame_plugin("a rewrite lacks its name, its operator or its function");
     }
-    offer.rewrites.push_back(
-        std::make_unique<Rewrite>(Rewrite{.plugin = &plugin_,
-                                          .name = definition.name,
-                                          .op = definition.op,
-                                          .device = text_or_empty(definition.device),
-                                          .stage = definition.stage,
-                                          .data = definition.data,
-                                          .apply = definition.apply}));
+    offer.rewrites.push_back(std::make_unique<Rewrite>(
+        Rewrite{.plugin = &plugin_,
+                .name = definition.name,
+                .op = definition.op,
+                .device = text_or_empty(definition.device),
+                .stage = definition.stage,
+                .data = definition.data,
+                .apply = definition.apply,
+                .takes_symbols = (definition.flags & TENON_REWRITE_TAKES_SYMBOLS) != 0}));
   }
 
   void add(const TenonDeviceDef& definition) {

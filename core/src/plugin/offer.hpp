@@ -20,6 +20,7 @@ struct Rewrite {
   int stage;
   void* data;
   TenonStatus (*apply)(TenonBuildCall*);
+  bool takes_symbols;
 };
 
 /// A kind of device.

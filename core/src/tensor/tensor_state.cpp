@@ -131,8 +131,18 @@ void TensorState::set_strides(Sizes steps) {
 void TensorState::share(TensorState& source, int64_t byte_offset) {
   base = &source.root();
   retain(base);
-  data = static_cast<std::byte*>(source.data) + byte_offset;
   flags |= source.flags & TENON_TENSOR_CONSTANT;
+  if (source.is_stand_in()) [[unlikely]] {
+    ensure_extras().weight = source.extras->weight;
+    extras->weight_offset = source.extras->weight_offset + byte_offset;
+    return;
+  }
+  data = static_cast<std::byte*>(source.data) + byte_offset;
+}
+
+int64_t TensorState::offset_in_root() {
+  return is_stand_in() ? extras->weight_offset
+                       : static_cast<std::byte*>(data) - static_cast<std::byte*>(root().data);
 }
 
 bool TensorState::is_read_only() {
@@ -192,6 +202,15 @@ Tensor make_shell(DeviceState& device, const TenonTensor& type) {
 Tensor make_tensor(DeviceState& device, DType dtype, Sizes sizes) {
   Tensor tensor = make_shell(device, dtype, sizes);
   Access::state(tensor)->allocate();
+  return tensor;
+}
+
+Tensor make_integers(DeviceState& host, DType dtype, Sizes sizes, Sizes elements) {
+  Tensor tensor = make_tensor(host, dtype, sizes);
+  sdk::visit_dtype<sdk::kIntegers | DType::boolean>(dtype, [&]<typename T>() {
+    std::ranges::transform(elements, static_cast<T*>(state_of(tensor).data),
+                           [](int64_t element) { return static_cast<T>(element); });
+  });
   return tensor;
 }
 

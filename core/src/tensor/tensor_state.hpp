@@ -18,6 +18,7 @@ namespace tenon::detail {
 class DerivedForms;
 class Trace;
 struct KeptMemory;
+class Weight;
 
 /// What is behind a Tensor. Kernels read it directly, and a small one holds its elements too, so a
 /// small eager result costs one block from a thread-local list.
@@ -35,6 +36,10 @@ struct TensorState : TenonTensor {
     bool derives_from_attachment = false;
     std::shared_ptr<Trace> trace;
     int32_t trace_value = -1;
+
+    /// Of a stand-in: the elements of its root, and how far into them it starts.
+    std::shared_ptr<Weight> weight;
+    int64_t weight_offset = 0;
   };
 
   explicit TensorState(DeviceState& owner);
@@ -89,6 +94,12 @@ struct TensorState : TenonTensor {
   [[nodiscard]] bool stems_from_attachment() const {
     return extras != nullptr && (extras->attachment != nullptr || extras->derives_from_attachment);
   }
+
+  /// Whether it is a constant whose elements have to be asked for: see `Weight`.
+  [[nodiscard]] bool is_stand_in() const { return extras != nullptr && extras->weight != nullptr; }
+
+  /// How many bytes into the memory of its root it starts.
+  [[nodiscard]] int64_t offset_in_root();
 
   /// Rejects a tensor that is read-only, and otherwise counts a new version of its memory.
   void begin_write();
@@ -151,6 +162,9 @@ Tensor make_shell(DeviceState& device, const TenonTensor& type);
 
 /// A dense tensor whose elements are not initialised.
 Tensor make_tensor(DeviceState& device, DType dtype, Sizes sizes);
+
+/// A tensor of integers or bools in the host's memory, with these elements.
+Tensor make_integers(DeviceState& host, DType dtype, Sizes sizes, Sizes elements);
 
 /// A part of the memory of `source` with the dtype, shape and strides of `layout`.
 Tensor make_view(TensorState& source, const TenonTensor& layout, int64_t byte_offset);

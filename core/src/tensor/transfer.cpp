@@ -52,8 +52,7 @@ Tensor constant_on(TensorState& constant, DeviceState& device) {
   if (&root == &constant) {
     return moved;
   }
-  return make_view(state_of(moved), constant,
-                   static_cast<std::byte*>(constant.data) - static_cast<std::byte*>(root.data));
+  return make_view(state_of(moved), constant, constant.offset_in_root());
 }
 
 /// Only a rearrangement of the whole is kept: slices and broadcasts come in endless variety.

@@ -41,7 +41,7 @@ TENON_REGISTER(plugin) {
       .gradient(cast_gradient)
       .body("cpu", convert_block);
 
-  plugin.rewrite("drop_idle_cast", "cast", drop_idle_cast);
+  plugin.rewrite("drop_idle_cast", "cast", drop_idle_cast, {.takes_symbols = true});
 }
 
 }  // namespace tenon::elementwise

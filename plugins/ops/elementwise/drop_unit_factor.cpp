@@ -32,8 +32,8 @@ void drop_unit_divisor(RewriteContext& ctx) { keep_if_other_is_one(ctx, 0); }
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.rewrite("drop_unit_factor", "multiply", drop_unit_factor);
-  plugin.rewrite("drop_unit_divisor", "divide", drop_unit_divisor);
+  plugin.rewrite("drop_unit_factor", "multiply", drop_unit_factor, {.takes_symbols = true});
+  plugin.rewrite("drop_unit_divisor", "divide", drop_unit_divisor, {.takes_symbols = true});
 }
 
 }  // namespace tenon::elementwise

@@ -76,7 +76,7 @@ TENON_REGISTER(plugin) {
       .gradient(where_gradient, {"condition"})
       .body("cpu", where_block);
 
-  plugin.rewrite("drop_constant_choice", "where", drop_constant_choice);
+  plugin.rewrite("drop_constant_choice", "where", drop_constant_choice, {.takes_symbols = true});
 }
 
 }  // namespace tenon::elementwise

@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <tenon/plugin.hpp>
+#include <vector>
 
-#include "reshape.hpp"
 #include "transpose.hpp"
 
 namespace tenon::layout {
@@ -12,14 +13,8 @@ namespace {
 
 using namespace sdk;
 
-/// Sizes or axes that arrive in the run have yet to be checked, so their call has to stay.
-bool has_constant_arguments(const Node& node) {
-  return std::ranges::all_of(node.inputs(1),
-                             [](Value value) { return !value || value.is_constant(); });
-}
-
 void drop_if_shape_is_kept(RewriteContext& ctx) {
-  if (has_constant_arguments(ctx) && surely_equal(ctx.input(0).shape(), ctx.output().shape())) {
+  if (surely_equal(ctx.input(0).shape(), ctx.output().shape())) {
     ctx.set_output(0, ctx.input(0));
   }
 }
@@ -51,36 +46,51 @@ void simplify_transpose(RewriteContext& ctx) {
 
 void merge_reshapes(RewriteContext& ctx) {
   const std::optional<Node> inner = ctx.producer(ctx.input(0));
-  if (inner && has_constant_arguments(ctx) && has_constant_arguments(*inner) &&
+  if (inner &&
       (inner->op() == "reshape" || inner->op() == "expand_dims" || inner->op() == "squeeze")) {
-    const Extents shape = ctx.output().shape().extents();
-    ctx.set_output(0, ctx.call("reshape", {inner->input(0)}, {{"shape", shape}}));
+    ctx.set_output(0, ctx.call("reshape", {inner->input(0), ctx.sizes(ctx.output().shape())}));
   }
 }
 
-/// The transpose of a dense tensor of shape `original` that has this shape and these strides.
-std::optional<Extents> matching_permutation(const Extents& original, const Extents& shape,
-                                            const Extents& strides) {
-  const Extents original_strides = dense_strides(original);
-  const int64_t rank = original.size();
+/// Per axis of `flat`, the axes of `original` that it merges, leaving out those of size 1.
+std::optional<std::vector<Extents>> merged_axes(const Shape& original, const Shape& flat) {
+  std::vector<Extents> runs;
+  int64_t next = 0;
+  for (const Dim size : flat) {
+    Extents& run = runs.emplace_back();
+    for (Dim merged = 1; !surely_equal(merged, size); merged = merged * original[next++]) {
+      if (next == original.rank()) {
+        return std::nullopt;
+      }
+      if (!original[next].is(1)) {
+        run.push_back(next);
+      }
+    }
+  }
+  return runs;
+}
+
+/// The permutation that gives `original` this shape, with the `moved` axes in their order. The
+/// others have the size 1, and keep theirs.
+std::optional<Extents> completed_permutation(const Shape& original, const Extents& moved,
+                                             const Shape& shape) {
+  Extents ones;
+  for (int64_t axis = 0; axis < original.rank(); ++axis) {
+    if (original[axis].is(1)) {
+      ones.push_back(axis);
+    }
+  }
 
   Extents permutation;
-  AxisSet used;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    // Axes of size 1 are all alike, and keep their order.
-    const auto matches = [&](int64_t source) {
-      return !used.contains(source) && original[source] == shape[axis] &&
-             (shape[axis] == 1 || original_strides[source] == strides[axis]);
-    };
-
-    int64_t source = 0;
-    while (source < rank && !matches(source)) {
-      ++source;
-    }
-    if (source == rank) {
+  std::span<const int64_t> ones_left = ones;
+  std::span<const int64_t> moved_left = moved;
+  for (const Dim size : shape) {
+    std::span<const int64_t>& left = size.is(1) ? ones_left : moved_left;
+    if (left.empty() || !surely_equal(original[left.front()], size)) {
       return std::nullopt;
     }
-    permutation.push_back(used.insert(source, rank));
+    permutation.push_back(left.front());
+    left = left.subspan(1);
   }
   return permutation;
 }
@@ -90,27 +100,23 @@ void see_through_flattened_transpose(RewriteContext& ctx) {
   const std::optional<Node> transpose = ctx.producer(ctx.input(0), "transpose");
   const std::optional<Node> flatten =
       transpose ? ctx.producer(transpose->input(0), "reshape") : std::nullopt;
-  if (!flatten || !has_constant_arguments(ctx) || !has_constant_arguments(*flatten)) {
+  if (!flatten || flatten->input(0).rank() != ctx.output().rank() ||
+      ctx.output().shape().count().is(0)) {
     return;
   }
 
   const Value x = flatten->input(0);
-  const Extents original = x.shape().extents();
-  const Extents shape = ctx.output().shape().extents();
-  if (original.size() != shape.size() || product(shape) == 0) {
+  const Shape flat = flatten->output().shape();
+  const std::optional<std::vector<Extents>> runs = merged_axes(x.shape(), flat);
+  if (!runs) {
     return;
   }
 
-  // Follow the strides that a dense `x` would have through all three calls.
-  const Extents flat = flatten->output().shape().extents();
-  const Extents order = permutation_of(*transpose, flat.size());
-  const std::optional<Extents> strides = reshaped_strides(
-      permuted<Extents>(flat, order), permuted<Extents>(dense_strides(flat), order), shape);
-  if (!strides) {
-    return;
+  Extents moved;
+  for (const int64_t axis : permutation_of(*transpose, flat.rank())) {
+    moved.append((*runs)[axis]);
   }
-
-  if (const std::optional<Extents> permutation = matching_permutation(original, shape, *strides)) {
+  if (const auto permutation = completed_permutation(x.shape(), moved, ctx.output().shape())) {
     ctx.set_output(0, transpose_unless_identity(ctx, x, *permutation));
   }
 }
@@ -118,12 +124,15 @@ void see_through_flattened_transpose(RewriteContext& ctx) {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.rewrite("drop_identity_reshape", "reshape", drop_if_shape_is_kept);
-  plugin.rewrite("drop_identity_broadcast", "broadcast_to", drop_if_shape_is_kept);
-  plugin.rewrite("drop_full_slice", "slice", drop_full_slice);
-  plugin.rewrite("simplify_transpose", "transpose", simplify_transpose);
-  plugin.rewrite("merge_reshapes", "reshape", merge_reshapes);
-  plugin.rewrite("see_through_flattened_transpose", "reshape", see_through_flattened_transpose);
+  plugin.rewrite("drop_identity_reshape", "reshape", drop_if_shape_is_kept,
+                 {.takes_symbols = true});
+  plugin.rewrite("drop_identity_broadcast", "broadcast_to", drop_if_shape_is_kept,
+                 {.takes_symbols = true});
+  plugin.rewrite("drop_full_slice", "slice", drop_full_slice, {.takes_symbols = true});
+  plugin.rewrite("simplify_transpose", "transpose", simplify_transpose, {.takes_symbols = true});
+  plugin.rewrite("merge_reshapes", "reshape", merge_reshapes, {.takes_symbols = true});
+  plugin.rewrite("see_through_flattened_transpose", "reshape", see_through_flattened_transpose,
+                 {.takes_symbols = true});
 }
 
 }  // namespace tenon::layout

@@ -27,8 +27,8 @@ std::optional<Layer> layer_behind(const RewriteContext& ctx, Value value) {
   const std::optional<Node> reshape = ctx.sole_producer(value, "reshape");
   const std::optional<Node> linear =
       ctx.sole_producer(reshape ? reshape->input(0) : value, "linear");
-  if (!linear || linear->input(3) || (reshape && !reshape->input(1).is_constant()) ||
-      value.rank() == 0 || !surely_equal(value.shape(), ctx.output().shape()) ||
+  if (!linear || linear->input(3) || value.rank() == 0 ||
+      !surely_equal(value.shape(), ctx.output().shape()) ||
       !surely_equal(value.shape().at(-1), linear->output().shape().at(-1))) {
     return std::nullopt;
   }
@@ -44,7 +44,7 @@ std::optional<Layer> layer_behind(const RewriteContext& ctx, Value value) {
 Value reshaped(Value value, const Shape& shape) {
   return surely_equal(value.shape(), shape)
              ? value
-             : value.owner().call("reshape", {value}, {{"shape", Ints(shape.extents())}});
+             : value.owner().call("reshape", {value, value.owner().sizes(shape)});
 }
 
 void replace_with(RewriteContext& ctx, const Layer& layer) {
@@ -97,10 +97,14 @@ void absorb_activation(RewriteContext& ctx) {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.rewrite("matmul_to_linear", "matmul", start_layer, {.stage = kEpilogueStage});
-  plugin.rewrite("linear_add", "add", absorb_addition, {.stage = kEpilogueStage});
-  plugin.rewrite("linear_relu", "relu", absorb_activation, {.stage = kEpilogueStage});
-  plugin.rewrite("linear_gelu", "gelu", absorb_activation, {.stage = kEpilogueStage});
+  plugin.rewrite("matmul_to_linear", "matmul", start_layer,
+                 {.stage = kEpilogueStage, .takes_symbols = true});
+  plugin.rewrite("linear_add", "add", absorb_addition,
+                 {.stage = kEpilogueStage, .takes_symbols = true});
+  plugin.rewrite("linear_relu", "relu", absorb_activation,
+                 {.stage = kEpilogueStage, .takes_symbols = true});
+  plugin.rewrite("linear_gelu", "gelu", absorb_activation,
+                 {.stage = kEpilogueStage, .takes_symbols = true});
 }
 
 }  // namespace tenon::linalg

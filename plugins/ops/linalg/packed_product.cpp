@@ -25,6 +25,18 @@ MatrixBatch with_dense_left(const PrepareContext& ctx) {
   return {TensorView(left.dtype(), left.shape(), strides, nullptr), ctx.input(1)};
 }
 
+/// Its leading axes, if any, have the size 1. A vector is one column.
+void unpack_right(const void* packed, const TensorView& right, Threads threads) {
+  const bool is_matrix = right.rank() > 1;
+  const int64_t row_axis = is_matrix ? right.rank() - 2 : 0;
+  const gemm::Matrix like{.data = nullptr,
+                          .rows = right.shape()[row_axis],
+                          .columns = is_matrix ? right.shape().back() : 1,
+                          .row_stride = right.strides()[row_axis],
+                          .column_stride = right.strides().back()};
+  gemm::unpack(static_cast<const float*>(packed), like, right.data<float>(), threads);
+}
+
 }  // namespace
 
 int64_t reserve_floats(PrepareContext& ctx, Dim count) {
@@ -75,8 +87,8 @@ PackedProduct::PackedProduct(PrepareContext& ctx, const MatrixBatch& given)
     gemm::pack({right.data<float>(), batch_.depth, batch_.columns, strides.row, strides.column},
                static_cast<float*>(packed), ctx.threads());
   };
-  packed_constant_ =
-      static_cast<const float*>(ctx.pack(1, key, (Dim(packed_count_) * kFloatBytes).value(), pack));
+  packed_constant_ = static_cast<const float*>(
+      ctx.pack_reversibly<unpack_right>(1, key, (Dim(packed_count_) * kFloatBytes).value(), pack));
 }
 
 gemm::Matrix PackedProduct::right_matrix(const float* right, int64_t pair) const {

@@ -43,7 +43,8 @@ Factors expand(const RewriteContext& ctx, Factors pending) {
       continue;
     }
 
-    const bool may_expand = expansions < kMostExpansions && ctx.use_count(value) == 1;
+    const bool may_expand =
+        expansions < kMostExpansions && !value.is_constant() && ctx.use_count(value) == 1;
     const std::optional<Node> node = may_expand ? ctx.producer(value) : std::nullopt;
     if (const std::optional<Factors> inner = node ? direct_factors(*node) : std::nullopt) {
       result.coefficient *= inner->coefficient;

@@ -127,7 +127,8 @@ void recognise_attention(RewriteContext& ctx) {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.rewrite("attention", "matmul", recognise_attention, {.stage = kRecognitionStage});
+  plugin.rewrite("attention", "matmul", recognise_attention,
+                 {.stage = kRecognitionStage, .takes_symbols = true});
 }
 
 }  // namespace tenon::nn

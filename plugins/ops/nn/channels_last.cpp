@@ -49,7 +49,9 @@ bool follows_channels_last_conv(const RewriteContext& ctx, Value value) {
 
   Values ancestors = {value};
   for (size_t index = 0; index < std::min(ancestors.size(), kMostAncestors); ++index) {
-    const std::optional<Node> node = ctx.producer(ancestors[index]);
+    const std::optional<Node> node = ancestors[index] && !ancestors[index].is_constant()
+                                         ? ctx.producer(ancestors[index])
+                                         : std::nullopt;
     if (node && (node->op() == "conv" || node->op() == "conv_input_gradient")) {
       return node->attr<bool>("channels_last");
     }
@@ -97,7 +99,7 @@ Value with_channels_last(const RewriteContext& ctx, Value value, int64_t rank) {
 Values movable_inputs(const RewriteContext& ctx) {
   Values inputs = ctx.inputs();
   if (ctx.op() == "conv_input_gradient" || ctx.op() == "average_pool_gradient") {
-    const Value shape = ctx.integers(inputs.back().shape().extents());
+    const Value shape = ctx.sizes(inputs.back().shape());
     inputs.back() = ctx.call("broadcast_to", {ctx.scalar(0, inputs.back().dtype()), shape});
   }
   return inputs;
@@ -190,7 +192,8 @@ void cancel_layout_change(RewriteContext& ctx) {
 TENON_REGISTER(plugin) {
   for (const char* device : {"cpu", "cuda"}) {
     const auto add = [&](const char* op, Rewrite rule) {
-      plugin.rewrite("channels_last", op, rule, {.device = device, .stage = 30});
+      plugin.rewrite("channels_last", op, rule,
+                     {.device = device, .stage = 30, .takes_symbols = true});
     };
 
     add("conv", move_conv_channels);

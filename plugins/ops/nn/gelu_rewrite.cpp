@@ -113,8 +113,10 @@ void recognise_gelu(RewriteContext& ctx) {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.rewrite("gelu_from_product", "multiply", recognise_gelu, {.stage = kRecognitionStage});
-  plugin.rewrite("gelu_from_quotient", "divide", recognise_gelu, {.stage = kRecognitionStage});
+  plugin.rewrite("gelu_from_product", "multiply", recognise_gelu,
+                 {.stage = kRecognitionStage, .takes_symbols = true});
+  plugin.rewrite("gelu_from_quotient", "divide", recognise_gelu,
+                 {.stage = kRecognitionStage, .takes_symbols = true});
 }
 
 }  // namespace tenon::nn

@@ -11,24 +11,33 @@ namespace {
 
 using namespace sdk;
 
-/// The sizes of a call, if it is one of float32 images, with some elements and its channels last.
-std::optional<Convolution> sizes_of(const std::optional<Node>& call) {
-  if (!call || !call->attr<bool>("channels_last") || call->output().dtype() != DType::float32 ||
-      call->output().rank() != 4) {
-    return std::nullopt;
-  }
+constexpr int64_t kRank = 4;
 
-  const Extents x = call->input(kConvX).shape().extents();
-  const Extents y = call->output().shape().extents();
-  if (product(x) == 0 || product(y) == 0) {
-    return std::nullopt;
-  }
-  return Convolution(*call, x, call->input(kConvWeight).shape().extents(), y);
+/// Whether it is a call on float32 images, with some elements and its channels last.
+bool takes_images(const std::optional<Node>& conv) {
+  return conv && conv->attr<bool>("channels_last") && conv->output().dtype() == DType::float32 &&
+         conv->output().rank() == kRank && surely_less(0, conv->input(kConvX).shape().count()) &&
+         surely_less(0, conv->output().shape().count());
 }
 
-bool is_pointwise(const std::optional<Convolution>& conv) {
-  return conv && conv->groups == 1 &&
-         std::ranges::all_of(conv->window.axes, &WindowAxis::is_identity);
+Dim tap_count(const Node& conv) { return conv.input(kConvWeight).shape().slice(2, kRank).count(); }
+
+bool is_pointwise(const std::optional<Node>& conv) {
+  const auto all_are = [&](const char* list, int64_t number) {
+    return std::ranges::all_of(conv->attr<Ints>(list),
+                               [number](int64_t item) { return item == number; });
+  };
+  return takes_images(conv) && conv->attr<int64_t>("groups") == 1 && tap_count(*conv).is(1) &&
+         all_are("strides", 1) && all_are("pads", 0);
+}
+
+bool is_depthwise(const std::optional<Node>& conv) {
+  if (!takes_images(conv)) {
+    return false;
+  }
+  const auto groups = conv->attr<int64_t>("groups");
+  return groups > 1 && conv->input(kConvX).shape().back().is(groups) &&
+         conv->output().shape().back().is(groups) && tap_count(*conv).value() <= kMostDepthwiseTaps;
 }
 
 /// The convolution before a call, if only that call uses it and it adds no residual.
@@ -40,20 +49,19 @@ std::optional<Node> inner_conv(const RewriteContext& ctx, const Node& call) {
 void join_convolutions(RewriteContext& ctx) {
   const Node& project = ctx;
   const std::optional<Node> filter = inner_conv(ctx, project);
-  const std::optional<Convolution> depthwise = sizes_of(filter);
-  if (!filter || !depthwise || !is_depthwise(*depthwise) || !is_pointwise(sizes_of(project))) {
+  if (!filter || !is_depthwise(filter) || !is_pointwise(project)) {
     return;
   }
 
   std::optional<Node> expand = inner_conv(ctx, *filter);
-  if (!is_pointwise(sizes_of(expand))) {
+  if (!is_pointwise(expand)) {
     expand.reset();
   }
 
   // Each band of rows reads the weights again, which pays only if the hidden layer outweighs them.
   const Value x = (expand ? *expand : *filter).input(kConvX);
   const Dim weights_per_channel = project.output().shape()[3] + (expand ? x.shape()[3] : Dim(0));
-  if (depthwise->window.output_pixels < weights_per_channel.value()) {
+  if (ctx.is_less(filter->output().shape().slice(1, kRank - 1).count(), weights_per_channel)) {
     return;
   }
 
@@ -80,7 +88,8 @@ void join_convolutions(RewriteContext& ctx) {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.rewrite("separable_conv", "conv", join_convolutions, {.device = "cpu", .stage = 40});
+  plugin.rewrite("separable_conv", "conv", join_convolutions,
+                 {.device = "cpu", .stage = 40, .takes_symbols = true});
 }
 
 }  // namespace tenon::nn::separable

@@ -103,6 +103,24 @@ void pack(const Matrix& right, float* packed, sdk::Threads threads) {
                        pack_panels);
 }
 
+void unpack(const float* packed, const Matrix& like, float* right, sdk::Threads threads) {
+  const int64_t width = panel_width();
+  const auto unpack_panels = [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin * width; first < end * width; first += width) {
+      const int64_t columns = std::min(width, like.columns - first);
+      for (int64_t row = 0; row < like.rows; ++row) {
+        const float* from = packed + (first * like.rows) + (row * width);
+        float* to = right + (row * like.row_stride) + (first * like.column_stride);
+        for (int64_t column = 0; column < columns; ++column) {
+          to[column * like.column_stride] = from[column];
+        }
+      }
+    }
+  };
+  threads.parallel_for(ceil_divide(like.columns, width), sdk::grain_for(like.rows * width),
+                       unpack_panels);
+}
+
 int64_t grain_for(int64_t rows, int64_t columns, int64_t depth) {
   // Even a single row has to fetch the whole right operand.
   const auto bounded = [](int64_t size, int64_t least) {

@@ -27,6 +27,9 @@ int64_t packed_count(int64_t depth, int64_t columns);
 /// Writes the packed form of a right operand.
 void pack(const Matrix& right, float* packed, sdk::Threads threads = sdk::Threads());
 
+/// Undoes `pack`, into a matrix with the sizes and strides of `like`.
+void unpack(const float* packed, const Matrix& like, float* right, sdk::Threads threads);
+
 /// A strict GELU gives NaN at minus infinity.
 enum class Activation { none, relu, gelu, gelu_tanh, strict_gelu, strict_gelu_tanh };
 

@@ -24,7 +24,7 @@ extern "C" {
 
 /* The ABI that this header describes. */
 #define TENON_ABI_MAJOR 1
-#define TENON_ABI_MINOR 0
+#define TENON_ABI_MINOR 1
 
 /* The highest rank of a tensor. */
 #define TENON_MAX_RANK 32
@@ -316,6 +316,11 @@ typedef struct TenonKernelDef {
  */
 typedef TenonStatus (*TenonPacker)(void* closure, const TenonTensor* constant, void* packed);
 
+/* Since 1.1: undoes a packer. It writes every element of `constant`, which has the dtype, shape and
+ * strides that the packer saw. Both are in host memory. */
+typedef void (*TenonUnpacker)(const void* packed, const TenonTensor* constant,
+                              const TenonThreads* threads);
+
 /* Builds a graph, or executes each call at once. */
 typedef struct TenonBuilder TenonBuilder;
 
@@ -422,6 +427,12 @@ typedef struct TenonOperatorDef {
   TenonStatus (*gradient)(TenonBuildCall* call);
 } TenonOperatorDef;
 
+enum {
+  /* Since 1.1: it may be shown sizes as symbols, and what it then does holds whatever they stand
+   * for. Otherwise a function in which it meets one is compiled anew for each shape. */
+  TENON_REWRITE_TAKES_SYMBOLS = 1
+};
+
 /* A rule that the compiler tries on every call of `op`. Stages run in rising order, each until
  * nothing changes. Its results must have the dtypes and shapes of the outputs they replace. */
 typedef struct TenonRewriteDef {
@@ -432,6 +443,7 @@ typedef struct TenonRewriteDef {
   const char* device; /* Null for every device. */
   void* data;
   TenonStatus (*apply)(TenonBuildCall* call);
+  uint64_t flags; /* Since 1.1. */
 } TenonRewriteDef;
 
 /* Which of a copy's ends are in the device's memory. */
@@ -720,6 +732,25 @@ typedef struct TenonHost {
   /* Shows the call's graph, or that of an attribute of a node shown before. */
   TenonStatus (*show_graph)(TenonWriteGraphCall* call, const TenonGraph* graph,
                             const TenonGraphView** view);
+
+  /* Since 1.1. */
+
+  /* Like `pack`, for a form from which `unpacker` gives the constant back bit for bit. The host may
+   * then keep that form alone. */
+  TenonStatus (*pack_reversibly)(TenonKernelCall* call, int32_t input, const char* key,
+                                 uint64_t bytes, TenonPacker packer, void* closure,
+                                 TenonUnpacker unpacker, const void** packed);
+  /* On every builder: adds an int64 vector of dims. Declines if it cannot follow one of them. */
+  TenonStatus (*add_sizes)(TenonBuilder* builder, const TenonDim* dims, int32_t count,
+                           TenonValue* value);
+  /* On every builder: whether `left < right` for the shapes at hand. What is built then serves only
+   * shapes with the same answer. Declines if there is no telling. */
+  TenonStatus (*assume_order)(TenonBuilder* builder, TenonDim left, TenonDim right,
+                              uint32_t* is_less);
+  /* In readers: adds an input of the whole graph that a caller may give by name. It is otherwise
+   * the constant `fallback`, but to the reader it is no constant. */
+  TenonStatus (*add_optional_input)(TenonBuilder* builder, const TenonPort* port,
+                                    TenonValue fallback, TenonValue* value);
 } TenonHost;
 
 /* The call of the entry point, made once for each runtime that loads the plugin. */

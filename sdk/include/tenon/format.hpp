@@ -77,6 +77,14 @@ class ImportBuilder : public Builder {
     return {raw_builder(), value};
   }
 
+  /// An input that a caller may give by name, and that is otherwise the constant `fallback`.
+  Value add_optional_input(const Port& port, Value fallback) const {
+    TenonValue value = 0;
+    detail::check(detail::host_since(1).add_optional_input(raw_builder(), RawPort(port).get(),
+                                                           fallback.raw(), &value));
+    return {raw_builder(), value};
+  }
+
   /// The port's shape is a hint, but its dtype, if known, must be right.
   void add_output(const Port& port, Value value) const {
     detail::check(detail::host->add_output(raw_builder(), RawPort(port).get(), value.raw()));

@@ -80,10 +80,11 @@ struct RunOptions {
 /// A graph that is ready to run, on any number of threads at once. Copies share their plans.
 class Function {
  public:
-  /// Runs it on inputs from any device. The outputs share no memory with them.
+  /// Runs it on inputs from any device. The outputs share no memory with them. An optional input
+  /// replaces the graph's constant for this call.
   NamedTensors operator()(const NamedTensors& inputs, const RunOptions& options = {}) const;
 
-  /// The same, with inputs and outputs in the graph's order.
+  /// The same, with inputs and outputs in the graph's order, and no optional input.
   [[nodiscard]] std::vector<Tensor> run(std::span<const Tensor> inputs,
                                         const RunOptions& options = {}) const;
 
@@ -93,7 +94,7 @@ class Function {
 
   [[nodiscard]] size_t cached_plan_count() const;
 
-  /// Drops the cached plans.
+  /// Drops the cached plans, and what was packed for them alone.
   void trim() const;
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
@@ -103,6 +104,9 @@ class Function {
   friend struct detail::Access;
 
   Function(Graph graph, std::shared_ptr<detail::FunctionState> state);
+
+  /// The function of `graph().requiring(names)`, which is kept for the next such call.
+  [[nodiscard]] Function requiring(const std::vector<std::string>& names) const;
 
   Graph graph_;
   std::shared_ptr<detail::FunctionState> state_;

@@ -49,7 +49,10 @@ class Graph {
   [[nodiscard]] const std::vector<ValueType>& inputs() const;
   [[nodiscard]] const std::vector<ValueType>& outputs() const;
 
-  /// The numbers of the values that they are.
+  /// The constants that a caller may replace, by giving an input of that name.
+  [[nodiscard]] const std::vector<ValueType>& optional_inputs() const;
+
+  /// The numbers of the values that the inputs and outputs are.
   [[nodiscard]] std::span<const int32_t> input_values() const;
   [[nodiscard]] std::span<const int32_t> output_values() const;
 
@@ -64,6 +67,9 @@ class Graph {
 
   /// The part that computes the named outputs or inner values, with only the inputs that it needs.
   [[nodiscard]] Graph select(const std::vector<std::string>& names) const;
+
+  /// The same graph, in which the optional inputs among `names` are inputs, after the others.
+  [[nodiscard]] Graph requiring(const std::vector<std::string>& names) const;
 
   /// The same graph, with its inputs declared as `given`, which follows the rules of `infer`.
   [[nodiscard]] Graph narrow(const std::vector<ValueType>& given) const;

@@ -12,7 +12,7 @@ void full_dtype(DTypeContext& ctx) { ctx.set_outputs(ctx.attr<DType>("dtype")); 
 void decompose_full(DecomposeContext& ctx) {
   const Value value = ctx.call("cast", {ctx.scalar(ctx.attr<double>("value"), DType::float64)},
                                {{"dtype", ctx.attr<DType>("dtype")}});
-  ctx.set_output(0, ctx.call("full", {ctx.integers(ctx.output().shape().extents()), value}));
+  ctx.set_output(0, ctx.call("full", {ctx.sizes(ctx.output().shape()), value}));
 }
 
 }  // namespace

@@ -22,8 +22,8 @@ void depthwise_conv_shape(ShapeContext& ctx) {
 
 void depthwise_conv_decomposition(DecomposeContext& ctx) {
   if (ctx.output().shape().count().is(0)) {
-    ctx.set_output(0, ctx.call("zeros", {ctx.integers(ctx.output().shape().extents())},
-                               {{"dtype", ctx.output().dtype()}}));
+    ctx.set_output(
+        0, ctx.call("zeros", {ctx.sizes(ctx.output().shape())}, {{"dtype", ctx.output().dtype()}}));
     return;
   }
 

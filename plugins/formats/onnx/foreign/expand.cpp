@@ -25,8 +25,7 @@ void expand_shape(ShapeContext& ctx) {
 }
 
 void expand_decomposition(DecomposeContext& ctx) {
-  ctx.set_output(0, ctx.call("broadcast_to", {ctx.input(0)},
-                             {{"shape", Ints(ctx.output().shape().extents())}}));
+  ctx.set_output(0, ctx.call("broadcast_to", {ctx.input(0), ctx.sizes(ctx.output().shape())}));
 }
 
 }  // namespace

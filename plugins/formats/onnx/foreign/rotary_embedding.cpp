@@ -46,7 +46,7 @@ void rotary_embedding_shape(ShapeContext& ctx) {
 
 void rotary_embedding_decomposition(DecomposeContext& ctx) {
   const HeadLayout layout(ctx, ctx.input(0).shape());
-  const Value heads = ctx.call("reshape", {ctx.input(0), ctx.integers(layout.shape.extents())});
+  const Value heads = ctx.call("reshape", {ctx.input(0), ctx.sizes(layout.shape)});
   const auto features = [&](int64_t start, int64_t stop, int64_t step) {
     return ctx.call("slice", {heads},
                     {{"starts", {start}}, {"stops", {stop}}, {"axes", {-1}}, {"steps", {step}}});
@@ -62,8 +62,7 @@ void rotary_embedding_decomposition(DecomposeContext& ctx) {
   const Value pairs =
       ctx.call("stack", {(real * cos) - (imaginary * sin), (real * sin) + (imaginary * cos)},
                {{"axis", interleaved ? -1 : -2}});
-  const Value turned =
-      ctx.call("reshape", {pairs, ctx.integers(layout.shape.with_size(-1, rotated).extents())});
+  const Value turned = ctx.call("reshape", {pairs, ctx.sizes(layout.shape.with_size(-1, rotated))});
   const Value whole = ctx.call("concat", {turned, features(rotated, INT64_MAX, 1)}, {{"axis", -1}});
   ctx.set_output(0, ctx.call("reshape", {whole, ctx.call("shape", {ctx.input(0)})}));
 }

@@ -91,14 +91,17 @@ Scope::Scope(ModelImport& model, const ImportBuilder& builder, const Opsets& ops
 void Scope::import_main_graph(const onnx::GraphProto& graph) {
   import_initializers(graph);
 
-  // Older models list their initializers among the inputs too.
+  // An initializer that is listed among the inputs is that input's value, unless a caller gives
+  // one.
   for (const onnx::ValueInfoProto& input : graph.input()) {
     if (unreadable_.contains(input.name())) {
       continue;
     }
+    const Port port = port_of(input);
     const auto initializer = values_.find(input.name());
-    if (initializer == values_.end() || !initializer->second.is_constant()) {
-      const Port port = port_of(input);
+    if (initializer != values_.end() && initializer->second.is_constant()) {
+      initializer->second = builder_.add_optional_input(port, initializer->second);
+    } else {
       require(port.dtype != DType::unknown, "input '", port.name, "' has no element type");
       define(port.name, builder_.add_input(port));
     }

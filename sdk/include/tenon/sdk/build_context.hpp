@@ -135,7 +135,7 @@ class RewriteContext : public DecomposeContext {
  public:
   using DecomposeContext::DecomposeContext;
 
-  /// The node that makes a value, if there is one.
+  /// The node that makes a value, if there is one. A folded constant has one too.
   [[nodiscard]] std::optional<Node> producer(Value value) const {
     return show(value ? detail::host->producer(raw_builder(), value.raw()) : nullptr);
   }
@@ -146,9 +146,11 @@ class RewriteContext : public DecomposeContext {
     return node && node->op() == op ? node : std::nullopt;
   }
 
-  /// Like `producer`, but only if the value has a single use, so that absorbing it saves work.
+  /// Like `producer`, but only if the value has a single use, and is not folded, so that absorbing
+  /// it saves work.
   [[nodiscard]] std::optional<Node> sole_producer(Value value, std::string_view op) const {
-    return value && use_count(value) == 1 ? producer(value, op) : std::nullopt;
+    return value && !value.is_constant() && use_count(value) == 1 ? producer(value, op)
+                                                                  : std::nullopt;
   }
 
   /// How often a value is used, as an input of a node or an output of the graph.

@@ -172,6 +172,23 @@ class Builder {
     return constant(DType::int64, Extents{static_cast<int64_t>(numbers.size())}, numbers.data());
   }
 
+  /// An int64 vector of sizes. If one is a symbol that cannot be followed, the callback declines.
+  [[nodiscard]] Value sizes(const Shape& shape) const {
+    TenonValue handle = 0;
+    detail::check(detail::host_since(1).add_sizes(builder_,
+                                                  reinterpret_cast<const TenonDim*>(shape.data()),
+                                                  static_cast<int32_t>(shape.rank()), &handle));
+    return {builder_, handle};
+  }
+
+  /// Whether `left < right` for the shapes at hand. What is built then serves only shapes with the
+  /// same answer. If there is no telling, the callback declines.
+  [[nodiscard]] bool is_less(Dim left, Dim right) const {
+    uint32_t answer = 0;
+    detail::check(detail::host_since(1).assume_order(builder_, left.raw(), right.raw(), &answer));
+    return answer != 0;
+  }
+
   /// A constant of rank 0.
   template <typename Number>
   [[nodiscard, gnu::noinline]] Value scalar(Number number, DType dtype) const {

@@ -51,6 +51,14 @@ namespace detail {
 /// The host's functions, set by the entry point.
 [[gnu::visibility("hidden")]] inline const TenonHost* host = nullptr;
 
+/// The host's functions, for a use of one that a minor version of the ABI added.
+inline const TenonHost& host_since(int minor) {
+  if (host->abi_minor < minor) [[unlikely]] {
+    unsupported("the plugin needs a Tenon of ABI 1.", minor, " or later");
+  }
+  return *host;
+}
+
 [[noreturn, gnu::cold, gnu::noinline]] inline void throw_status(TenonStatus status) {
   throw Failure(status, "a call to the host failed");
 }

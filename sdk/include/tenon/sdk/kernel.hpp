@@ -104,6 +104,26 @@ class PrepareContext : public DeviceWorkContext {
   /// makes it the first time. The kernel must not read that input when it runs.
   template <typename Packer>
   const void* pack(int input, const std::string& key, int64_t bytes, const Packer& packer) {
+    return pack_with(input, key, bytes, packer, nullptr);
+  }
+
+  /// The same, for a form from which `kUnpack` writes the constant back bit for bit. The host then
+  /// holds the weight only once. `kUnpack` must not throw.
+  template <void (*kUnpack)(const void* packed, const TensorView& constant, Threads threads),
+            typename Packer>
+  const void* pack_reversibly(int input, const std::string& key, int64_t bytes,
+                              const Packer& packer) {
+    return pack_with(
+        input, key, bytes, packer,
+        [](const void* packed, const TenonTensor* constant, const TenonThreads* threads) {
+          kUnpack(packed, TensorView(*constant), Threads(threads));
+        });
+  }
+
+ private:
+  template <typename Packer>
+  const void* pack_with(int input, const std::string& key, int64_t bytes, const Packer& packer,
+                        TenonUnpacker unpacker) {
     struct Closure {
       TenonContext* context;
       const Packer* packer;
@@ -116,7 +136,10 @@ class PrepareContext : public DeviceWorkContext {
 
     const void* packed = nullptr;
     detail::check(
-        detail::host->pack(&raw_call(), input, key.c_str(), bytes, call, &closure, &packed));
+        unpacker == nullptr
+            ? detail::host->pack(&raw_call(), input, key.c_str(), bytes, call, &closure, &packed)
+            : detail::host_since(1).pack_reversibly(&raw_call(), input, key.c_str(), bytes, call,
+                                                    &closure, unpacker, &packed));
     return packed;
   }
 };

@@ -15,6 +15,9 @@ using Rewrite = void (*)(RewriteContext&);
 struct RewriteOptions {
   const char* device = nullptr;  ///< Null for every device.
   int stage = 0;                 ///< Stages run in rising order, each until nothing changes.
+
+  /// Whether the rule may be shown sizes as symbols, so that it runs once for many shapes.
+  bool takes_symbols = false;
 };
 
 /// Collects what a plugin offers to one runtime, and lives as long as that runtime.
@@ -63,13 +66,15 @@ class Plugin : public detail::AuthorState {
 
   /// Adds a rule that the compiler tries on every call of `op`.
   void rewrite(const char* name, const char* op, Rewrite rule, const RewriteOptions& options = {}) {
-    const TenonRewriteDef definition{.struct_size = sizeof(TenonRewriteDef),
-                                     .stage = options.stage,
-                                     .name = name,
-                                     .op = op,
-                                     .device = options.device,
-                                     .data = reinterpret_cast<void*>(rule),
-                                     .apply = &apply_rewrite};
+    const TenonRewriteDef definition{
+        .struct_size = sizeof(TenonRewriteDef),
+        .stage = options.stage,
+        .name = name,
+        .op = op,
+        .device = options.device,
+        .data = reinterpret_cast<void*>(rule),
+        .apply = &apply_rewrite,
+        .flags = options.takes_symbols ? uint64_t{TENON_REWRITE_TAKES_SYMBOLS} : 0};
     detail::check(detail::host->add_rewrite(context_, &definition));
   }
 

@@ -1,0 +1,126 @@
+#include "compile/scheduling.hpp"
+
+#include <utility>
+
+#include "compile/assembler.hpp"
+#include "compile/lifetimes.hpp"
+#include "compile/lowering.hpp"
+#include "compile/rewriter.hpp"
+#include "device/runtime_state.hpp"
+
+namespace tenon::detail {
+namespace {
+
+/// Adds a graph's nodes to a program.
+class Translation {
+ public:
+  Translation(const CompileJob& job, Inferrer& inferred, Assembler& assembler)
+      : job_(job),
+        inferred_(inferred),
+        assembler_(assembler),
+        ids_(job.graph.values.size(), Program::kNone) {}
+
+  /// Gives the values that stand for the graph's inputs.
+  std::vector<Program::Id> run() {
+    const GraphBody& graph = job_.graph;
+    Program& program = assembler_.program();
+    for (size_t input = 0; input < graph.inputs.size(); ++input) {
+      ids_[graph.input_values[input]] = program.add_value(
+          {.type = make_shell(job_.device, assembler_.symbols().inputs()[input].header())});
+    }
+
+    const std::vector<int32_t> needed = graph.nodes_to_run();
+    for (const int32_t node : needed) {
+      add(node);
+    }
+    program.set_outputs(ids_of(graph.output_values));
+    program.sweep(program.nodes_from(0));
+    assembler_.folder().check_unneeded(ids_);
+
+    if (!assembler_.symbols().empty()) {
+      note_the_others(needed);
+    }
+    return ids_of(graph.input_values);
+  }
+
+ private:
+  std::vector<Program::Id> ids_of(std::vector<int32_t> values) {
+    for (int32_t& value : values) {
+      if (value != Graph::kAbsent && ids_[value] == Program::kNone) {
+        ids_[value] = assembler_.folder().add_constant(job_.graph.values[value].constant);
+      }
+      value = value == Graph::kAbsent ? Program::kNone : ids_[value];
+    }
+    return values;
+  }
+
+  void add(int32_t index) {
+    job_.cancellation.check();
+    const GraphNode& node = job_.graph.nodes[index];
+    if (!assembler_.symbols().empty() && has_unknown_sizes(node.attributes->slots())) {
+      give_up_symbols();
+    }
+
+    const std::vector<Program::Id> outputs =
+        assembler_.add({.op = node.op,
+                        .attributes = inferred_.settled_attributes(index),
+                        .inputs = ids_of(node.inputs),
+                        .source = index},
+                       node.output_count);
+    std::ranges::copy(outputs, ids_.begin() + node.first_output);
+  }
+
+  /// A node that no output needs never runs, but its hooks must pass for each shape all the same.
+  void note_the_others(const std::vector<int32_t>& needed) {
+    const Program::Id first = assembler_.program().node_count();
+    assembler_.set_decomposing(Assembler::Decomposing::never);
+    for (int32_t node = 0; node < std::ssize(job_.graph.nodes); ++node) {
+      if (!std::ranges::binary_search(needed, node)) {
+        add(node);
+      }
+    }
+    assembler_.program().discard_from(first);
+  }
+
+  const CompileJob& job_;
+  Inferrer& inferred_;
+  Assembler& assembler_;
+  std::vector<Program::Id> ids_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Schedule> make_schedule(const CompileJob& job, Inferrer& inferred,
+                                              std::unique_ptr<Symbols> symbols) {
+  RuntimeState& runtime = job.device.runtime();
+  const Mode mode = job.options.mode;
+  std::vector<const Rewrite*> rewrites;
+  if (mode == Mode::compiled && job.options.rewrite) {
+    rewrites = runtime.registry().rewrites(job.device.kind().name);
+  }
+
+  const DimScope scope(symbols->dims());
+  Program program(job.graph, job.device);
+  Folder folder(program, job.cache, {.device = &runtime.host(), .cancellation = &job.cancellation},
+                mode);
+  Assembler assembler(program, folder, *symbols,
+                      {.device = &job.device, .cancellation = &job.cancellation}, rewrites);
+  const std::vector<Program::Id> inputs = Translation(job, inferred, assembler).run();
+  if (!rewrites.empty()) {
+    apply_rewrites(assembler, rewrites);
+    assembler.decompose_the_rest();
+  }
+
+  auto schedule =
+      std::make_shared<Schedule>(Schedule{.graph = job.graph,
+                                          .device = job.device,
+                                          .mode = mode,
+                                          .symbols = std::move(symbols),
+                                          .needs_inference = assembler.has_unchecked_calls()});
+  lower(program, folder, inputs, form_units(program, mode == Mode::compiled && job.options.fuse),
+        job.cancellation, *schedule);
+  settle_lifetimes(*schedule);
+  return schedule;
+}
+
+}  // namespace tenon::detail
