@@ -172,8 +172,10 @@ void FunctionState::trim() {
   compiler_.trim();
   trim_constants(graph_);
 
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   idle_arenas_.clear();
+  lock.unlock();
+  device_.trim();
 }
 
 }  // namespace tenon::detail

@@ -19,6 +19,9 @@ constexpr uint64_t kThreadCacheBytes = uint64_t{1} << 20U;
 constexpr uint64_t kAddressableBytes = uint64_t{1} << 56U;
 constexpr size_t kMaxCachedBlocks = 512;
 
+/// More large blocks than one run of a model asks for.
+constexpr int kRequestsUntilStale = 1024;
+
 struct SizeClass {
   uint64_t index;
   uint64_t bytes;
@@ -140,7 +143,7 @@ void CachingAllocator::trim() noexcept {
 
   std::unique_lock lock(mutex_);
   while (!blocks_.empty()) {
-    evict(lock);
+    evict(lock, blocks_.begin());
   }
 }
 
@@ -153,7 +156,12 @@ void* CachingAllocator::allocate_fresh(uint64_t bytes) {
 }
 
 void* CachingAllocator::take_cached(uint64_t bytes) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  asked_[size_class_of(bytes).index] = true;
+  if (++request_count_ == kRequestsUntilStale) {
+    evict_stale(lock);
+  }
+
   // The newest is the likeliest to be in the processor's cache.
   const auto found = std::ranges::find(blocks_.rbegin(), blocks_.rend(), bytes, &Block::bytes);
   if (found == blocks_.rend()) {
@@ -174,19 +182,34 @@ void CachingAllocator::cache(Block block) noexcept {
 
   std::unique_lock lock(mutex_);
   while (blocks_.size() == kMaxCachedBlocks || cached_bytes_ + block.bytes > capacity_) {
-    evict(lock);
+    evict(lock, blocks_.begin());
   }
   blocks_.push_back(block);
   cached_bytes_ += block.bytes;
 }
 
-void CachingAllocator::evict(std::unique_lock<std::mutex>& lock) noexcept {
-  const Block oldest = blocks_.front();
-  blocks_.erase(blocks_.begin());
-  cached_bytes_ -= oldest.bytes;
+void CachingAllocator::evict_stale(std::unique_lock<std::mutex>& lock) noexcept {
+  static_assert(size_class_of(kAddressableBytes).index < kClassCount);
+  request_count_ = 0;
+  const auto is_stale = [asked = std::exchange(asked_, {})](const Block& block) {
+    return !asked[size_class_of(block.bytes).index];
+  };
+
+  auto stale = std::ranges::find_if(blocks_, is_stale);
+  while (stale != blocks_.end()) {
+    evict(lock, stale);
+    stale = std::ranges::find_if(blocks_, is_stale);
+  }
+}
+
+void CachingAllocator::evict(std::unique_lock<std::mutex>& lock,
+                             std::vector<Block>::iterator block) noexcept {
+  const Block evicted = *block;
+  blocks_.erase(block);
+  cached_bytes_ -= evicted.bytes;
 
   lock.unlock();
-  SystemMemory::release(oldest.memory, oldest.bytes);
+  SystemMemory::release(evicted.memory, evicted.bytes);
   lock.lock();
 }
 

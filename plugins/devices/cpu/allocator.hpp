@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -12,7 +13,8 @@ namespace tenon::cpu {
 /// kernels do. Sizes are rounded up to classes at most an eighth apart.
 ///
 /// A small block goes to a list of the thread that frees it. Those lists take no lock, hold at most
-/// 1 MiB per thread, and serve every allocator of the process. Larger blocks wait in this object.
+/// 1 MiB per thread, and serve every allocator of the process. Larger blocks wait in this object,
+/// for as long as their class is asked for: a tensor that keeps growing leaves no trail.
 class CachingAllocator {
  public:
   /// Keeps at most `cache_bytes` of larger blocks.
@@ -32,6 +34,8 @@ class CachingAllocator {
   void trim() noexcept;
 
  private:
+  static constexpr size_t kClassCount = 512;
+
   struct Block {
     void* memory;
     uint64_t bytes;
@@ -41,14 +45,21 @@ class CachingAllocator {
   void* take_cached(uint64_t bytes);
   void cache(Block block) noexcept;
 
-  /// Releases the oldest block, outside the lock.
-  void evict(std::unique_lock<std::mutex>& lock) noexcept;
+  /// Releases the blocks of the classes that nobody has asked for since it last ran.
+  void evict_stale(std::unique_lock<std::mutex>& lock) noexcept;
+
+  /// Releases a block, outside the lock.
+  void evict(std::unique_lock<std::mutex>& lock, std::vector<Block>::iterator block) noexcept;
 
   uint64_t capacity_;
   SystemMemory system_;
   std::mutex mutex_;
   std::vector<Block> blocks_;  ///< The oldest first.
   uint64_t cached_bytes_ = 0;
+
+  /// The classes, and the number of blocks, that were asked for since the last look for stale ones.
+  std::bitset<kClassCount> asked_;
+  int request_count_ = 0;
 };
 
 }  // namespace tenon::cpu

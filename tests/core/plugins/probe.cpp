@@ -111,6 +111,7 @@ TENON_PLUGIN(probe, "1.0.0", plugin) {
   unary(plugin, "probe.tick").side_effects().kernel("cpu", tick);
   unary(plugin, "probe.pure").kernel("cpu", tick);
   unary(plugin, "probe.twice").kernel("cpu", [](KernelContext& ctx) {
+    ctx.log(LogLevel::info, "doubled");
     for (int64_t index = 0; index < ctx.input(0).count(); ++index) {
       ctx.output(0).data<float>()[index] = 2 * ctx.input(0).data<float>()[index];
     }

@@ -49,6 +49,19 @@ TEST(CpuAllocator, ReusesABlockForANearbySize) {
   }
 }
 
+TEST(CpuAllocator, ReleasesBlocksOfASizeThatIsNoLongerAskedFor) {
+  CachingAllocator allocator(64 * kMiB);
+  void* outgrown = allocator.allocate(4 * kMiB);
+  void* in_demand = allocator.allocate(5 * kMiB);
+  allocator.deallocate(outgrown, 4 * kMiB);
+  for (int round = 0; round < 3000; ++round) {
+    allocator.deallocate(in_demand, 5 * kMiB);
+    ASSERT_EQ(allocator.allocate(5 * kMiB), in_demand);
+  }
+  EXPECT_FALSE(is_mapped(outgrown));
+  allocator.deallocate(in_demand, 5 * kMiB);
+}
+
 TEST(CpuAllocator, ReleasesTheOldestBlockWhenFullAndAllWhenTrimmed) {
   CachingAllocator allocator(10 * kMiB);
   const std::array blocks = {allocator.allocate(4 * kMiB), allocator.allocate(4 * kMiB),

@@ -1,0 +1,94 @@
+#include "examples/server/metered_allocator.hpp"
+#include "probed.hpp"
+
+namespace tenon::test {
+namespace {
+
+using testing::Lt;
+
+constexpr int64_t kRows = 300;
+constexpr int64_t kColumns = 520;
+constexpr size_t kWeightBytes = kRows * kColumns * sizeof(float);
+
+class Weights : public testing::Test {
+ protected:
+  /// A graph of `x` and a constant whose only copy in the metered runtime is the graph's.
+  Graph graph_of(const std::function<Tensor(const Tensor&, const Tensor&)>& program) const {
+    GraphBuilder builder(metered_);
+    const Tensor x = builder.input("x", DType::float32);
+    builder.output("y", program(x, builder.constant(weight_.to(metered_))));
+    return builder.finish();
+  }
+
+  void expect_result(const Function& function, const Tensor& x, const Tensor& expected) const {
+    EXPECT_THAT(function({{"x", x.to(metered_)}})[0].to(runtime()), IsTensor(expected, 1e-4));
+  }
+
+  Tensor weight_ = noise({kRows, kColumns});
+  std::shared_ptr<server::MeteredAllocator> allocator_ =
+      std::make_shared<server::MeteredAllocator>();
+  Runtime metered_{{.allocator = allocator_}};
+};
+
+TEST_F(Weights, APackedWeightIsHeldOnceAndCanStillBeRead) {
+  for (const bool is_transposed : {false, true}) {
+    const auto product = [=](const Tensor& x, const Tensor& weight) {
+      return ops::matmul(x, is_transposed ? ops::transpose(weight) : weight);
+    };
+    const Graph graph = graph_of(product);
+    const Function function = metered_.compile(graph);
+    for (const int64_t rows : {1, 2, 3}) {
+      const Tensor x = noise({rows, is_transposed ? kColumns : kRows});
+      expect_result(function, x, product(x, weight_));
+      EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 5 / 4));
+    }
+
+    function.trim();
+    EXPECT_THAT(graph.constant(1).to(runtime()), IsTensor(weight_));
+    const Tensor x = noise({2, is_transposed ? kColumns : kRows});
+    expect_result(metered_.compile(graph, {.mode = Mode::eager}), x, product(x, weight_));
+  }
+}
+
+TEST_F(Weights, OneThatIsPackedMayAlsoBeReadAsItIs) {
+  const auto both = [](const Tensor& x, const Tensor& weight) {
+    return ops::matmul(x, weight) + weight;
+  };
+  const Tensor x = noise({1, kRows});
+  expect_result(metered_.compile(graph_of(both)), x, both(x, weight_));
+}
+
+TEST_F(Weights, OneThatABranchCapturesIsHeldOnce) {
+  const Tensor any = metered_.tensor(0.0F);
+  const Graph branch =
+      trace([](const Tensors& in) { return Tensors{ops::matmul(in[0], in[1])}; }, {any, any});
+  const Function function = metered_.compile(graph_of([&](const Tensor& x, const Tensor& weight) {
+    return metered_.call("if", {ops::greater(ops::sum(x), any), x, weight},
+                         {{"then_branch", branch}, {"else_branch", branch}});
+  }));
+
+  const Tensor x = noise({2, kRows});
+  expect_result(function, x, ops::matmul(x, weight_));
+  expect_result(function, -x, ops::matmul(-x, weight_));
+  EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 5 / 4));
+}
+
+TEST_F(Weights, PackedSlicesGoWithTheirPlans) {
+  const auto leading_rows = [](const Tensor& x, const Tensor& weight) {
+    const Runtime owner = x.device().runtime();
+    return ops::matmul(
+        x, owner.call("slice", {weight, owner.tensor({int64_t{0}}, {1}), ops::shape(x)}));
+  };
+  const Function function = metered_.compile(graph_of(leading_rows), {.plan_cache_size = 2});
+  for (int64_t rows = 1; rows <= kRows; rows += 3) {
+    const Tensor x = noise({rows});
+    expect_result(function, x, leading_rows(x, weight_));
+  }
+  EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 9));
+
+  function.trim();
+  EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 5 / 4));
+}
+
+}  // namespace
+}  // namespace tenon::test
