@@ -4,7 +4,6 @@ import zipfile
 
 import numpy as np
 import pytest
-
 import tenon
 
 

@@ -16,13 +16,22 @@ Feeds = dict[str, Array]
 @dataclass(frozen=True)
 class Setup:
     build: Path
-    models: Path
+    cache: Path
     scratch: Path
     threads: int
 
     @property
     def programs(self) -> Path:
         return self.build / "benchmarks"
+
+    @property
+    def opctl(self) -> Path:
+        return self.build / "bin" / "opctl"
+
+    def python_host(self, script: str, *arguments: object) -> list[object]:
+        """The command for a script that imports Tenon, which needs the pinned environment."""
+        python = ["env", f"PYTHONPATH={self.build / 'python'}", "python"]
+        return [*python, Path(__file__).with_name(script), *arguments, "--threads", self.threads]
 
     def save(self, feeds: Feeds, number: int = 0) -> Path:
         path = self.scratch / f"inputs{number}.npz"
@@ -42,17 +51,19 @@ def tenon_on(
         yield Contender(name, take_turn, outputs[outputs.files[0]])
 
 
-def open_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
+def open_session(model: Path, threads: int, optimises: bool = True) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    if not optimises:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def onnxruntime_on(setup: Setup, model: Path, stream: Sequence[Feeds]) -> Contender:
-    """With one set of inputs, it is spared Python's conversions and writes into a ready output."""
+    """With one set of inputs and one output, it is spared Python's conversions and allocations."""
     session = open_session(model, setup.threads)
     result = session.run(None, stream[0])[0]
-    if len(stream) > 1:
+    if len(stream) > 1 or len(session.get_outputs()) > 1:
         endless = itertools.cycle(stream)
         return in_process("ONNX Runtime", lambda: session.run(None, next(endless)), result)
 

@@ -27,7 +27,6 @@ class Kernel:
     nodes: str
     pytorch: PeerCall
     numpy: PeerCall
-    target: float = 1
 
 
 def numpy_softmax(x: Array, out: Array) -> Array:
@@ -113,7 +112,6 @@ GELU = Kernel(
     """,
     written_gelu(torch),
     written_gelu(np),
-    target=5,
 )
 
 
@@ -144,7 +142,7 @@ def kernel_row(kernel: Kernel, setup: Setup, passes: str = "all") -> Iterator[Ou
     with torch.inference_mode(), tenon_on(setup, model, [feeds], passes) as tenon:
         pytorch = library_call("PyTorch", kernel.pytorch, list(map(torch.from_numpy, operands())))
         numpy = library_call("NumPy", kernel.numpy, operands())
-        yield race(kernel.work, kernel.target, [tenon, session, pytorch, numpy])
+        yield race(kernel.work, [tenon, session, pytorch, numpy])
 
 
 def gelu_rows(setup: Setup) -> Iterator[Outcome]:
@@ -162,7 +160,7 @@ def third_party_row(setup: Setup) -> Iterator[Outcome]:
         tenon_on(setup, mixed, stream, "fuse") as tenon,
         tenon_on(setup, plain, stream, "fuse", "the chain without it") as without,
     ):
-        yield race("GELU fused, with a third party's operator", 0.8, [tenon, without])
+        yield race("GELU fused, with a third party's operator", [tenon, without])
 
 
 def tiny_node_row(setup: Setup) -> Iterator[Outcome]:
@@ -174,7 +172,7 @@ def tiny_node_row(setup: Setup) -> Iterator[Outcome]:
     stream = [random_feeds(inputs)]
     with tenon_on(setup, model, stream, "none") as tenon:
         contenders = [tenon, onnxruntime_on(setup, model, stream)]
-        yield race("one tiny unfused node", 25, contenders, share=1 / TINY_NODES)
+        yield race("one tiny unfused node", contenders, share=1 / TINY_NODES)
 
 
 def built_libtorch_contender(setup: Setup) -> Path:
@@ -196,4 +194,4 @@ def eager_row(setup: Setup) -> Iterator[Outcome]:
         in_program([built_libtorch_contender(setup)]) as libtorch,
     ):
         contenders = [Contender("Tenon", tenon), Contender("libtorch", libtorch)]
-        yield race("eager add of two scalars", 10, contenders)
+        yield race("eager add of two scalars", contenders)

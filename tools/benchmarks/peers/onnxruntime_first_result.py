@@ -7,11 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from engines import open_session
-
-
-def memory_bytes(field: str) -> int:
-    words = Path("/proc/self/status").read_text().split()
-    return int(words[words.index(f"{field}:") + 1]) * 1024
+from memory import memory_bytes
 
 
 def main() -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from turns import Outcome
+from turns import Outcome, Refusal
 
-HEADER = "| Work | Tenon | Best peer | | Ratio | Target |\n| --- | ---: | --- | ---: | ---: | --- |"
+HEADER = "| Work | Tenon | Best peer | | Ratio |\n| --- | ---: | --- | ---: | ---: |"
 # What lies between these lines of the manual's page is replaced by a run that is published.
 RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 CHART_NAME = "performance.svg"
@@ -27,22 +27,24 @@ def amount(value: float, unit: str) -> str:
     return f"{value / scale:.{3 if value < 999 * scale else 4}g} {name}"
 
 
-def table_row(outcome: Outcome) -> str:
+def table_row(outcome: Outcome | Refusal) -> str:
+    if isinstance(outcome, Refusal):
+        return f"| {outcome.work} | refused | | | |"
+
     cells = [
         outcome.work,
         amount(outcome.tenon, outcome.unit),
         outcome.peer_name,
         amount(outcome.peer, outcome.unit),
         f"{outcome.ratio:.2f}",
-        f"{outcome.target:g}" + ("" if outcome.ratio >= outcome.target else ", missed"),
     ]
     return f"| {' | '.join(cells)} |"
 
 
-def geometric_mean(work: str, outcomes: Sequence[Outcome], target: float) -> Outcome:
+def geometric_mean(work: str, outcomes: Sequence[Outcome]) -> Outcome:
     ours = statistics.geometric_mean(outcome.tenon for outcome in outcomes)
     theirs = statistics.geometric_mean(outcome.peer for outcome in outcomes)
-    return Outcome(work, ours, theirs, "the best of each", target)
+    return Outcome(work, ours, theirs, "the best of each")
 
 
 def conditions(threads: int) -> str:
@@ -52,7 +54,8 @@ def conditions(threads: int) -> str:
     return (
         f"Measured with {threads} threads on {os.cpu_count()} logical processors of an "
         f"{facts['model name']} (family {facts['cpu family']}, {vectors}),\nagainst ONNX Runtime "
-        f"{version('onnxruntime')}, PyTorch {version('torch')} and NumPy {version('numpy')}."
+        f"{version('onnxruntime')}, OpenVINO {version('openvino')}, "
+        f"PyTorch {version('torch')} and NumPy {version('numpy')}."
     )
 
 
@@ -60,21 +63,20 @@ def draw_chart(outcomes: Sequence[Outcome], path: Path) -> None:
     figure = Figure(figsize=(8, 1 + 0.22 * len(outcomes)), layout="constrained")
     axes = figure.subplots()
     works = [outcome.work for outcome in outcomes]
-    colours = ["tab:blue" if row.ratio >= row.target else "tab:orange" for row in outcomes]
+    colours = ["tab:blue" if row.ratio >= 1 else "tab:orange" for row in outcomes]
     axes.barh(works, [outcome.ratio - 1 for outcome in outcomes], left=1, color=colours)
-    axes.scatter([outcome.target for outcome in outcomes], works, marker="|", color="black")
     axes.axvline(1, color="grey", linewidth=0.8)
 
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_xlabel("the peer's cost divided by Tenon's (the mark is the target)")
+    axes.set_xlabel("the peer's cost divided by Tenon's")
     axes.set_ylim(len(outcomes), -1)
     with rc_context({"svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def write_report(outcomes: Sequence[Outcome], threads: int, folder: Path) -> Path:
-    draw_chart(outcomes, folder / CHART_NAME)
+def write_report(outcomes: Sequence[Outcome | Refusal], threads: int, folder: Path) -> Path:
+    draw_chart([row for row in outcomes if isinstance(row, Outcome)], folder / CHART_NAME)
     table = "\n".join([HEADER, *map(table_row, outcomes)])
     path = folder / "results.md"
     path.write_text(f"{conditions(threads)}\n\n{table}\n\n![The ratios]({CHART_NAME})\n")

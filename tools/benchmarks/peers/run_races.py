@@ -10,17 +10,18 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import decoding
 import kernels
 import models
 import report
+import shipped
 import threadpoolctl
 import torch
 import training
 from engines import Setup
-from turns import BenchmarkError, Outcome
+from turns import BenchmarkError, Outcome, Refusal
 
 ROOT = Path(__file__).resolve().parents[3]
-KERNEL_MEAN_TARGET = 1.4
 
 ROWS: dict[str, Callable[[Setup], Iterator[Outcome]]] = {
     "eager": kernels.eager_row,
@@ -35,7 +36,27 @@ ROWS: dict[str, Callable[[Setup], Iterator[Outcome]]] = {
     },
     "stream": models.stream_row,
     "training": training.training_row,
-    **{f"load_{work.model}": partial(models.load_rows, work) for work in models.WORKLOADS.values()},
+    "smollm_new_length": decoding.new_length_row,
+    "smollm_decoding": decoding.decoding_row,
+    "smollm_many_lengths": decoding.many_lengths_row,
+    **{f"zoo_{name}": partial(shipped.speed_row, name) for name in shipped.NAMES},
+    **{
+        f"load_{work.model}": partial(models.model_load_rows, work)
+        for work in models.WORKLOADS.values()
+    },
+    **{
+        f"load_zoo_{name}": partial(shipped.zoo_load_rows, name)
+        for name in ["smollm", *shipped.QUANTISED]
+    },
+}
+
+# A mean follows the last of its rows, if all were chosen. It is of those that gave an outcome.
+MEANS = {
+    "these kernels": list(kernels.KERNELS),
+    "the zoo's float models": [
+        f"zoo_{name}" for name in shipped.NAMES if name not in shipped.QUANTISED
+    ],
+    "the zoo's quantised models": [f"zoo_{name}" for name in shipped.QUANTISED],
 }
 
 
@@ -58,13 +79,13 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def measure(names: list[str], setup: Setup) -> tuple[list[Outcome], list[str]]:
+def measure(names: list[str], setup: Setup) -> tuple[list[Outcome | Refusal], list[str]]:
     """Prints each outcome as it comes, and returns them with the names of the rows that failed."""
-    outcomes: list[Outcome] = []
+    outcomes: list[Outcome | Refusal] = []
+    by_name: dict[str, Outcome] = {}
     failed = []
-    kernel_works = {kernel.work for kernel in kernels.KERNELS.values()}
 
-    def record(outcome: Outcome) -> None:
+    def record(outcome: Outcome | Refusal) -> None:
         outcomes.append(outcome)
         print(report.table_row(outcome), flush=True)
 
@@ -72,16 +93,19 @@ def measure(names: list[str], setup: Setup) -> tuple[list[Outcome], list[str]]:
     for name in names:
         try:
             for outcome in ROWS[name](setup):
+                by_name[name] = outcome
                 record(outcome)
+        except Refusal as refusal:
+            print(f"note: {name}: {refusal}", file=sys.stderr)
+            record(refusal)
         except (BenchmarkError, subprocess.CalledProcessError) as error:
             print(f"error: {name}: {error}", file=sys.stderr)
             failed.append(name)
 
-        timed = [outcome for outcome in outcomes if outcome.work in kernel_works]
-        if name in kernels.KERNELS and len(timed) == len(kernel_works):
-            record(
-                report.geometric_mean("these kernels' geometric mean", timed, KERNEL_MEAN_TARGET)
-            )
+        for title, rows in MEANS.items():
+            timed = [by_name[row] for row in rows if row in by_name]
+            if name == rows[-1] and set(rows) <= set(names) and timed:
+                record(report.geometric_mean(f"{title}, geometric mean of {len(timed)}", timed))
     return outcomes, failed
 
 
@@ -95,8 +119,7 @@ def main() -> int:
     threadpoolctl.threadpool_limits(arguments.threads)
     torch.set_num_threads(arguments.threads)
     with tempfile.TemporaryDirectory() as scratch:
-        model_folder = Path(os.environ["TENON_CACHE"]) / "models"
-        setup = Setup(build, model_folder, Path(scratch), arguments.threads)
+        setup = Setup(build, Path(os.environ["TENON_CACHE"]), Path(scratch), arguments.threads)
         outcomes, failed = measure(names, setup)
 
     if outcomes:

@@ -36,4 +36,4 @@ def training_row(setup: Setup) -> Iterator[Outcome]:
 
     tenon = Contender("Tenon", take_turn, np.array(reported(r"loss (\S+)", COMPARED_STEPS)))
     pytorch = in_process("PyTorch", lambda: step(*next(endless)), losses)
-    yield race("a training step of the example network", 1.2, [tenon, pytorch])
+    yield race("a training step of the example network", [tenon, pytorch])

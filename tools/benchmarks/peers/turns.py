@@ -1,5 +1,6 @@
 """Times contenders in turns, so that a machine's changes of speed meet them all alike."""
 
+import json
 import statistics
 import subprocess
 import time
@@ -28,6 +29,14 @@ class BenchmarkError(Exception):
     """A row cannot be measured. The others go on."""
 
 
+class Refusal(Exception):
+    """Tenon lacks something that a model needs. The table says so."""
+
+    def __init__(self, work: str, reason: str) -> None:
+        super().__init__(reason)
+        self.work = work
+
+
 @dataclass(frozen=True)
 class Contender:
     name: str
@@ -45,7 +54,6 @@ class Outcome:
     tenon: float
     peer: float
     peer_name: str
-    target: float
     unit: str = "s"
 
     @property
@@ -53,7 +61,7 @@ class Outcome:
         return self.peer / self.tenon
 
 
-def in_process(name: str, call: Callable[[], object], result: Array) -> Contender:
+def in_process(name: str, call: Callable[[], object], result: Array | None = None) -> Contender:
     def take_turn(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
@@ -81,15 +89,25 @@ def in_program(command: Sequence[object]) -> Iterator[Callable[[int], float]]:
         yield take_turn
 
 
-def check_agreement(contenders: Sequence[Contender]) -> None:
+def report_of(command: Sequence[object]) -> dict[str, float]:
+    """Runs a program that prints its measurements as JSON."""
+    report: dict[str, float] = json.loads(subprocess.check_output([str(word) for word in command]))
+    return report
+
+
+def relative_error(actual: Array, expected: Array) -> float:
+    if actual.shape != expected.shape:
+        raise BenchmarkError(f"the results have the shapes {actual.shape} and {expected.shape}")
+    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+
+
+def check_agreement(contenders: Sequence[Contender], tolerance: float = TOLERANCE) -> None:
     ours, *peers = contenders
     for peer in peers:
         if ours.result is None or peer.result is None:
             continue
-        if ours.result.shape != peer.result.shape:
-            raise BenchmarkError(f"{peer.name} gives {peer.result.shape}, not {ours.result.shape}")
-        error = np.linalg.norm(ours.result - peer.result) / np.linalg.norm(peer.result)
-        if not error <= TOLERANCE:
+        error = relative_error(ours.result, peer.result)
+        if not error <= tolerance:
             raise BenchmarkError(f"{ours.name} differs from {peer.name} by {error:.1e}")
 
 
@@ -115,11 +133,21 @@ def median_seconds(contenders: Sequence[Contender]) -> list[float]:
     return [statistics.median(own) for own in samples]
 
 
-def race(work: str, target: float, contenders: Sequence[Contender], share: float = 1) -> Outcome:
+def mean_seconds(contenders: Sequence[Contender], calls: int, turn: int) -> list[float]:
+    """Each contender's mean time over so many calls, none of which is a warm-up."""
+    means = [0.0] * len(contenders)
+    for _ in range(calls // turn):
+        for index, contender in enumerate(contenders):
+            time.sleep(REST_SECONDS)
+            means[index] += contender.take_turn(turn) / calls
+    return means
+
+
+def race(
+    work: str, contenders: Sequence[Contender], share: float = 1, tolerance: float = TOLERANCE
+) -> Outcome:
     """Compares the first contender with the best of the others, on a `share` of one call."""
-    check_agreement(contenders)
+    check_agreement(contenders, tolerance)
     ours, *theirs = median_seconds(contenders)
     best = min(theirs)
-    return Outcome(
-        work, ours * share, best * share, contenders[1 + theirs.index(best)].name, target
-    )
+    return Outcome(work, ours * share, best * share, contenders[1 + theirs.index(best)].name)

@@ -1,0 +1,21 @@
+"""Enters OpenVINO as a contender, with fixed shapes and with floats kept at 32 bits."""
+
+from pathlib import Path
+
+import openvino
+from engines import Feeds, Setup
+from turns import BenchmarkError, Contender, in_process
+
+
+def openvino_on(setup: Setup, model: Path, feeds: Feeds) -> Contender:
+    options = {"INFERENCE_NUM_THREADS": setup.threads, "INFERENCE_PRECISION_HINT": "f32"}
+    try:
+        core = openvino.Core()
+        graph = core.read_model(model)
+        graph.reshape({name: list(value.shape) for name, value in feeds.items()})
+        request = core.compile_model(graph, "CPU", options).create_infer_request()
+        result = request.infer(feeds)[0]
+    except RuntimeError as error:
+        raise BenchmarkError(str(error).strip().splitlines()[-1]) from None
+
+    return in_process("OpenVINO", lambda: request.infer(share_outputs=True), result)
