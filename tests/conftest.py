@@ -35,7 +35,7 @@ class Opctl:
     def error(self, *words, status=1, **options):
         """The one error that it reports. Only `verify` prints something besides."""
         result = self(*words, status=status, **options)
-        assert words[0] == "verify" or not result.stdout
+        assert words[:1] == ("verify",) or not result.stdout
         assert result.stderr.startswith("error: "), result.stderr
         assert "\nerror: " not in result.stderr
         return result.stderr
