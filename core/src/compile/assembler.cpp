@@ -217,7 +217,9 @@ std::optional<std::vector<Assembler::Id>> Assembler::decompose(Id id) {
   try {
     const NestedDecomposition nested;
     Context context(node.op->plugin, node.op->hooks.data, setting_.cancellation);
-    ProgramBuilder builder(context, *this, id, ProgramBuilder::Symbolic::shown);
+    using Symbolic = ProgramBuilder::Symbolic;
+    const bool takes_symbols = (node.op->hooks.flags & TENON_OPERATOR_TAKES_SYMBOLS) != 0;
+    ProgramBuilder builder(context, *this, id, takes_symbols ? Symbolic::shown : Symbolic::refused);
 
     // An equal call must not be merged with this one while it runs, nor after it is replaced.
     const Digest key = key_of(node, node.outputs.size());

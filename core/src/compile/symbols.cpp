@@ -10,7 +10,7 @@
 namespace tenon::detail {
 namespace {
 
-/// Sizes of 0 and 1 empty, broadcast and copy, so no symbol stands for one.
+/// Sizes of 0 and 1 empty, broadcast and copy, so no symbolic size stands for one.
 constexpr Interval kOrdinarySize{.lowest = 2, .highest = kAnySize.highest};
 
 /// Hears the elements that a hook states.
@@ -185,8 +185,11 @@ bool Symbols::match(TenonDim dim, TenonDim number, Numbers& numbers) const {
 
 bool Symbols::match(const Fact& assumed, const Fact& actual, Numbers& numbers) const {
   const auto matches = [&](TenonDim dim, TenonDim number) { return match(dim, number, numbers); };
+  const auto size_matches = [&](TenonDim dim, TenonDim number) {
+    return matches(dim, number) && (!is_symbolic(dim) || kOrdinarySize.contains(number));
+  };
   return assumed.dtype == actual.dtype && assumed.rank == actual.rank &&
-         std::ranges::equal(assumed.dims, actual.dims, matches) &&
+         std::ranges::equal(assumed.dims, actual.dims, size_matches) &&
          (!assumed.contents ||
           (actual.contents && std::ranges::equal(*assumed.contents, *actual.contents, matches)));
 }

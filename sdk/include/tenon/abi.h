@@ -427,6 +427,10 @@ typedef struct TenonOperatorDef {
   TenonStatus (*gradient)(TenonBuildCall* call);
 } TenonOperatorDef;
 
+/* A flag of an operator, since 1.1: the compiler may show its decomposition sizes as symbols, and
+ * gives it numbers if it then declines. Without the flag it always gets numbers there. */
+enum { TENON_OPERATOR_TAKES_SYMBOLS = 256 };
+
 enum {
   /* Since 1.1: it may be shown sizes as symbols, and what it then does holds whatever they stand
    * for. Otherwise a function in which it meets one is compiled anew for each shape. */

@@ -176,7 +176,9 @@ class OperatorBuilder {
   /// Computes it from other operators, wherever no kernel takes the call.
   OperatorBuilder& decompose(Decomposition decomposition) {
     hooks_.decompose = decomposition;
-    return *this;
+
+    // A Dim declines when it is asked for a number that it lacks.
+    return add_flag(TENON_OPERATOR_TAKES_SYMBOLS);
   }
 
   /// Its gradient, and the inputs and outputs whose elements that reads. Declare those first.
