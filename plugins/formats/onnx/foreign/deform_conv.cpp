@@ -62,9 +62,10 @@ Value grid_coordinates(const Builder& builder, const Shape& grid, int64_t axis) 
 struct Corner {
   Value place;
   Value share;
+  Value is_inside;
 };
 
-/// Each corner gives two on the next axis. What lies outside the image has no share.
+/// Each corner gives two on the next axis.
 std::vector<Corner> split_corners(const Builder& builder, const std::vector<Corner>& corners,
                                   Value position, int64_t size) {
   const auto real = [&](int64_t number) { return builder.scalar(number, position.dtype()); };
@@ -74,11 +75,13 @@ std::vector<Corner> split_corners(const Builder& builder, const std::vector<Corn
   for (const Value whole : {below, below + 1}) {
     const Value inside = builder.call("clip", {whole, real(0), real(size - 1)});
     const Value index = builder.call("cast", {inside}, {{"dtype", DType::int64}});
+    const Value is_inside = builder.call("equal", {whole, inside});
     const Value share =
-        builder.call("where", {builder.call("equal", {whole, inside}),
-                               1 - builder.call("abs", {position - whole}), real(0)});
+        builder.call("where", {is_inside, 1 - builder.call("abs", {position - whole}), real(0)});
     for (const Corner& corner : corners) {
-      halves.push_back({.place = (corner.place * size) + index, .share = corner.share * share});
+      halves.push_back({.place = (corner.place * size) + index,
+                        .share = corner.share * share,
+                        .is_inside = builder.call("logical_and", {corner.is_inside, is_inside})});
     }
   }
   return halves;
@@ -108,7 +111,8 @@ void deform_conv_decomposition(DecomposeContext& ctx) {
   const Value mask = ctx.input(kDeformMask);
   std::vector<Corner> corners = {
       {.place = ctx.scalar(0, DType::int64),
-       .share = mask ? shaped(mask, samples) : ctx.scalar(1, offsets.dtype())}};
+       .share = mask ? shaped(mask, samples) : ctx.scalar(1, offsets.dtype()),
+       .is_inside = ctx.scalar(true, DType::boolean)}};
   for (int64_t axis = 0; axis < rank; ++axis) {
     const SlidingAxis steps(ctx, axis, rank);
     const Value rigid =
@@ -120,9 +124,13 @@ void deform_conv_decomposition(DecomposeContext& ctx) {
 
   const Value images = shaped(ctx.input(kDeformX), {x[0], groups, floor_divide(x[1], groups),
                                                     x.slice(2, x.rank()).count()});
-  Value blended = ctx.scalar(0, images.dtype());
+
+  // Outside the image lie zeros. A share of 0 would not hide an infinite pixel of the border.
+  const Value zero = ctx.scalar(0, images.dtype());
+  Value blended = zero;
   for (const Corner& corner : corners) {
-    blended = blended + (ctx.call("take_along_axis", {images, corner.place}) * corner.share);
+    const Value pixel = ctx.call("take_along_axis", {images, corner.place});
+    blended = blended + (ctx.call("where", {corner.is_inside, pixel, zero}) * corner.share);
   }
 
   const Value sums =

@@ -20,10 +20,13 @@ void grid_sample_shape(ShapeContext& ctx) {
   ctx.set_output(0, result);
 }
 
-/// The pixels that make each sample, and their weights. Both have the axes (batch, taps, samples).
+/// The pixels that make each sample, and their weights. All have the axes (batch, taps, samples).
 struct GridTaps {
   Value indices;
   Value weights;
+
+  /// Present where the padding is zeros. A weight of 0 would not hide an infinite pixel.
+  Value is_inside = {};
 };
 
 GridTaps unbounded_taps(const DecomposeContext& ctx, Value position) {
@@ -71,11 +74,8 @@ GridTaps axis_taps(const DecomposeContext& ctx, Value coordinates, int64_t size)
   }
 
   const Value inside = ctx.call("clip", {taps.indices, integer(0), integer(size - 1)});
-  if (padding == "zeros") {
-    taps.weights = ctx.call("where", {ctx.call("equal", {inside, taps.indices}), taps.weights,
-                                      ctx.scalar(0, coordinates.dtype())});
-  }
-  return {inside, taps.weights};
+  return {inside, taps.weights,
+          padding == "zeros" ? ctx.call("equal", {inside, taps.indices}) : Value()};
 }
 
 /// Gathers all the taps from the flattened image at once.
@@ -103,20 +103,28 @@ void grid_sample_decomposition(DecomposeContext& ctx) {
   GridTaps all;
   const auto rows = [&](Value value) { return reshape(value, {x[0], -1, 1, samples}); };
   const auto columns = [&](Value value) { return reshape(value, {x[0], 1, -1, samples}); };
+  const auto crossed = [&](const GridTaps& outer, const GridTaps& inner, int64_t inner_size) {
+    return GridTaps{(rows(outer.indices) * inner_size) + columns(inner.indices),
+                    rows(outer.weights) * columns(inner.weights),
+                    inner.is_inside
+                        ? ctx.call("logical_and", {rows(outer.is_inside), columns(inner.is_inside)})
+                        : Value()};
+  };
   for (int64_t axis = 0; axis < rank; ++axis) {
     const Value coordinates =
         ctx.call("take", {grid, ctx.scalar(rank - 1 - axis, DType::int64)}, {{"axis", -1}});
     const GridTaps next = axis_taps(ctx, coordinates, x[axis + 2]);
-    all = axis == 0 ? next
-                    : GridTaps{(rows(all.indices) * x[axis + 2]) + columns(next.indices),
-                               rows(all.weights) * columns(next.weights)};
+    all = axis == 0 ? next : crossed(all, next, x[axis + 2]);
   }
 
   const Value image = reshape(cast(ctx.input(0), working), {x[0], x[1], -1});
-  const Value taken =
-      ctx.call("take_along_axis", {image, reshape(all.indices, {x[0], 1, -1})}, {{"axis", 2}});
-  const Value sum = ctx.call(
-      "sum", {reshape(taken, {x[0], x[1], -1, samples}) * columns(all.weights)}, {{"axes", {2}}});
+  Value taken = reshape(
+      ctx.call("take_along_axis", {image, reshape(all.indices, {x[0], 1, -1})}, {{"axis", 2}}),
+      {x[0], x[1], -1, samples});
+  if (all.is_inside) {
+    taken = ctx.call("where", {columns(all.is_inside), taken, ctx.scalar(0, working)});
+  }
+  const Value sum = ctx.call("sum", {taken * columns(all.weights)}, {{"axes", {2}}});
   ctx.set_output(0, cast(reshape(sum, shape), dtype));
 }
 

@@ -45,6 +45,11 @@ void rotary_embedding_shape(ShapeContext& ctx) {
 }
 
 void rotary_embedding_decomposition(DecomposeContext& ctx) {
+  if (kHalves.contains(ctx.input(0).dtype())) {
+    compute_in_float32(ctx);
+    return;
+  }
+
   const HeadLayout layout(ctx, ctx.input(0).shape());
   const Value heads = ctx.call("reshape", {ctx.input(0), ctx.sizes(layout.shape)});
   const auto features = [&](int64_t start, int64_t stop, int64_t step) {

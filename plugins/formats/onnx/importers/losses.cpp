@@ -1,6 +1,7 @@
 // The losses of classifiers.
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "importer.hpp"
@@ -53,12 +54,10 @@ void emit_likelihood_loss(const ImportNode& node, Value log_probabilities) {
   }
   weights = zero_if_ignored(weights);
 
-  Value loss = surprise * weights;
+  // A mean of means holds what a sum would overflow.
+  Value loss = surprise * (reduction == "mean" ? weights / node.call("mean", {weights}) : weights);
   if (reduction != "none") {
-    loss = node.call("sum", {loss});
-  }
-  if (reduction == "mean") {
-    loss = loss / node.call("sum", {weights});
+    loss = node.call(std::string(reduction), {loss});
   }
   node.emit("cast", {loss}, {{"dtype", node.dtype()}});
 }

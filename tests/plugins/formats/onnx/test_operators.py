@@ -125,6 +125,18 @@ CASES = {
         [ints(7, 7, 8, 7)],
         np.float32([1, 30]),
     ),
+    "outside an image lie zeros, whatever its border holds": (
+        20,
+        "GridSample(a, b)",
+        [np.float32([[[[1, np.inf]]]]), np.float32([[[[3, 0], [-1, 0]]]])],
+        np.float32([[[[0, 0.5]]]]),
+    ),
+    "a deformed tap outside the image reads zero": (
+        19,
+        "DeformConv(a, b, c)",
+        [np.float32([[[[np.inf]]]]), np.float32([[[[2]]]]), np.float32([[[[0]], [[5]]]])],
+        np.float32([[[[0]]]]),
+    ),
     "shift past the width": (
         18,
         'BitShift<direction = "LEFT">(a, b)',
