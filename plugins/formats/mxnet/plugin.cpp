@@ -20,10 +20,10 @@ void read_params(ReadContext& ctx) {
 }  // namespace
 }  // namespace tenon::mxnet
 
-TENON_PLUGIN(
-    mxnet, "1.0.0", plugin,
-    TENON_PROVIDES_FORMATS("mxnet mxnet_params", ".json .params")
-        TENON_ON_DEMAND TENON_USES("creation elementwise index layout linalg nn reduce sort")) {
+TENON_PLUGIN(mxnet, "1.0.0", plugin,
+             TENON_PROVIDES_FORMATS("mxnet mxnet_params", ".json .params")
+                 TENON_ON_DEMAND TENON_USES(
+                     "creation elementwise index layout linalg nn recurrent reduce sort")) {
   using namespace tenon::mxnet;
   add_format(plugin, {.name = "mxnet",
                       .extensions = ".json",

@@ -1,4 +1,5 @@
 #include <array>
+#include <string>
 #include <string_view>
 #include <tenon/plugin.hpp>
 
@@ -57,13 +58,12 @@ void rnn_shape(ShapeContext& ctx) {
   ctx.set_output(2, state);
 }
 
-/// Writes out every step, so the length of the sequence must be known.
-class Unrolling {
+/// Cuts the parameters up, and calls one of Tenon's layers for each layer and direction.
+class LayerStack {
  public:
-  explicit Unrolling(const DecomposeContext& ctx)
+  explicit LayerStack(const DecomposeContext& ctx)
       : ctx_(ctx),
         network_(ctx),
-        steps_(ctx.input(kSequence).shape()[0].value()),
         features_(ctx.input(kSequence).shape()[2].value()),
         next_bias_(network_.weight_count(features_).value()) {}
 
@@ -74,12 +74,10 @@ class Unrolling {
     for (int64_t layer = 0; layer < network_.layers; ++layer) {
       Values ways;
       for (int64_t direction = 0; direction < network_.directions; ++direction) {
-        const int64_t place = (layer * network_.directions) + direction;
-        state_ = first_state(kState, place);
-        cell_ = ctx_.input(kCell) ? first_state(kCell, place) : state_;
-        ways.push_back(sweep(sequence, direction == 1));
-        last[0].push_back(state_);
-        last[1].push_back(cell_);
+        const Values results = sweep(sequence, layer, direction);
+        ways.push_back(results[0]);
+        last[0].push_back(results[1]);
+        last[1].push_back(results.back());
       }
       sequence = ctx_.call("concat", ways, {{"axis", 2}});
       features_ = network_.hidden * network_.directions;
@@ -88,19 +86,11 @@ class Unrolling {
   }
 
  private:
-  [[nodiscard]] Value row(Value stacked, int64_t place) const {
-    const Value part = ctx_.call("slice", {stacked}, {{"starts", {place}}, {"stops", {place + 1}}});
-    return ctx_.call("squeeze", {part}, {{"axes", {0}}});
-  }
-
-  /// Zeros are made from the data, so that an exported model needs no size that flows backward.
+  /// Zeros are left out, so that an exported model needs no size that flows backward.
   [[nodiscard]] Value first_state(int input, int64_t place) const {
-    if (!ctx_.attr<bool>("starts_at_zero")) {
-      return row(ctx_.input(input), place);
-    }
-    const Value batch = ctx_.call("shape", {ctx_.input(kSequence)}, {{"start", 1}, {"stop", 2}});
-    const Value shape = ctx_.call("concat", {batch, ctx_.integers(Extents{network_.hidden})});
-    return ctx_.call("zeros", {shape}, {{"dtype", ctx_.output().dtype()}});
+    return ctx_.attr<bool>("starts_at_zero")
+               ? Value()
+               : ctx_.call("take", {ctx_.input(input), ctx_.scalar(place, DType::int64)});
   }
 
   Value take(int64_t& next, int64_t count) const {
@@ -109,67 +99,42 @@ class Unrolling {
                      {{"starts", {next - count}}, {"stops", {next}}});
   }
 
-  /// Transposed, to multiply from the right.
   Value take_matrix(int64_t columns) {
     const Value flat = take(next_weight_, network_.gates * columns);
-    return ctx_.call("transpose",
-                     {ctx_.call("reshape", {flat}, {{"shape", {network_.gates, columns}}})});
+    return ctx_.call("reshape", {flat}, {{"shape", {network_.gates, columns}}});
   }
 
-  Value sweep(Value sequence, bool backward) {
-    const Value input_weight = take_matrix(features_);
-    const Value hidden_weight = take_matrix(network_.hidden);
-    const Value driven =
-        ctx_.call("matmul", {sequence, input_weight}) + take(next_bias_, network_.gates);
-    const Value hidden_bias = take(next_bias_, network_.gates);
-    if (steps_ == 0) {
-      return ctx_.call("slice", {driven},
-                       {{"starts", {0}}, {"stops", {network_.hidden}}, {"axes", {2}}});
-    }
-
-    Values outputs(steps_);
-    for (int64_t step = 0; step < steps_; ++step) {
-      const int64_t time = backward ? steps_ - 1 - step : step;
-      advance(row(driven, time), ctx_.call("matmul", {state_, hidden_weight}) + hidden_bias);
-      outputs[time] = state_;
-    }
-    return ctx_.call("stack", outputs);
-  }
-
-  [[nodiscard]] Values gates_of(Value all, int count) const {
-    return ctx_.add({.op = "split",
-                     .inputs = {all},
-                     .arguments = {{"count", count}, {"axis", 1}},
-                     .output_count = count});
-  }
-
-  void advance(Value from_input, Value from_state) {
-    const auto sigmoid = [this](Value x) { return ctx_.call("sigmoid", {x}); };
-    const auto tanh = [this](Value x) { return ctx_.call("tanh", {x}); };
+  Values sweep(Value sequence, int64_t layer, int64_t direction) {
+    const int64_t place = (layer * network_.directions) + direction;
+    NodeSpec call{.op = std::string(network_.mode),
+                  .inputs = {sequence, take_matrix(features_), take_matrix(network_.hidden),
+                             take(next_bias_, network_.gates), take(next_bias_, network_.gates),
+                             Value(), first_state(kState, place)},
+                  .arguments = {{"reverse", direction == 1}},
+                  .output_count = 2};
     if (network_.mode == "lstm") {
-      const Values gates = gates_of(from_input + from_state, 4);
-      cell_ = (sigmoid(gates[1]) * cell_) + (sigmoid(gates[0]) * tanh(gates[2]));
-      state_ = sigmoid(gates[3]) * tanh(cell_);
-    } else if (network_.mode == "gru") {
-      const Values input = gates_of(from_input, 3);
-      const Values state = gates_of(from_state, 3);
-      const Value update = sigmoid(input[1] + state[1]);
-      const Value fresh = tanh(input[2] + (sigmoid(input[0] + state[0]) * state[2]));
-      state_ = ((1 - update) * fresh) + (update * state_);
-    } else {
-      state_ = ctx_.call(network_.mode == "rnn_tanh" ? "tanh" : "relu", {from_input + from_state});
+      call.inputs.push_back(first_state(kCell, place));
+      ++call.output_count;
+    } else if (network_.mode != "gru") {
+      call.op = "rnn";
+      call.arguments.emplace_back("activations", network_.mode == "rnn_relu" ? "relu" : "tanh");
     }
+    return ctx_.add(call);
   }
 
   const DecomposeContext& ctx_;
   Network network_;
-  int64_t steps_;
   int64_t features_;
   int64_t next_weight_ = 0;
   int64_t next_bias_;
-  Value state_;
-  Value cell_;
 };
+
+void rnn_decomposition(DecomposeContext& ctx) {
+  compute_in_float32(ctx);
+  if (!ctx.has_results()) {
+    ctx.set_outputs(LayerStack(ctx).run());
+  }
+}
 
 }  // namespace
 
@@ -196,7 +161,7 @@ TENON_REGISTER(plugin) {
       .range(1)
       .attr("bidirectional", false)
       .attr("starts_at_zero", false)
-      .decompose([](DecomposeContext& ctx) { ctx.set_outputs(Unrolling(ctx).run()); });
+      .decompose(rnn_decomposition);
 }
 
 }  // namespace tenon::mxnet

@@ -1,9 +1,15 @@
+// ONNX's recurrent layers hold both directions in each operand, and Tenon's run one.
+
+#include <algorithm>
+#include <cctype>
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <tenon/plugin.hpp>
 #include <vector>
 
-#include "foreign/recurrent_activations.hpp"
+#include "recurrent_activations.hpp"
 
 namespace tenon::onnx_format {
 namespace {
@@ -22,6 +28,35 @@ constexpr int kCell = 6;
 constexpr int kPeepholes = 7;
 }  // namespace recurrent_input
 
+void take_parameter(Floats& rest, double& parameter) {
+  if (!rest.empty()) {
+    parameter = rest.front();
+    rest = rest.subspan(1);
+  }
+}
+
+/// Each takes the parameters that it needs from the fronts of the lists, while those last.
+std::vector<RecurrentActivation> named_activations(std::string_view names, Floats alphas,
+                                                   Floats betas) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  std::vector<RecurrentActivation> activations;
+  for (const std::string_view name : words_of(names)) {
+    const auto* found = std::ranges::find_if(kRecurrentActivations, [&](const auto& known) {
+      return std::ranges::equal(name, known.onnx_name, {}, lower, lower);
+    });
+    require(found != kRecurrentActivations.end(), "there is no activation '", name, "'");
+
+    RecurrentActivation& activation = activations.emplace_back(*found);
+    if (found->parameter_count >= 1) {
+      take_parameter(alphas, activation.alpha);
+    }
+    if (found->parameter_count == 2) {
+      take_parameter(betas, activation.beta);
+    }
+  }
+  return activations;
+}
+
 /// What the attributes say of a layer.
 struct RecurrentLayer {
   explicit RecurrentLayer(const Attributes& attributes)
@@ -39,8 +74,8 @@ struct RecurrentLayer {
 
     const auto given = attributes.attr<std::string_view>("activations");
     activations =
-        recurrent_activations(given.empty() ? usual : given, attributes.attr<Floats>("alphas"),
-                              attributes.attr<Floats>("betas"));
+        named_activations(given.empty() ? usual : given, attributes.attr<Floats>("alphas"),
+                          attributes.attr<Floats>("betas"));
     require(std::ssize(activations) >= directions * activations_per_direction,
             "'activations' must name ", activations_per_direction, " for each direction");
   }
@@ -98,164 +133,76 @@ void recurrent_shape(ShapeContext& ctx) {
   ctx.set_output(2, state);
 }
 
-/// One direction of a layer, unrolled over time.
-class RecurrentPass {
- public:
-  RecurrentPass(const DecomposeContext& ctx, const RecurrentLayer& layer, int64_t direction)
-      : ctx_(ctx),
-        layer_(layer),
-        direction_(direction),
-        state_shape_(ctx.output().shape().slice(2, 4).extents()),
-        zeros_(ctx.call("zeros", {ctx.integers(state_shape_)}, {{"dtype", ctx.output().dtype()}})),
-        recurrence_(ctx.call("transpose", {own(recurrent_input::kRecurrence)})),
-        bias_(own(recurrent_input::kBias)),
-        peepholes_(own(recurrent_input::kPeepholes)),
-        hidden_(ctx.input(recurrent_input::kHidden) ? own(recurrent_input::kHidden) : zeros_),
-        cell_(ctx.input(recurrent_input::kCell) ? own(recurrent_input::kCell) : zeros_) {}
+Arguments pass_arguments(const Attributes& call, const RecurrentLayer& layer, int64_t direction) {
+  std::string names;
+  std::vector<double> alphas;
+  std::vector<double> betas;
+  const int64_t count = layer.activations_per_direction;
+  for (const RecurrentActivation& one :
+       std::span(layer.activations).subspan(direction * count, count)) {
+    names += to_text(names.empty() ? "" : " ", one.name);
+    alphas.push_back(one.alpha);
+    betas.push_back(one.beta);
+  }
 
-  /// The hidden state of each step, and the last hidden and cell states.
-  Values run() {
-    using namespace recurrent_input;
-    const int64_t steps = ctx_.input(kSequence).shape()[0].value();
-    const bool is_reversed =
-        direction_ == 1 || ctx_.attr<std::string_view>("direction") == "reverse";
-    const Value driven = affine(ctx_.input(kSequence), ctx_.call("transpose", {own(kWeights)}),
-                                part(bias_, 0, layer_.gates));
-    const Value lengths = ctx_.input(kLengths)
-                              ? ctx_.call("expand_dims", {ctx_.input(kLengths)}, {{"axes", {1}}})
-                              : Value();
+  Arguments arguments = {
+      {"reverse", direction == 1 || call.attr<std::string_view>("direction") == "reverse"},
+      {"activations", names},
+      {"alphas", Floats(alphas)},
+      {"betas", Floats(betas)}};
+  if (call.has_attr("clip")) {
+    arguments.emplace_back("clip", call.attr<double>("clip"));
+  }
+  if (layer.kind == "gru") {
+    arguments.emplace_back("gates", "zrn");
+    arguments.emplace_back("reset_first", !call.attr<bool>("linear_before_reset"));
+  } else if (layer.kind == "lstm") {
+    arguments.emplace_back("gates", "iofg");
+    arguments.emplace_back("coupled", call.attr<bool>("input_forget"));
+  }
+  return arguments;
+}
 
-    Values history(steps);
-    for (int64_t step = 0; step < steps; ++step) {
-      ctx_.check_cancelled();
-      const int64_t time = is_reversed ? steps - 1 - step : step;
-      const Value index = ctx_.scalar(time, DType::int64);
-      const Value old_hidden = hidden_;
-      const Value old_cell = cell_;
-      advance(ctx_.call("take", {driven, index}));
-
-      // Past its end a sequence keeps its state, and gives zeros.
-      history[time] = hidden_;
-      if (lengths) {
-        const Value is_live = ctx_.call("less", {index, lengths});
-        history[time] = ctx_.call("where", {is_live, hidden_, zeros_});
-        hidden_ = ctx_.call("where", {is_live, hidden_, old_hidden});
-        cell_ = ctx_.call("where", {is_live, cell_, old_cell});
-      }
+/// The history and the last states of one direction.
+Values run_direction(const DecomposeContext& ctx, const RecurrentLayer& layer, int64_t direction) {
+  using namespace recurrent_input;
+  const auto own = [&](int input) {
+    if (!ctx.input(input)) {
+      return Value();
     }
+    const Value row = ctx.call("slice", {ctx.input(input)},
+                               {{"starts", {direction}}, {"stops", {direction + 1}}});
+    return ctx.call("squeeze", {row}, {{"axes", {0}}});
+  };
 
-    const Value stacked = steps > 0 ? ctx_.call("stack", history)
-                                    : ctx_.call("broadcast_to", {zeros_},
-                                                {{"shape", {0, state_shape_[0], state_shape_[1]}}});
-    return {stacked, hidden_, cell_};
+  const Values biases = ctx.input(kBias) ? ctx.add({.op = "split",
+                                                    .inputs = {own(kBias)},
+                                                    .arguments = {{"count", 2}},
+                                                    .output_count = 2})
+                                         : Values(2);
+  Values inputs = {ctx.input(kSequence), own(kWeights), own(kRecurrence), biases[0], biases[1],
+                   ctx.input(kLengths),  own(kHidden)};
+  const bool has_cell = layer.kind == "lstm";
+  if (has_cell) {
+    inputs.insert(inputs.end(), {own(kCell), own(kPeepholes)});
   }
-
- private:
-  /// This direction's share of an input, if that is present.
-  [[nodiscard]] Value own(int input) const {
-    return ctx_.input(input)
-               ? ctx_.call("take", {ctx_.input(input), ctx_.scalar(direction_, DType::int64)})
-               : Value();
-  }
-
-  /// The columns of some gates, if the value is present.
-  [[nodiscard]] Value part(Value value, int64_t first, int64_t count = 1) const {
-    const int64_t hidden = state_shape_[1];
-    return value ? ctx_.call("slice", {value},
-                             {{"starts", {first * hidden}},
-                              {"stops", {(first + count) * hidden}},
-                              {"axes", {-1}}})
-                 : value;
-  }
-
-  [[nodiscard]] Value affine(Value x, Value weights, Value bias) const {
-    const Value product = ctx_.call("matmul", {x, weights});
-    return bias ? product + bias : product;
-  }
-
-  /// What a state adds to some gates.
-  [[nodiscard]] Value fed_back(Value state, int64_t first, int64_t count) const {
-    return affine(state, part(recurrence_, first, count), part(bias_, layer_.gates + first, count));
-  }
-
-  [[nodiscard]] Value activate(int64_t number, Value x) const {
-    const RecurrentActivation& activation =
-        layer_.activations[(direction_ * layer_.activations_per_direction) + number];
-    return activation.function(ctx_, x, activation.alpha, activation.beta);
-  }
-
-  [[nodiscard]] Value gate(int64_t activation, Value x) const {
-    if (ctx_.has_attr("clip")) {
-      const Value limit = ctx_.scalar(ctx_.attr<double>("clip"), x.dtype());
-      x = ctx_.call("clip", {x, -limit, limit});
-    }
-    return activate(activation, x);
-  }
-
-  void advance(Value driven) {
-    if (layer_.kind == "lstm") {
-      advance_lstm(driven + fed_back(hidden_, 0, layer_.gates));
-    } else if (layer_.kind == "gru") {
-      advance_gru(driven);
-    } else {
-      hidden_ = gate(0, driven + fed_back(hidden_, 0, 1));
-    }
-  }
-
-  /// The gates are update, reset and candidate.
-  void advance_gru(Value driven) {
-    const Value gates = gate(0, part(driven, 0, 2) + fed_back(hidden_, 0, 2));
-    const Value update = part(gates, 0);
-    const Value reset = part(gates, 1);
-    const Value recalled = ctx_.attr<bool>("linear_before_reset") ? reset * fed_back(hidden_, 2, 1)
-                                                                  : fed_back(reset * hidden_, 2, 1);
-    hidden_ = ((1 - update) * gate(1, part(driven, 2) + recalled)) + (update * hidden_);
-  }
-
-  /// The gates are input, output, forget and candidate.
-  void advance_lstm(Value sums) {
-    const auto peeping_gate = [&](int64_t number) {
-      return gate(0, peepholes_ ? part(sums, number) + (part(peepholes_, number) * cell_)
-                                : part(sums, number));
-    };
-    const Value input = peeping_gate(0);
-    const Value forget = ctx_.attr<bool>("input_forget") ? 1 - input : peeping_gate(2);
-    cell_ = (forget * cell_) + (input * gate(1, part(sums, 3)));
-    hidden_ = peeping_gate(1) * activate(2, cell_);
-  }
-
-  const DecomposeContext& ctx_;
-  const RecurrentLayer& layer_;
-  int64_t direction_;
-  Extents state_shape_;
-  Value zeros_;
-  Value recurrence_;
-  Value bias_;
-  Value peepholes_;
-  Value hidden_;
-  Value cell_;
-};
+  return ctx.add({.op = std::string(layer.kind),
+                  .inputs = inputs,
+                  .arguments = pass_arguments(ctx, layer, direction),
+                  .output_count = has_cell ? 3 : 2});
+}
 
 void recurrent_decomposition(DecomposeContext& ctx) {
-  // A longer sequence runs step by step, rather than swell a plan.
-  constexpr int64_t kMostPlannedSteps = 512;
-
-  compute_in_float32(ctx);
-  if (ctx.has_results() ||
-      (!ctx.executes() && ctx.input(0).shape()[0].value() > kMostPlannedSteps)) {
-    return;
-  }
-
   const RecurrentLayer layer(ctx);
-  std::vector<Values> parts(ctx.output_count());
-  for (int64_t direction = 0; direction < layer.directions; ++direction) {
-    const Values results = RecurrentPass(ctx, layer, direction).run();
-    for (int output = 0; output < ctx.output_count(); ++output) {
-      parts[output].push_back(results[output]);
-    }
-  }
+  const Values first = run_direction(ctx, layer, 0);
+  const Values second = layer.directions == 2 ? run_direction(ctx, layer, 1) : Values();
+
+  constexpr int64_t kDirectionAxis = -3;
   for (int output = 0; output < ctx.output_count(); ++output) {
-    ctx.set_output(output, ctx.call("stack", parts[output], {{"axis", -3}}));
+    ctx.set_output(output, second.empty() ? ctx.call("expand_dims", {first[output]},
+                                                     {{"axes", {kDirectionAxis}}})
+                                          : ctx.call("stack", {first[output], second[output]},
+                                                     {{"axis", kDirectionAxis}}));
   }
 }
 

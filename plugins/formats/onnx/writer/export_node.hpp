@@ -38,6 +38,15 @@ class ExportNode : public Node {
   virtual void finish_with_bodies(const std::string& type, const NameList& inputs,
                                   const Arguments& arguments, const NameList& captures) = 0;
 
+  /// Adds a node that has a result for each output, all of its first input's dtype. `lists` are its
+  /// attributes that list strings.
+  virtual NameList emit_all(const std::string& type, const NameList& inputs,
+                            const Arguments& arguments,
+                            const std::map<std::string, NameList>& lists) = 0;
+
+  /// Makes a value one of the outputs, in that output's dtype.
+  virtual void finish_output(int index, const Name& value) = 0;
+
   virtual Name constant(const TensorView& tensor) = 0;
 
   Name integers(Ints numbers);
@@ -73,5 +82,6 @@ void add_convention_exporters(Exporters& exporters);
 void add_indexing_exporters(Exporters& exporters);
 void add_layout_exporters(Exporters& exporters);
 void add_network_exporters(Exporters& exporters);
+void add_recurrence_exporters(Exporters& exporters);
 
 }  // namespace tenon::onnx_format

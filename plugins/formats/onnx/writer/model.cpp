@@ -26,6 +26,7 @@ const Exporters& exporters() {
     add_indexing_exporters(made);
     add_layout_exporters(made);
     add_network_exporters(made);
+    add_recurrence_exporters(made);
     return made;
   }();
   return all;
@@ -158,6 +159,26 @@ class NodeWriter final : public ExportNode {
     for (const Name& name : output_names()) {
       node.add_output(name);
     }
+  }
+
+  NameList emit_all(const std::string& type, const NameList& inputs, const Arguments& arguments,
+                    const std::map<std::string, NameList>& lists) override {
+    onnx::NodeProto& node = add(type, inputs, arguments, nullptr);
+    for (const auto& [name, strings] : lists) {
+      onnx::AttributeProto& attribute = *node.add_attribute();
+      attribute.set_name(name);
+      attribute.set_type(onnx::AttributeProto::STRINGS);
+      attribute.mutable_strings()->Add(strings.begin(), strings.end());
+    }
+    while (node.output_size() < output_count()) {
+      node.add_output(graph_.model.fresh_value(name_ + "/" + type, operand_dtype(type, inputs)));
+    }
+    return {node.output().begin(), node.output().end()};
+  }
+
+  void finish_output(int index, const Name& value) override {
+    add("Cast", {value}, {{"to", output(index).dtype()}}, nullptr)
+        .add_output(output_names()[index]);
   }
 
  private:

@@ -86,7 +86,7 @@ def test_published_models_match_mxnet(opctl, recorded, name):
 def test_published_models_convert_with_a_symbolic_batch(opctl, recorded, name):
     case = recorded["models"][name]
     model, inputs = prepare_model(opctl, name, case)
-    shapes = {"lstm": "3,batch", "legacy": "batch,20", "yolo": "batch,height,width,3"}
+    shapes = {"lstm": "time,batch", "legacy": "batch,20", "yolo": "batch,height,width,3"}
     options = ["--shape", shapes[name]] if name in shapes else []
     opctl.output("convert", *model, "converted.onnx", *options)
 

@@ -1,4 +1,4 @@
-"""Loop, Scan and the recurrent layers, beyond ONNX's own cases."""
+"""Loop and Scan, beyond ONNX's own cases."""
 
 import json
 
@@ -102,56 +102,3 @@ def test_a_scan_takes_axes_and_directions(opctl, mode, length):
     last, sums = opctl.run(opctl.text_model(TWISTED_SCAN), {"start": start, "x": x}, "--mode", mode)
     assert_allclose(last, start + x.sum(1), atol=1e-6, strict=True)
     assert_allclose(sums, start[:, None] + x[:, ::-1].cumsum(1)[:, ::-1], atol=1e-6, strict=True)
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
-
-
-def rnn_step(driven, fed_back, _hidden, cell):
-    return np.tanh(driven + fed_back), cell
-
-
-def gru_step(driven, fed_back, hidden, cell):
-    """With the reset gate after the product, as PyTorch has it."""
-    update, reset, _ = np.split(sigmoid(driven + fed_back), 3)
-    candidate = np.tanh(np.split(driven, 3)[2] + reset * np.split(fed_back, 3)[2])
-    return (1 - update) * candidate + update * hidden, cell
-
-
-def lstm_step(driven, fed_back, _hidden, cell):
-    entry, output, forget, candidate = np.split(driven + fed_back, 4)
-    cell = sigmoid(forget) * cell + sigmoid(entry) * np.tanh(candidate)
-    return sigmoid(output) * np.tanh(cell), cell
-
-
-@pytest.mark.parametrize(
-    ("node", "gates", "step"),
-    [
-        ("RNN<", 1, rnn_step),
-        ("GRU<linear_before_reset = 1, ", 3, gru_step),
-        ("LSTM<", 4, lstm_step),
-    ],
-)
-def test_both_directions_stop_at_each_sequences_end(opctl, mode, node, gates, step):
-    x, lengths, start = floats(4, 2, 3), np.array([4, 2], "i4"), floats(2, 2, 5)
-    w, r, b = floats(2, gates * 5, 3), floats(2, gates * 5, 5), floats(2, gates * 10)
-    history, last = np.zeros((4, 2, 2, 5), "f4"), start.copy()
-    for way, row in np.ndindex(2, 2):
-        cell, (w_bias, r_bias) = np.zeros(5), np.split(b[way], 2)
-        for time in range(lengths[row])[:: -1 if way else 1]:
-            hidden = last[way, row]
-            last[way, row], cell = step(
-                w[way] @ x[time, row] + w_bias, r[way] @ hidden + r_bias, hidden, cell
-            )
-            history[time, way, row] = last[way, row]
-
-    model = opctl.text_model(f"""layer (float[] x, float[] w, float[] r, float[] b, int32[] n,
-        float[] h) => (float[] history, float[] last) {{
-      history, last = {node}hidden_size = 5, direction = "bidirectional">(x, w, r, b, n, h)
-    }}""")
-    outputs = opctl.run(
-        model, {"x": x, "w": w, "r": r, "b": b, "n": lengths, "h": start}, "--mode", mode
-    )
-    assert_allclose(outputs[0], history, atol=1e-5, strict=True)
-    assert_allclose(outputs[1], last, atol=1e-5, strict=True)

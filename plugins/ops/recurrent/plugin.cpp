@@ -1,0 +1,3 @@
+#include <tenon/plugin.hpp>
+
+TENON_PLUGIN(recurrent, "1.0.0", plugin, TENON_USES("creation elementwise index layout linalg")) {}
