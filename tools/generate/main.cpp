@@ -32,7 +32,7 @@ std::vector<Schema> schemas_of(std::span<const std::string> libraries) {
 
   std::vector<Schema> schemas;
   for (const Operator& op : runtime.operators()) {
-    if (plugins.contains(op.schema().plugin)) {
+    if (plugins.contains(op.schema().plugin) && !op.schema().internal) {
       schemas.push_back(op.schema());
     }
   }

@@ -72,7 +72,8 @@ TenonBuildCall TenonBuilder::make_call(const TenonNode& node, std::span<TenonVal
           .node = &node,
           .output_gradients = nullptr,
           .wanted = nullptr,
-          .results = results.data()};
+          .results = results.data(),
+          .reached = nullptr};
 }
 
 namespace tenon::detail {

@@ -43,7 +43,7 @@ class Kernel {
  public:
   /// For a body it is the device's fusion kernel, and needs a `group`, which it borrows.
   Kernel(const Implementation& implementation, DeviceState& device, const TenonGroup* group)
-      : definition_(implementation.is_body ? device.kind().fusion : implementation.kernel),
+      : definition_(implementation.is_body ? device.kind().fusion : implementation.opened_kernel()),
         plugin_(implementation.is_body ? *device.kind().plugin : *implementation.plugin),
         device_(device),
         group_(group) {}

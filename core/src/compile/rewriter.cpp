@@ -58,8 +58,9 @@ const Rewrite* run_pass(Assembler& assembler, const RulesByOperator& rules) {
       continue;
     }
 
-    const auto rule = std::ranges::find_if(
-        candidates->second, [&](const Rewrite* one) { return try_rule(assembler, *one, id); });
+    const auto rule = std::ranges::find_if(candidates->second, [&](const Rewrite* one) {
+      return one->suits(*node.op) && try_rule(assembler, *one, id);
+    });
     applied = rule == candidates->second.end() ? applied : *rule;
   }
   return applied;

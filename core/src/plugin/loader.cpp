@@ -53,6 +53,9 @@ std::string waiting_reason(const Manifest& manifest) {
   if (!manifest.devices.empty()) {
     return "waits for a use of the device " + quote_all(manifest.devices);
   }
+  if (!manifest.kernels.empty()) {
+    return "waits for a call that needs one of its kernels";
+  }
   return manifest.formats.empty() ? "waits for a use of its operators"
                                   : "waits for a file in the format " + quote_all(manifest.formats);
 }
@@ -106,8 +109,14 @@ void Loader::search(const fs::path& folder) {
   const std::scoped_lock lock(mutex_);
   for (const fs::path& library : libraries) {
     PluginState& plugin = consider(library);
-    const bool waits = plugin.manifest.on_demand || !plugin.manifest.needs_device.empty();
-    if (plugin.info.status == Status::deferred && !waits) {
+    const Manifest& manifest = plugin.manifest;
+    if (plugin.info.status != Status::deferred) {
+      continue;
+    }
+
+    if (!manifest.kernels.empty()) {
+      owner_.registry().accept(promised_offer(plugin));
+    } else if (!manifest.on_demand && manifest.needs_device.empty()) {
       open(plugin);
     }
   }

@@ -94,6 +94,27 @@ void check_abi(const std::string& needed) {
   }
 }
 
+std::vector<DeferredKernel> parse_kernels(const std::string& list) {
+  std::vector<DeferredKernel> kernels;
+  for (const std::string& entry : split(list, ' ')) {
+    const std::vector<std::string> parts = split(entry, ':');
+    const std::string number = parts.size() == 4 ? parts[3] : "";
+    int priority = 0;
+    const auto [end, failure] =
+        std::from_chars(number.data(), number.data() + number.size(), priority);
+    if (failure != std::errc() || *end != '\0') {
+      reject("the kernel {} of its manifest is not operator:device:dtypes:priority", quote(entry));
+    }
+
+    DTypeSet dtypes;
+    for (const std::string& name : split(parts[2], ',')) {
+      dtypes = dtypes | parse_dtype(name);
+    }
+    kernels.push_back({.op = parts[0], .device = parts[1], .dtypes = dtypes, .priority = priority});
+  }
+  return kernels;
+}
+
 Manifest parse_manifest(std::string_view text) {
   std::map<std::string, std::string> fields;
   for (const std::string& line : split(text, '\n')) {
@@ -117,6 +138,7 @@ Manifest parse_manifest(std::string_view text) {
           .formats = split(fields["formats"], ' '),
           .extensions = split(fields["extensions"], ' '),
           .uses = split(fields["uses"], ' '),
+          .kernels = parse_kernels(fields["kernels"]),
           .needs_device = fields["needs_device"],
           .on_demand = fields["on_demand"] == "yes"};
 }

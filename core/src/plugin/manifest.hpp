@@ -3,9 +3,18 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <tenon/core/dtype.hpp>
 #include <vector>
 
 namespace tenon::detail {
+
+/// A kernel for which its plugin is opened.
+struct DeferredKernel {
+  std::string op;
+  std::string device;
+  DTypeSet dtypes;
+  int priority = 0;
+};
 
 /// What a plugin says of itself before any of its code runs.
 struct Manifest {
@@ -15,6 +24,7 @@ struct Manifest {
   std::vector<std::string> formats;
   std::vector<std::string> extensions;
   std::vector<std::string> uses;
+  std::vector<DeferredKernel> kernels;
   std::string needs_device;
   bool on_demand = false;
 };

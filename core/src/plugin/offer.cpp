@@ -40,13 +40,15 @@ class Registrar {
   }
 
   void add(const TenonRewriteDef& definition) {
-    if (definition.name == nullptr || definition.op == nullptr || definition.apply == nullptr) {
+    if (definition.name == nullptr || (definition.op == nullptr && definition.traits == 0) ||
+        definition.apply == nullptr) {
       blame_plugin("a rewrite lacks its name, its operator or its function");
     }
     offer.rewrites.push_back(std::make_unique<Rewrite>(
         Rewrite{.plugin = &plugin_,
                 .name = definition.name,
-                .op = definition.op,
+                .op = text_or_empty(definition.op),
+                .traits = definition.traits,
                 .device = text_or_empty(definition.device),
                 .stage = definition.stage,
                 .data = definition.data,
@@ -138,6 +140,36 @@ void connect_registration_functions(TenonHost& host) {
   host.add_device = add_definition;
   host.add_format = add_definition;
   host.add_interface = add_definition;
+}
+
+Offer promised_offer(const PluginState& plugin) {
+  Registrar registrar(plugin);
+  for (const DeferredKernel& kernel : plugin.manifest.kernels) {
+    TenonKernelDef definition{};
+    definition.op = kernel.op.c_str();
+    definition.device = kernel.device.c_str();
+    definition.dtypes = kernel.dtypes.bits;
+    definition.priority = kernel.priority;
+    definition.flags = TENON_KERNEL_STRIDED;
+    definition.prepare =
+        definition.run = [](TenonKernelCall*) -> TenonStatus { return TENON_DECLINED; };
+    registrar.add(definition);
+    registrar.offer.implementations.back()->is_promise = true;
+  }
+  return std::move(registrar.offer);
+}
+
+const TenonKernelDef& Implementation::promised_kernel() const {
+  PluginSet& plugins = *plugin->owner;
+  plugins.loader().open_deferred([this](const Manifest& one) { return &one == &plugin->manifest; });
+  if (const Implementation* kept = plugins.registry().find_promised(*this)) {
+    return kept->kernel;
+  }
+
+  plugins.warn_once(format("plugin {} does not give the kernel for {} that its manifest names{}",
+                           quote(plugin->info.name), quote(op),
+                           plugin->info.reason.empty() ? "" : ": " + plugin->info.reason));
+  return kernel;
 }
 
 Offer collect_offer(PluginState& plugin, decltype(&tenon_plugin_entry) entry) {

@@ -13,9 +13,15 @@ namespace tenon::detail {
 
 /// A rule for the compiler.
 struct Rewrite {
+  /// Whether a version of an operator has the traits that it asks for, if any.
+  [[nodiscard]] bool suits(const OperatorState& version) const {
+    return (version.hooks.flags & traits) == traits;
+  }
+
   const PluginState* plugin;
   std::string name;
   std::string op;
+  uint64_t traits;
   std::string device;
   int stage;
   void* data;
@@ -60,6 +66,9 @@ struct Offer {
 
 /// Runs a plugin's entry point. Throws the reason if it fails or offers something invalid.
 Offer collect_offer(PluginState& plugin, decltype(&tenon_plugin_entry) entry);
+
+/// What stands for the kernels that a plugin's manifest defers, until it is opened.
+Offer promised_offer(const PluginState& plugin);
 
 /// Fills in the host's functions that an entry point uses.
 void connect_registration_functions(TenonHost& host);

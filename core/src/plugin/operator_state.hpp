@@ -17,6 +17,12 @@ class AttributeSet;
 
 /// A kernel or an elementwise body that a plugin offers for an operator.
 struct Implementation {
+  /// The kernel to run. For a promise that opens its plugin; one that is not kept declines.
+  [[nodiscard]] const TenonKernelDef& opened_kernel() const {
+    return is_promise ? promised_kernel() : kernel;
+  }
+  [[nodiscard]] const TenonKernelDef& promised_kernel() const;
+
   const PluginState* plugin = nullptr;
   std::string op;
   int op_version = 1;
@@ -27,6 +33,9 @@ struct Implementation {
 
   /// The registry's number for `device`.
   int device_kind = -1;
+
+  /// Whether it stands for a kernel of a plugin that is not open yet.
+  bool is_promise = false;
 
   /// One of these two is in use. The body's strings point into this object.
   bool is_body = false;

@@ -41,6 +41,19 @@ void check_distinct(const std::vector<std::unique_ptr<Item>>& offered,
   }
 }
 
+bool is_promise_of(const Implementation& promise, const Implementation& kernel) {
+  return promise.is_promise && promise.plugin == kernel.plugin && promise.device == kernel.device &&
+         promise.priority == kernel.priority && promise.dtypes == kernel.dtypes &&
+         promise.op_version == kernel.op_version;
+}
+
+template <typename Implementations>
+void erase_promises(Implementations& all, const Implementation& kernel) {
+  for (auto [entry, last] = all.equal_range(kernel.op); entry != last;) {
+    entry = is_promise_of(*entry->second, kernel) ? all.erase(entry) : std::next(entry);
+  }
+}
+
 }  // namespace
 
 void Registry::accept(Offer offer) {
@@ -54,6 +67,7 @@ void Registry::accept(Offer offer) {
   }
   for (const auto& implementation : offer.implementations) {
     implementation->device_kind = number_for(implementation->device);
+    erase_promises(implementations_, *implementation);
     implementations_.emplace(implementation->op, implementation.get());
     changed.insert(find_exact(implementation->op, implementation->op_version));
   }
@@ -72,7 +86,9 @@ void Registry::accept(Offer offer) {
     }
   }
 
+  match_traits(accepted_.rewrites, offer.operators);
   move_all(offer.operators, accepted_.operators);
+  match_traits(offer.rewrites, accepted_.operators);
   move_all(offer.implementations, accepted_.implementations);
   move_all(offer.rewrites, accepted_.rewrites);
   move_all(offer.devices, accepted_.devices);
@@ -126,6 +142,30 @@ void Registry::publish_choices(OperatorState& op) {
   op.publish(choices);
 }
 
+void Registry::match_traits(std::span<const std::unique_ptr<Rewrite>> rules,
+                            std::span<const std::unique_ptr<OperatorState>> ops) {
+  for (const auto& rule : rules) {
+    for (const auto& op : ops) {
+      if (rule->traits != 0 && rule->suits(*op)) {
+        Rewrite matched = *rule;
+        matched.op = op->schema.name;
+        matched_rewrites_.try_emplace({rule.get(), op->schema.name}, std::move(matched));
+      }
+    }
+  }
+}
+
+const Implementation* Registry::find_promised(const Implementation& promise) const {
+  const std::shared_lock lock(mutex_);
+  for (auto [entry, last] = implementations_.equal_range(promise.op); entry != last; ++entry) {
+    const Implementation& kernel = *entry->second;
+    if (!kernel.is_promise && !kernel.is_body && is_promise_of(promise, kernel)) {
+      return &kernel;
+    }
+  }
+  return nullptr;
+}
+
 OperatorState* Registry::find_exact(std::string_view name, int version) const {
   const auto versions = operators_.find(name);
   const bool exists = versions != operators_.end() && versions->second.contains(version);
@@ -156,6 +196,10 @@ std::vector<const OperatorState*> Registry::operators() const {
 std::vector<const Rewrite*> Registry::rewrites(std::string_view device) const {
   const std::shared_lock lock(mutex_);
   std::vector<const Rewrite*> rules = pointers_of(accepted_.rewrites);
+  std::erase_if(rules, [](const Rewrite* rule) { return rule->traits != 0; });
+  for (const auto& [key, rule] : matched_rewrites_) {
+    rules.push_back(&rule);
+  }
   std::erase_if(rules, [device](const Rewrite* rule) {
     return !rule->device.empty() && rule->device != device;
   });

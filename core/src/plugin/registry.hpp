@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <shared_mutex>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,10 +24,14 @@ class Registry {
   [[nodiscard]] const OperatorState* find_operator(std::string_view name, int version) const;
   [[nodiscard]] std::vector<const OperatorState*> operators() const;
 
+  /// The kernel that a promise stands for, or null if its plugin has not given it.
+  [[nodiscard]] const Implementation* find_promised(const Implementation& promise) const;
+
   /// The operator with which dtypes are converted, or null.
   [[nodiscard]] const OperatorState* converter() const { return converter_.load(); }
 
-  /// Those for one kind of device, by stage, then plugin, then name.
+  /// Those for one kind of device, by stage, then plugin, then name. A rule that matches by trait
+  /// comes once for each operator that has it.
   [[nodiscard]] std::vector<const Rewrite*> rewrites(std::string_view device) const;
 
   [[nodiscard]] std::vector<const DeviceKind*> devices() const;
@@ -43,11 +48,14 @@ class Registry {
   void check_conflicts(const Offer& offer) const;
   int number_for(const std::string& device);
   void publish_choices(OperatorState& op);
+  void match_traits(std::span<const std::unique_ptr<Rewrite>> rules,
+                    std::span<const std::unique_ptr<OperatorState>> ops);
 
   mutable std::shared_mutex mutex_;
   Offer accepted_;
   std::map<std::string, Versions, std::less<>> operators_;
   std::multimap<std::string, const Implementation*, std::less<>> implementations_;
+  std::map<std::pair<const Rewrite*, std::string>, Rewrite> matched_rewrites_;
   std::map<std::string, int> device_numbers_;
   std::deque<Choices> published_;
   std::atomic<const OperatorState*> converter_ = nullptr;

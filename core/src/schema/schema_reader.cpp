@@ -134,6 +134,19 @@ void check_roles(const Schema& schema, const TenonOperatorDef& definition) {
              (has_one_output && schema.inputs.size() == 1 && schema.attributes.size() == 1 &&
               schema.attributes[0].kind == AttributeKind::dtype),
          "an operator that converts needs one input, one output and one dtype attribute");
+
+  const auto has_attribute = [&](std::string_view name, AttributeKind kind) {
+    const auto found = std::ranges::find(schema.attributes, name, &AttributeSchema::name);
+    return found != schema.attributes.end() && found->kind == kind &&
+           (found->required || found->default_value);
+  };
+  demand((definition.flags & TENON_OPERATOR_REDUCES) == 0 ||
+             (has_one_output && reads_first_input && schema.inputs.size() > 1 &&
+              schema.inputs[1].contents && has_attribute("keepdims", AttributeKind::boolean)),
+         "an operator that reduces needs data, then axes, one output and a bool 'keepdims'");
+  demand((definition.flags & TENON_OPERATOR_ALONG_AXIS) == 0 ||
+             (has_one_output && has_attribute("axis", AttributeKind::integer)),
+         "an operator that works along an axis needs one output and an int 'axis'");
 }
 
 Schema read_checked(const PluginInfo& plugin, const TenonOperatorDef& definition) {
@@ -160,7 +173,8 @@ Schema read_checked(const PluginInfo& plugin, const TenonOperatorDef& definition
       .on_host = (definition.flags & TENON_OPERATOR_ON_HOST) != 0,
       .has_view = definition.view != nullptr,
       .has_decomposition = definition.decompose != nullptr,
-      .has_gradient = definition.gradient != nullptr};
+      .has_gradient = definition.gradient != nullptr,
+      .internal = (definition.flags & TENON_OPERATOR_INTERNAL) != 0};
   check_names(schema);
   check_slots(schema);
   check_roles(schema, definition);

@@ -61,6 +61,7 @@ TENON_REGISTER(plugin) {
       .variadic_input("items")
       .output("joined")
       .attr("axis", 0)
+      .trait(OperatorTrait::along_axis)
       .gradient(concat_gradient)
       .kernel("cpu", concat_cpu, {.strided = true});
 }

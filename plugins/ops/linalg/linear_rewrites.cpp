@@ -10,8 +10,6 @@ using namespace sdk;
 
 namespace {
 
-constexpr int kEpilogueStage = 20;
-
 /// The operands of a `linear`.
 struct Layer {
   Value x;
@@ -98,13 +96,13 @@ void absorb_activation(RewriteContext& ctx) {
 
 TENON_REGISTER(plugin) {
   plugin.rewrite("matmul_to_linear", "matmul", start_layer,
-                 {.stage = kEpilogueStage, .takes_symbols = true});
+                 {.stage = stages::kEpilogue, .takes_symbols = true});
   plugin.rewrite("linear_add", "add", absorb_addition,
-                 {.stage = kEpilogueStage, .takes_symbols = true});
+                 {.stage = stages::kEpilogue, .takes_symbols = true});
   plugin.rewrite("linear_relu", "relu", absorb_activation,
-                 {.stage = kEpilogueStage, .takes_symbols = true});
+                 {.stage = stages::kEpilogue, .takes_symbols = true});
   plugin.rewrite("linear_gelu", "gelu", absorb_activation,
-                 {.stage = kEpilogueStage, .takes_symbols = true});
+                 {.stage = stages::kEpilogue, .takes_symbols = true});
 }
 
 }  // namespace tenon::linalg

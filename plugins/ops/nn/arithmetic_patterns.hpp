@@ -6,9 +6,6 @@
 /// Reads arithmetic in a graph by its meaning, however an exporter has spelt or ordered it.
 namespace tenon::nn {
 
-/// The stage in which rewrites recognise an operator that was written out.
-inline constexpr int kRecognitionStage = 10;
-
 /// The number in a floating-point constant of one element.
 std::optional<double> constant_number(sdk::Value value);
 

@@ -128,7 +128,7 @@ void recognise_attention(RewriteContext& ctx) {
 
 TENON_REGISTER(plugin) {
   plugin.rewrite("attention", "matmul", recognise_attention,
-                 {.stage = kRecognitionStage, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
 }
 
 }  // namespace tenon::nn

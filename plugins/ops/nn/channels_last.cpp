@@ -2,7 +2,6 @@
 // which are views. The second then sinks through the operators after it until it meets the next
 // convolution's first, so that only the ends of a network pay for a copy.
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <string>
 
@@ -12,13 +11,6 @@ namespace tenon::nn {
 namespace {
 
 using namespace sdk;
-
-/// The elementwise operators that are found between convolutions.
-constexpr std::array kLayoutFreeOperators = {
-    "abs",     "add",      "cast",     "clip",       "divide", "erf",     "exp",
-    "gelu",    "greater",  "less",     "less_equal", "log",    "maximum", "greater_equal",
-    "minimum", "multiply", "negative", "power",      "relu",   "sigmoid", "reciprocal",
-    "sqrt",    "square",   "subtract", "tanh",       "where",  "equal"};
 
 /// The axes of a transposition from (N, C, spatial...) to (N, spatial..., C).
 Extents to_channels_last(int64_t rank) {
@@ -113,9 +105,16 @@ Values inputs_with_channels_last(const RewriteContext& ctx) {
   return inputs;
 }
 
+Value call_again(const RewriteContext& ctx, const Values& inputs, Arguments changes = {}) {
+  return ctx.add({.op = std::string(ctx.op()),
+                  .inputs = inputs,
+                  .arguments = ctx.arguments(std::move(changes)),
+                  .version = ctx.version()})[0];
+}
+
 /// Replaces the node by a call on channels-last inputs, viewed with its channels first.
 void replace_with_channels_last(RewriteContext& ctx, const Values& inputs, Arguments changes = {}) {
-  const Value result = ctx.call(std::string(ctx.op()), inputs, ctx.arguments(std::move(changes)));
+  const Value result = call_again(ctx, inputs, std::move(changes));
   const Extents axes = to_channels_first(result.rank());
   ctx.set_output(0, ctx.call("transpose", {result}, {{"axes", Ints(axes)}}));
 }
@@ -148,7 +147,7 @@ void sink_through_elementwise(RewriteContext& ctx) {
   }
 }
 
-void sink_through_concat(RewriteContext& ctx) {
+void sink_along_axis(RewriteContext& ctx) {
   if (has_channels_last_input(ctx)) {
     const int64_t rank = ctx.output().rank();
     const int64_t axis = to_channels_first(rank)[normalize_axis(ctx.attr<int64_t>("axis"), rank)];
@@ -176,7 +175,7 @@ void sink_through_reduction(RewriteContext& ctx) {
     replace_with_channels_last(ctx, inputs);
   } else if (std::ranges::count(axes, rank - 1) == 1 ||
              std::ranges::count_if(axes, is_spatial) == rank - 2) {
-    ctx.set_output(0, ctx.call(std::string(ctx.op()), inputs, ctx.arguments()));
+    ctx.set_output(0, call_again(ctx, inputs));
   }
 }
 
@@ -191,25 +190,21 @@ void cancel_layout_change(RewriteContext& ctx) {
 
 TENON_REGISTER(plugin) {
   for (const char* device : {"cpu", "cuda"}) {
-    const auto add = [&](const char* op, Rewrite rule) {
-      plugin.rewrite("channels_last", op, rule,
-                     {.device = device, .stage = 30, .takes_symbols = true});
+    const auto add = [&](auto matched, Rewrite rule) {
+      plugin.rewrite("channels_last", matched, rule,
+                     {.device = device, .stage = stages::kLayout, .takes_symbols = true});
     };
 
     add("conv", move_conv_channels);
     add("conv_input_gradient", move_conv_channels);
-    add("transpose", cancel_layout_change);
-    add("concat", sink_through_concat);
     for (const char* op :
          {"max_pool", "average_pool", "max_pool_gradient", "average_pool_gradient"}) {
       add(op, sink_through_pool);
     }
-    for (const char* op : {"mean", "sum", "max", "min"}) {
-      add(op, sink_through_reduction);
-    }
-    for (const char* op : kLayoutFreeOperators) {
-      add(op, sink_through_elementwise);
-    }
+    add(OperatorTrait::elementwise, sink_through_elementwise);
+    add(OperatorTrait::reduces, sink_through_reduction);
+    add(OperatorTrait::along_axis, sink_along_axis);
+    add("transpose", cancel_layout_change);
   }
 }
 

@@ -190,18 +190,20 @@ void fuse_conv_clip(RewriteContext& ctx) {
 
 TENON_REGISTER(plugin) {
   plugin.rewrite("fold_add_into_conv", "add", fold_from_either_side,
-                 {.stage = 10, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
   plugin.rewrite("fold_multiply_into_conv", "multiply", fold_from_either_side,
-                 {.stage = 10, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
   plugin.rewrite("fold_subtract_into_conv", "subtract", fold_from_left,
-                 {.stage = 10, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
   plugin.rewrite("fold_divide_into_conv", "divide", fold_from_left,
-                 {.stage = 10, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
 
   plugin.rewrite("fuse_conv_residual", "add", fuse_conv_residual,
-                 {.stage = 20, .takes_symbols = true});
-  plugin.rewrite("fuse_conv_relu", "relu", fuse_conv_relu, {.stage = 20, .takes_symbols = true});
-  plugin.rewrite("fuse_conv_clip", "clip", fuse_conv_clip, {.stage = 20, .takes_symbols = true});
+                 {.stage = stages::kEpilogue, .takes_symbols = true});
+  plugin.rewrite("fuse_conv_relu", "relu", fuse_conv_relu,
+                 {.stage = stages::kEpilogue, .takes_symbols = true});
+  plugin.rewrite("fuse_conv_clip", "clip", fuse_conv_clip,
+                 {.stage = stages::kEpilogue, .takes_symbols = true});
 }
 
 }  // namespace tenon::nn

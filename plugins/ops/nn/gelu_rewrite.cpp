@@ -114,9 +114,9 @@ void recognise_gelu(RewriteContext& ctx) {
 
 TENON_REGISTER(plugin) {
   plugin.rewrite("gelu_from_product", "multiply", recognise_gelu,
-                 {.stage = kRecognitionStage, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
   plugin.rewrite("gelu_from_quotient", "divide", recognise_gelu,
-                 {.stage = kRecognitionStage, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
 }
 
 }  // namespace tenon::nn

@@ -89,11 +89,11 @@ void absorb_layer_norm_bias(RewriteContext& ctx) { absorb_into_layer_norm(ctx, 2
 
 TENON_REGISTER(plugin) {
   plugin.rewrite("layer_norm", "divide", recognise_layer_norm,
-                 {.stage = kRecognitionStage, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
   plugin.rewrite("layer_norm_scale", "multiply", absorb_layer_norm_scale,
-                 {.stage = kRecognitionStage, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
   plugin.rewrite("layer_norm_bias", "add", absorb_layer_norm_bias,
-                 {.stage = kRecognitionStage, .takes_symbols = true});
+                 {.stage = stages::kRecognition, .takes_symbols = true});
 }
 
 }  // namespace tenon::nn

@@ -89,7 +89,7 @@ void join_convolutions(RewriteContext& ctx) {
 
 TENON_REGISTER(plugin) {
   plugin.rewrite("separable_conv", "conv", join_convolutions,
-                 {.device = "cpu", .stage = 40, .takes_symbols = true});
+                 {.device = "cpu", .stage = stages::kJoining, .takes_symbols = true});
 }
 
 }  // namespace tenon::nn::separable

@@ -39,7 +39,8 @@ OperatorBuilder& add_truth(Plugin& plugin, const char* name) {
       .contents_input("axes")
       .optional()
       .output("truth")
-      .attr("keepdims", false);
+      .attr("keepdims", false)
+      .trait(OperatorTrait::reduces);
 }
 
 }  // namespace

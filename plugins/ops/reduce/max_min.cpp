@@ -93,6 +93,7 @@ OperatorBuilder& add_extreme(Plugin& plugin, const char* name, ShapeHook shape) 
       .optional()
       .output("extreme")
       .attr("keepdims", false)
+      .trait(OperatorTrait::reduces)
       .gradient(extreme_gradient, {"x", "axes", "initial", "extreme"})
       .decompose(compute_in_float32)
       .template kernel<ExtremeKernel<Operation>>("cpu", {.dtypes = kComputed});

@@ -60,6 +60,7 @@ TENON_REGISTER(plugin) {
       .optional()
       .output("average")
       .attr("keepdims", false)
+      .trait(OperatorTrait::reduces)
       .gradient(mean_gradient, {"axes"})
       .decompose(compute_in_float32)
       .kernel<MeanKernel>("cpu", {.dtypes = kMeanDTypes});

@@ -38,6 +38,7 @@ TENON_REGISTER(plugin) {
       .optional()
       .output("product")
       .attr("keepdims", false)
+      .trait(OperatorTrait::reduces)
       .gradient(prod_gradient, {"x", "axes"})
       .decompose(compute_in_float32)
       .kernel<TotalKernel<Multiply>>("cpu", {.dtypes = kTotals});

@@ -29,6 +29,7 @@ TENON_REGISTER(plugin) {
       .optional()
       .output("total")
       .attr("keepdims", false)
+      .trait(OperatorTrait::reduces)
       .gradient(sum_gradient, {"axes"})
       .decompose(compute_in_float32)
       .kernel<TotalKernel<Add>>("cpu", {.dtypes = kTotals});

@@ -344,7 +344,8 @@ typedef struct TenonNode {
   const char* const* output_names; /* Optional. */
 } TenonNode;
 
-/* The call of a decomposition, gradient or rewrite of `node`. Each may decline. */
+/* The call of a decomposition, gradient or rewrite of `node`. Each may decline. Since 1.1, a
+ * gradient that declines and has saved every input leaves the call to its decomposition. */
 typedef struct TenonBuildCall {
   uint32_t struct_size;
   uint32_t executes; /* Whether the builder runs calls at once, so that all contents can be read. */
@@ -356,6 +357,9 @@ typedef struct TenonBuildCall {
   /* To fill: what stands for each output, or each input's gradient (absent means zeros). An
    * elementwise operator's gradients may keep the output's shape and dtype. */
   TenonValue* results;
+  /* Since 1.1. For a gradient: per output, whether any gradient reaches it; null if one reaches
+   * all. The others' are zeros, which an infinite slope would turn into NaN. */
+  const uint8_t* reached;
 } TenonBuildCall;
 
 enum {
@@ -398,6 +402,26 @@ enum {
   TENON_OPERATOR_SIDE_EFFECTS = 4,   /* Never folded, merged, dropped, skipped or reordered. */
   TENON_OPERATOR_ON_HOST = 8,        /* Runs on the host's device, wherever its inputs are. */
   TENON_OPERATOR_CONVERTS = 16       /* Takes one input and one dtype: the host converts with it. */
+};
+
+/* More flags of an operator, since 1.1. */
+enum {
+  TENON_OPERATOR_INTERNAL = 32, /* Only rewrites make it, so bindings and references omit it. */
+  /* Reduces input 0 over the axes that input 1 lists, in any order, or else over all. They stay
+   * with size 1 if the attribute "keepdims" is true. Any further input is a scalar. */
+  TENON_OPERATOR_REDUCES = 64,
+  /* Its inputs and its one output have one rank, and it treats all axes alike but the one that the
+   * attribute "axis" names. */
+  TENON_OPERATOR_ALONG_AXIS = 128
+};
+
+/* The stages of the project's rewrites, since 1.1. */
+enum {
+  TENON_STAGE_CLEAN_UP = 0,     /* Drops and merges calls that change nothing. */
+  TENON_STAGE_RECOGNITION = 10, /* Finds operators that were written out, and folds constants in. */
+  TENON_STAGE_EPILOGUE = 20,    /* Has a call take in those that follow it. */
+  TENON_STAGE_LAYOUT = 30,      /* Orders axes as a device likes them. */
+  TENON_STAGE_JOINING = 40      /* Joins calls whose layout is settled. */
 };
 
 /* An operator: its schema and hooks. */
@@ -448,6 +472,9 @@ typedef struct TenonRewriteDef {
   void* data;
   TenonStatus (*apply)(TenonBuildCall* call);
   uint64_t flags; /* Since 1.1. */
+  /* Since 1.1: unless it is 0, the rule ignores `op`, and is tried on every operator that has all
+   * of these TENON_OPERATOR flags. */
+  uint64_t traits;
 } TenonRewriteDef;
 
 /* Which of a copy's ends are in the device's memory. */
@@ -755,6 +782,16 @@ typedef struct TenonHost {
    * the constant `fallback`, but to the reader it is no constant. */
   TenonStatus (*add_optional_input)(TenonBuilder* builder, const TenonPort* port,
                                     TenonValue fallback, TenonValue* value);
+
+  /* Since 1.1, in gradients. These may also use `begin_graph`, and `add_input`, `add_output` and
+   * `end_graph` on what that gives. Such a builder infers shapes, as numbers or TENON_DIM_UNKNOWN.
+   */
+
+  /* Like `call_graph`, but writes the gradient of each wanted input, or an absent value for zeros.
+   * An output whose entry in `output_gradients` is absent has no part in them. */
+  TenonStatus (*call_graph_gradient)(TenonBuilder* builder, const TenonGraph* graph,
+                                     const TenonValue* inputs, const TenonValue* output_gradients,
+                                     const uint8_t* wanted, TenonValue* input_gradients);
 } TenonHost;
 
 /* The call of the entry point, made once for each runtime that loads the plugin. */
@@ -786,6 +823,10 @@ __attribute__((visibility("default"))) TenonStatus tenon_plugin_entry(const Teno
 #define TENON_ON_DEMAND "on_demand=yes\n"
 /* Opened only once that device is. */
 #define TENON_NEEDS_DEVICE(name) "needs_device=" name "\n"
+/* Since 1.1: opened only when a call comes to this kernel, of version 1 of `op`, in the order of
+ * choice. `dtypes` are names between commas, and `priority` is a number in quotes. */
+#define TENON_DEFERS_KERNEL(op, device, dtypes, priority) \
+  "kernels=" op ":" device ":" dtypes ":" priority "\n"
 /* The plugins whose operators it calls, so that an error can name a missing one. */
 #define TENON_USES(plugins) "uses=" plugins "\n"
 

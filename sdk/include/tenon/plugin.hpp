@@ -3,3 +3,4 @@
 
 #include <tenon/sdk/registration.hpp>  // IWYU pragma: export
 #include <tenon/sdk/strided_loop.hpp>  // IWYU pragma: export
+#include <tenon/sdk/workspace.hpp>     // IWYU pragma: export

@@ -240,7 +240,11 @@ void bind_operators(nb::module_& module, nb::class_<Tensor>& tensor) {
       .def_prop_ro("schema", &Operator::schema)
       .def("__call__", &call)
       .def("__repr__", [](const Operator& self) { return "<operator " + self.name() + ">"; });
-  module.def("operators", [] { return runtime().operators(); });
+  module.def("operators", [] {
+    std::vector<Operator> all = runtime().operators();
+    std::erase_if(all, [](const Operator& op) { return op.schema().internal; });
+    return all;
+  });
   module.def("require_operator",
              [](std::string_view name, int version) { return runtime().op(name, version); });
   module.def("did_you_mean", &did_you_mean);

@@ -58,6 +58,7 @@ struct Schema {
   bool has_view = false;
   bool has_decomposition = false;
   bool has_gradient = false;
+  bool internal = false;  ///< Only rewrites make it, so bindings and references leave it out.
 };
 
 /// A kernel or elementwise body on offer for an operator.

@@ -2,12 +2,15 @@
 
 #include <tenon/abi.h>
 
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <tenon/sdk/builder.hpp>
 #include <tenon/sdk/context.hpp>
+#include <tenon/sdk/subgraph_builder.hpp>  // IWYU pragma: export
+#include <vector>
 
 namespace tenon::sdk {
 
@@ -117,8 +120,28 @@ class GradientContext : public BuildContext {
     return {raw_builder(), output < output_count() ? raw_call().output_gradients[output] : 0};
   }
 
+  /// Those of all the outputs, but absent where none arrives, and not zeros.
+  [[nodiscard]] Values upstreams() const {
+    const bool is_told =
+        raw_call().struct_size > offsetof(TenonBuildCall, reached) && raw_call().reached != nullptr;
+    Values values;
+    for (int output = 0; output < output_count(); ++output) {
+      values.push_back(!is_told || raw_call().reached[output] != 0 ? upstream(output) : Value());
+    }
+    return values;
+  }
+
   [[nodiscard]] bool wants(int input) const {
     return input < input_count() && raw_call().wanted[input] != 0;
+  }
+
+  /// Whether each of the inputs from `first` on is wanted.
+  [[nodiscard]] std::vector<bool> wanted(int first = 0) const {
+    std::vector<bool> flags;
+    for (int input = first; input < input_count(); ++input) {
+      flags.push_back(wants(input));
+    }
+    return flags;
   }
 
   /// Gives an input its gradient; one that gets none has zeros. The host converts the dtype, and
@@ -126,6 +149,13 @@ class GradientContext : public BuildContext {
   void set_gradient(int input, Value gradient) {
     if (wants(input)) {
       set_result(input, gradient);
+    }
+  }
+
+  /// The same for the inputs from `first` on.
+  void set_gradients(const Values& gradients, int first = 0) {
+    for (const Value gradient : gradients) {
+      set_gradient(first++, gradient);
     }
   }
 };

@@ -33,6 +33,10 @@ class Value {
   [[nodiscard]] Shape shape() const { return Shape::of(describe()); }
   [[nodiscard]] int64_t rank() const { return shape().rank(); }
 
+  [[nodiscard]] PartialShape partial_shape() const {
+    return has_rank() ? PartialShape(shape()) : std::nullopt;
+  }
+
   [[nodiscard]] bool is_constant() const { return (describe().flags & TENON_TENSOR_CONSTANT) != 0; }
 
   /// The elements, dense and in host memory, if they are known yet.
@@ -208,6 +212,25 @@ class Builder {
     detail::check(
         detail::host->call_graph(builder_, graph.raw(), handles_of(inputs).data(), outputs.data()));
     return values_of(outputs);
+  }
+
+  /// In a gradient, from ABI 1.1: the gradient of each wanted input of a graph, or an absent value
+  /// for zeros. An output whose own gradient is absent has no part in them.
+  [[nodiscard]] Values call_graph_gradient(Subgraph graph, const Values& inputs,
+                                           const Values& output_gradients,
+                                           const std::vector<bool>& wanted) const {
+    require(std::ssize(inputs) == graph.input_count() && wanted.size() == inputs.size() &&
+                std::ssize(output_gradients) == graph.output_count(),
+            "the gradient of a subgraph needs a value and a flag for each of its ",
+            graph.input_count(), " inputs, and a value for each of its ", graph.output_count(),
+            " outputs");
+
+    const std::vector<uint8_t> flags(wanted.begin(), wanted.end());
+    std::vector<TenonValue> gradients(inputs.size());
+    detail::check(detail::host_since(1).call_graph_gradient(
+        builder_, graph.raw(), handles_of(inputs).data(), handles_of(output_gradients).data(),
+        flags.data(), gradients.data()));
+    return values_of(gradients);
   }
 
   /// Says that a value will not be used again.

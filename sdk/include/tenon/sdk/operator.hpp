@@ -25,6 +25,13 @@ using ViewHook = void (*)(ViewContext&);
 using Decomposition = void (*)(DecomposeContext&);
 using Gradient = void (*)(GradientContext&);
 
+/// What a rewrite can know of an operator without its name. abi.h has the contract of each.
+enum class OperatorTrait : uint8_t {
+  elementwise = TENON_OPERATOR_ELEMENTWISE,
+  reduces = TENON_OPERATOR_REDUCES,
+  along_axis = TENON_OPERATOR_ALONG_AXIS,
+};
+
 /// Describes one operator. Its strings must last as long as the entry point runs, as literals do.
 /// `optional`, `key`, `reuses` and `range` qualify the input, output or attribute just before them.
 class OperatorBuilder {
@@ -166,6 +173,13 @@ class OperatorBuilder {
 
   /// The host converts dtypes with it. It takes one input and one dtype attribute.
   OperatorBuilder& converts() { return add_flag(TENON_OPERATOR_CONVERTS); }
+
+  /// Lets the rewrites that match a trait act on it. A body makes it elementwise by itself.
+  OperatorBuilder& trait(OperatorTrait trait) { return add_flag(static_cast<uint32_t>(trait)); }
+
+  /// Only rewrites make it. It is checked like any other, but has no typed function, no name in
+  /// Python and no entry in the reference.
+  OperatorBuilder& internal() { return add_flag(TENON_OPERATOR_INTERNAL); }
 
   /// Describes the outputs as parts of input 0, so that the operator copies nothing.
   OperatorBuilder& view(ViewHook hook) {

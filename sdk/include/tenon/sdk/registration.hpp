@@ -11,10 +11,19 @@ namespace tenon::sdk {
 
 using Rewrite = void (*)(RewriteContext&);
 
+/// The stages of the project's rewrites, as abi.h describes them. Any number between will do too.
+namespace stages {
+inline constexpr int kCleanUp = TENON_STAGE_CLEAN_UP;
+inline constexpr int kRecognition = TENON_STAGE_RECOGNITION;
+inline constexpr int kEpilogue = TENON_STAGE_EPILOGUE;
+inline constexpr int kLayout = TENON_STAGE_LAYOUT;
+inline constexpr int kJoining = TENON_STAGE_JOINING;
+}  // namespace stages
+
 /// When a rewrite is tried.
 struct RewriteOptions {
   const char* device = nullptr;  ///< Null for every device.
-  int stage = 0;                 ///< Stages run in rising order, each until nothing changes.
+  int stage = stages::kCleanUp;  ///< Stages run in rising order, each until nothing changes.
 
   /// Whether the rule may be shown sizes as symbols, so that it runs once for many shapes.
   bool takes_symbols = false;
@@ -66,16 +75,13 @@ class Plugin : public detail::AuthorState {
 
   /// Adds a rule that the compiler tries on every call of `op`.
   void rewrite(const char* name, const char* op, Rewrite rule, const RewriteOptions& options = {}) {
-    const TenonRewriteDef definition{
-        .struct_size = sizeof(TenonRewriteDef),
-        .stage = options.stage,
-        .name = name,
-        .op = op,
-        .device = options.device,
-        .data = reinterpret_cast<void*>(rule),
-        .apply = &apply_rewrite,
-        .flags = options.takes_symbols ? uint64_t{TENON_REWRITE_TAKES_SYMBOLS} : 0};
-    detail::check(detail::host->add_rewrite(context_, &definition));
+    add_rewrite(name, op, 0, rule, options);
+  }
+
+  /// Adds a rule that the compiler tries on every call of any plugin's operator that has a trait.
+  void rewrite(const char* name, OperatorTrait trait, Rewrite rule,
+               const RewriteOptions& options = {}) {
+    add_rewrite(name, "", static_cast<uint64_t>(trait), rule, options);
   }
 
   /// Makes the one object that `Context::state<T>` gives to this runtime's callbacks.
@@ -118,6 +124,21 @@ class Plugin : public detail::AuthorState {
     return detail::run_hook<RewriteContext>(
         call, reinterpret_cast<Rewrite>(call->context->data),
         [](const RewriteContext& ctx) { return ctx.has_results(); });
+  }
+
+  void add_rewrite(const char* name, const char* op, uint64_t traits, Rewrite rule,
+                   const RewriteOptions& options) {
+    const TenonRewriteDef definition{
+        .struct_size = sizeof(TenonRewriteDef),
+        .stage = options.stage,
+        .name = name,
+        .op = op,
+        .device = options.device,
+        .data = reinterpret_cast<void*>(rule),
+        .apply = &apply_rewrite,
+        .flags = options.takes_symbols ? uint64_t{TENON_REWRITE_TAKES_SYMBOLS} : 0,
+        .traits = traits};
+    detail::check(detail::host->add_rewrite(context_, &definition));
   }
 
   void add_kernel(const char* op, const char* device, TenonKernelDef definition) {

@@ -3,6 +3,7 @@
 #include <tenon/abi.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <tenon/sdk/axis_vector.hpp>
@@ -88,6 +89,9 @@ class Shape : public AxisVector<Dim> {
     return numbers;
   }
 };
+
+/// A shape, or nothing for an unknown rank.
+using PartialShape = std::optional<Shape>;
 
 inline void append_text(std::string& text, const Shape& shape) { text += tuple_text(shape); }
 

@@ -15,9 +15,6 @@ namespace tenon::sdk {
 /// The elements of an integer tensor, as inference knows them.
 using Dims = std::span<const Dim>;
 
-/// A shape, or nothing for an unknown rank.
-using PartialShape = std::optional<Shape>;
-
 /// What a shape hook works with. Write the hook as if everything were known: asking for a rank or a
 /// number that is not ends the hook quietly, and it runs again when more is known.
 class ShapeContext : public OperandContext {

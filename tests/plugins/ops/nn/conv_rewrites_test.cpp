@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "sliding.hpp"
+#include "support/folders.hpp"
 
 namespace tenon::test {
 namespace {
@@ -51,6 +52,28 @@ TEST(ConvRewrites, ChannelsStayLastBetweenConvolutions) {
   };
   EXPECT_THAT(checked_steps(network),
               ElementsAre("conv", "sigmoid", "max_pool", "conv", "concat", "mean"));
+}
+
+TEST(ConvRewrites, ChannelsStayLastThroughAThirdPartysOperator) {
+  const Runtime own;
+  own.load(test_plugin("nn_stranger"));
+  const Tensor weight = floats({2, 2, 1, 1}, {1, 0, 0, 10}).to(own);
+  const Tensor x = counting({1, 2, 1, 3}).to(own);
+
+  for (const int version : {1, 2}) {
+    const Program network = [&](const Tensors& inputs) {
+      const Tensors hidden = {apply_op("conv", {inputs[0], weight})};
+      return Tensors{apply_op("conv", {own.op("stranger.boost", version)(hidden)[0], weight})};
+    };
+    const double boost = version + 1;
+    EXPECT_THAT(run_in(Mode::compiled, network, {x})[0].to_doubles(),
+                ElementsAre(0, boost, 2 * boost, 300 * boost, 400 * boost, 500 * boost));
+
+    const PlanInfo plan =
+        own.compile(trace(network, {x})).warm({{.name = "in0", .shape = x.shape()}});
+    EXPECT_EQ(plan.steps.at(1).ops, std::vector<std::string>{"stranger.boost"});
+    EXPECT_EQ(plan.steps.at(1).shape, PartialShape({1, 1, 3, 2}));
+  }
 }
 
 TEST(ConvRewrites, NothingMovesAheadOfABound) {
