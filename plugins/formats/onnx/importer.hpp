@@ -30,7 +30,7 @@ struct Captures {
   Values values;
 };
 
-/// A node whose attributes and input dtypes have been checked against ONNX's schema. Its inputs
+/// A node whose attributes and input dtypes have been checked against its schema. Its inputs
 /// know their dtypes but not their shapes: what needs those is a foreign operator, `onnx.<name>`.
 class ImportNode {
  public:
@@ -93,6 +93,10 @@ class ImportNode {
   /// Imports the function by which ONNX defines the operator.
   void expand_function_body() const;
 
+  /// Makes output 0 the result of one of ONNX's own operators, with these float attributes.
+  void emit_as(const std::string& op_type, const Values& inputs,
+               const std::map<std::string, double>& attributes = {}) const;
+
   /// Calls a plugin's operator, with the node's own inputs and attributes.
   void pass_through(const std::string& op) const;
 
@@ -138,17 +142,45 @@ Value ImportNode::attr<Value>(const char* name) const;
 
 using Importer = std::function<void(const ImportNode&)>;
 
-/// The importers of the default domain's operators.
+inline constexpr const char* kMicrosoftDomain = "com.microsoft";
+inline constexpr const char* kMlDomain = "ai.onnx.ml";
+
+/// The schema of an operator that libonnx does not define. Each string lists words between spaces.
+struct Signature {
+  /// `name:type`, where the type is a dtype's name or a key of `types`. A name that ends in `?` may
+  /// be left out, and a last one that ends in `*` stands for one or more, each of any such dtype.
+  const char* inputs;
+
+  /// Names, which may end in `?` too.
+  const char* outputs = "Y";
+
+  /// `name:type` if required, `name?:type`, or `name:type=default`. The types are int, float,
+  /// string, ints, floats, strings and tensor, of which the first three may have a default.
+  const char* attributes = "";
+
+  /// Inputs of one key must have the same dtype.
+  std::vector<std::pair<const char*, DTypeSet>> types = {{"T", kFloats}};
+};
+
+/// The importers of one domain's operators.
 class Importers {
  public:
-  [[nodiscard]] static Importers& of(Plugin& plugin) {
-    return *static_cast<Importers*>(plugin.object);
+  using ByDomain = std::unordered_map<std::string, Importers>;
+
+  [[nodiscard]] static Importers& of(Plugin& plugin, const char* domain = "") {
+    return (*static_cast<ByDomain*>(plugin.object))[domain];
   }
 
   /// Adds the importer for the opsets from `since` up to that of the operator's next importer.
   Importers& add(const char* op_type, Importer importer, int since = 1) {
     table_[op_type][since] = std::move(importer);
     return *this;
+  }
+
+  /// The same, with a schema for the opsets in which libonnx has none.
+  Importers& add(const char* op_type, Importer importer, Signature signature) {
+    signatures_.insert_or_assign(op_type, std::move(signature));
+    return add(op_type, std::move(importer));
   }
 
   /// Null if there is none.
@@ -161,8 +193,15 @@ class Importers {
     return found == versions->second.end() ? nullptr : &found->second;
   }
 
+  /// Null if there is none.
+  [[nodiscard]] const Signature* find_signature(const std::string& op_type) const {
+    const auto found = signatures_.find(op_type);
+    return found == signatures_.end() ? nullptr : &found->second;
+  }
+
  private:
   std::unordered_map<std::string, std::map<int, Importer, std::greater<>>> table_;
+  std::unordered_map<std::string, Signature> signatures_;
 };
 
 /// The importer of an operator that is `op` under another name.

@@ -11,6 +11,8 @@ namespace {
 /// An earlier opset is read only where an operator did not change up to this one.
 constexpr int kOldestOpset = 6;
 
+constexpr int kNewestMlOpset = 5;
+
 /// The default domain has two names.
 std::string canonical_domain(const std::string& domain) {
   return domain == "ai.onnx" ? "" : domain;
@@ -59,21 +61,27 @@ Meaning Catalog::find(const onnx::NodeProto& node, const Opsets& opsets) {
   }
 
   const int opset = opsets.version_of(domain);
-  if (!domain.empty()) {
-    const std::string op = qualified_name(node);
-    return {.plugin_op = ctx_->has_operator(op, opset) ? op : ""};
+  if (!domain.empty() && ctx_->has_operator(qualified_name(node), opset)) {
+    return {.plugin_op = qualified_name(node)};
   }
 
-  const Importer* importer = ctx_->state<Importers>().find(node.op_type(), opset);
+  const auto& domains = ctx_->state<Importers::ByDomain>();
+  const auto importers = domains.find(domain);
+  const bool is_known =
+      importers != domains.end() && (domain != kMlDomain || opset <= kNewestMlOpset);
+  const Importer* importer = is_known ? importers->second.find(node.op_type(), opset) : nullptr;
   if (importer == nullptr) {
     return {};
   }
 
-  const Schema* schema = schemas_.find(node.op_type(), opset);
-  require(schema != nullptr, "opset ", opset, " has no operator ", node.op_type());
-  const bool is_outdated =
-      opset < kOldestOpset &&
-      schemas_.find(node.op_type(), kOldestOpset)->definition.since_version() > opset;
+  const auto schema_in = [&](int version) {
+    return schemas_.find(domain, node.op_type(), version,
+                         importers->second.find_signature(node.op_type()));
+  };
+  const Schema* schema = schema_in(opset);
+  require(schema != nullptr, "opset ", opset, " has no operator ", qualified_name(node));
+  const bool is_outdated = domain.empty() && opset < kOldestOpset &&
+                           schema_in(kOldestOpset)->definition.since_version() > opset;
   return is_outdated ? Meaning{.schema = schema} : Meaning{.importer = importer, .schema = schema};
 }
 

@@ -39,7 +39,8 @@ struct Meaning {
   explicit operator bool() const { return function || importer || !plugin_op.empty(); }
 };
 
-/// The operators that a model can use: its own functions, ONNX's, and those of loaded plugins.
+/// The operators that a model can use: its own functions, then those of loaded plugins, and then
+/// those that have importers.
 class Catalog {
  public:
   Catalog(const ReadContext& ctx, const onnx::ModelProto& model);

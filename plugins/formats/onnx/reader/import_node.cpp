@@ -1,3 +1,4 @@
+#include <onnx/defs/attr_proto_util.h>
 #include <onnx/defs/schema.h>
 
 #include <forward_list>
@@ -8,6 +9,7 @@
 
 #include "importer.hpp"
 #include "reader/dependencies.hpp"
+#include "reader/newer_schemas.hpp"
 #include "reader/schemas.hpp"
 #include "reader/scope.hpp"
 #include "reader/tensors.hpp"
@@ -247,6 +249,33 @@ void ImportNode::expand_function_body() const {
     }
   }
   scope_->import_call(*node_, inputs_, std::move(function));
+}
+
+void ImportNode::emit_as(const std::string& op_type, const Values& inputs,
+                         const std::map<std::string, double>& attributes) const {
+  onnx::NodeProto call;
+  call.set_name(std::string(label_of(*node_)));
+  call.add_output(node_->output(0));
+
+  onnx::FunctionProto function;
+  function.add_opset_import()->set_version(kNewestOpset);
+  function.add_output("result");
+
+  onnx::NodeProto& step = *function.add_node();
+  step.set_name(op_type);
+  step.set_op_type(op_type);
+  step.add_output("result");
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const std::string name = to_text("input", index);
+    call.add_input(name);
+    function.add_input(name);
+    step.add_input(name);
+  }
+  for (const auto& [name, number] : attributes) {
+    *step.add_attribute() = onnx::MakeAttribute(name, static_cast<float>(number));
+  }
+
+  scope_->import_call(call, inputs, std::move(function));
 }
 
 void ImportNode::pass_through(const std::string& op) const {

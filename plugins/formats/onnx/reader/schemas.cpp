@@ -7,15 +7,17 @@
 #include <string_view>
 
 #include "reader/newer_schemas.hpp"
+#include "reader/signatures.hpp"
 
 namespace tenon::onnx_format {
 namespace {
 
 /// The first use of libonnx's registry builds more than 600 schemas, and a model needs a dozen. A
 /// shared libonnx exports the function that builds each, `GetOpSchema<Relu_Onnx_ver14>()`.
-std::optional<onnx::OpSchema> build_alone(const std::string& op_type, int opset) {
+std::optional<onnx::OpSchema> build_alone(const std::string& domain, const std::string& op_type,
+                                          int opset) {
   for (int version = opset; version > 0; --version) {
-    const std::string tag = to_text(op_type, "_Onnx_ver", version);
+    const std::string tag = to_text(op_type, domain.empty() ? "_Onnx_ver" : "_OnnxML_ver", version);
     const std::string symbol =
         to_text("_ZN4onnx11GetOpSchemaINS_", tag.size(), tag, "EEENS_8OpSchemaEv");
     if (void* builder = dlsym(RTLD_DEFAULT, symbol.c_str())) {
@@ -27,18 +29,31 @@ std::optional<onnx::OpSchema> build_alone(const std::string& op_type, int opset)
   return std::nullopt;
 }
 
-std::optional<onnx::OpSchema> copy_from_registry(const std::string& op_type, int opset) {
-  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op_type, opset);
+std::optional<onnx::OpSchema> copy_from_registry(const std::string& domain,
+                                                 const std::string& op_type, int opset) {
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op_type, opset, domain);
   return schema == nullptr ? std::nullopt : std::optional(*schema);
+}
+
+std::optional<onnx::OpSchema> define(const std::string& domain, const std::string& op_type,
+                                     int opset, const Signature* fallback) {
+  std::optional<onnx::OpSchema> definition;
+  if (domain.empty() || domain == kMlDomain) {
+    definition = build_alone(domain, op_type, opset);
+  }
+  if (!definition && domain.empty()) {
+    definition = newer_operator(op_type, opset);
+  }
+  if (!definition && fallback != nullptr) {
+    definition = schema_of(op_type, *fallback);
+  }
+  return definition ? std::move(definition) : copy_from_registry(domain, op_type, opset);
 }
 
 DTypeSet allowed_dtypes(const onnx::OpSchema::FormalParameter& input) {
   DTypeSet allowed;
   for (const DType dtype : kDTypes) {
-    const std::string_view name = dtype == DType::float32   ? "float"
-                                  : dtype == DType::float64 ? "double"
-                                                            : name_of(dtype);
-    const std::string type = to_text("tensor(", name, ")");
+    const std::string type = type_name_of(dtype);
     if (std::ranges::any_of(input.GetTypes(), [&](const auto* own) { return *own == type; })) {
       allowed = allowed | dtype;
     }
@@ -58,6 +73,13 @@ void check_attribute_names(const onnx::OpSchema& definition, const onnx::NodePro
 }
 
 }  // namespace
+
+std::string type_name_of(DType dtype) {
+  const std::string_view name = dtype == DType::float32   ? "float"
+                                : dtype == DType::float64 ? "double"
+                                                          : name_of(dtype);
+  return to_text("tensor(", name, ")");
+}
 
 Schema::Schema(onnx::OpSchema finalized) : definition(std::move(finalized)) {
   for (const auto& input : definition.inputs()) {
@@ -92,18 +114,15 @@ void Schema::check(const onnx::NodeProto& node, const Values& inputs) const {
   }
 }
 
-const Schema* Schemas::find(const std::string& op_type, int opset) {
-  const auto [entry, is_new] = schemas_.try_emplace({op_type, opset});
+const Schema* Schemas::find(const std::string& domain, const std::string& op_type, int opset,
+                            const Signature* fallback) {
+  const auto [entry, is_new] = schemas_.try_emplace({domain, op_type, opset});
   if (is_new) {
-    std::optional<onnx::OpSchema> definition = build_alone(op_type, opset);
-    if (!definition) {
-      definition = newer_operator(op_type, opset);
+    if (std::optional<onnx::OpSchema> definition = define(domain, op_type, opset, fallback)) {
+      entry->second.emplace(std::move(*definition));
     }
-    if (!definition) {
-      definition = copy_from_registry(op_type, opset);
-    }
-    if (definition) {
-      bring_up_to_date(entry->second.emplace(std::move(*definition)), opset);
+    if (entry->second && domain.empty()) {
+      bring_up_to_date(*entry->second, opset);
     }
   }
   return entry->second ? &*entry->second : nullptr;

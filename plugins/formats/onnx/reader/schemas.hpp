@@ -6,14 +6,17 @@
 #include <optional>
 #include <string>
 #include <tenon/format.hpp>
-#include <utility>
+#include <tuple>
 #include <vector>
+
+#include "importer.hpp"
 
 namespace tenon::onnx_format {
 
-using namespace sdk;
+/// How ONNX's schemas name a tensor of this dtype.
+std::string type_name_of(DType dtype);
 
-/// ONNX's definition of one version of an operator.
+/// The definition of one version of an operator.
 struct Schema {
   explicit Schema(onnx::OpSchema finalized);
 
@@ -24,14 +27,15 @@ struct Schema {
   std::vector<DTypeSet> input_dtypes;
 };
 
-/// The schemas of the default domain, each built when it is first needed.
+/// The schemas of operators, each built when it is first needed.
 class Schemas {
  public:
-  /// Null if the opset has no such operator.
-  const Schema* find(const std::string& op_type, int opset);
+  /// Null if the domain's opset has no such operator, and no `fallback` declares it.
+  const Schema* find(const std::string& domain, const std::string& op_type, int opset,
+                     const Signature* fallback);
 
  private:
-  std::map<std::pair<std::string, int>, std::optional<Schema>> schemas_;
+  std::map<std::tuple<std::string, std::string, int>, std::optional<Schema>> schemas_;
 };
 
 }  // namespace tenon::onnx_format
