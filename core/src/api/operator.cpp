@@ -55,16 +55,44 @@ std::optional<std::vector<Tensor>> Operator::decompose(std::span<const Tensor> i
 std::vector<Tensor> Operator::gradient(const Record& call, std::span<const Tensor> output_gradients,
                                        const std::vector<bool>& wanted,
                                        const Cancellation& cancellation) const {
-  const CallOptions options{.output_count = static_cast<int>(call.outputs.size()),
-                            .cancellation = cancellation};
-  const detail::HostArguments arguments(*state_, call.inputs, call.attributes, options);
+  const auto gradients =
+      try_gradient(*this, call, output_gradients, wanted, {.cancellation = cancellation});
+  if (!gradients) {
+    throw_declined_gradient(*this, call);
+  }
+  return *gradients;
+}
+
+std::optional<std::vector<Tensor>> try_gradient(const Operator& op, const Operator::Record& call,
+                                                std::span<const Tensor> output_gradients,
+                                                const std::vector<bool>& wanted,
+                                                const HookOptions& options) {
+  const detail::OperatorState& state = detail::Access::state(op);
+  const CallOptions call_options{.output_count = static_cast<int>(call.outputs.size()),
+                                 .cancellation = options.cancellation};
+  const detail::HostArguments arguments(state, call.inputs, call.attributes, call_options);
   try {
-    std::vector<Tensor> gradients =
-        detail::run_gradient(arguments.call(), call.outputs, output_gradients, wanted);
-    gradients.resize(call.inputs.size());
+    auto gradients =
+        detail::run_gradient(arguments.call(), call.outputs, output_gradients, wanted, options);
+    if (gradients) {
+      gradients->resize(call.inputs.size());
+    }
     return gradients;
   } catch (...) {
-    detail::rethrow_at(detail::site_of(*state_, arguments.call().inputs));
+    detail::rethrow_at(detail::site_of(state, arguments.call().inputs));
+  }
+}
+
+void throw_declined_gradient(const Operator& op, const Operator::Record& call) {
+  const detail::OperatorState& state = detail::Access::state(op);
+  const CallOptions options{.output_count = static_cast<int>(call.outputs.size())};
+  const detail::HostArguments arguments(state, call.inputs, call.attributes, options);
+  const bool is_traced = detail::trace_of(arguments.call().inputs) != nullptr;
+  try {
+    detail::raise(ErrorCode::unsupported, "its gradient declines this call{}",
+                  is_traced ? ": it needs a rank, size or element that is not known yet" : "");
+  } catch (...) {
+    detail::rethrow_at(detail::site_of(state, arguments.call().inputs));
   }
 }
 

@@ -30,6 +30,10 @@ struct Access {
     return {host, std::move(state)};
   }
 
+  static GraphBuilder handle(std::shared_ptr<Trace> trace) {
+    return GraphBuilder(std::move(trace));
+  }
+
   static Function handle(Graph graph, std::shared_ptr<FunctionState> state) {
     return {std::move(graph), std::move(state)};
   }

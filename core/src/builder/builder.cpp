@@ -54,6 +54,25 @@ std::optional<bool> TenonBuilder::assume_order(TenonDim left, TenonDim right) {
   return is_known(left) && is_known(right) ? std::optional(left < right) : std::nullopt;
 }
 
+void TenonBuilder::call_graph_gradient(const TenonGraph& /*graph*/,
+                                       const GradientHandles& /*handles*/) {
+  blame_plugin("it differentiates a graph, which only a gradient may do");
+}
+
+TenonBuilder& TenonBuilder::begin_graph() {
+  blame_plugin("it begins a graph, which only a reader or a gradient may do");
+}
+
+TenonValue TenonBuilder::add_input(const TenonPort& /*port*/) {
+  blame_plugin("it adds an input to a graph that it did not begin");
+}
+
+void TenonBuilder::add_output(const TenonPort& /*port*/, TenonValue /*value*/) {
+  blame_plugin("it adds an output to a graph that it did not begin");
+}
+
+const TenonGraph& TenonBuilder::finish() { blame_plugin("it ends a graph that it did not begin"); }
+
 const TenonTensor& TenonBuilder::require(TenonValue value) {
   const TenonTensor* description = describe(value);
   if (description == nullptr) {
@@ -136,6 +155,36 @@ auto answer(TenonBuilder* builder, const Query& query) {
   return result;
 }
 
+void connect_graph_functions(TenonHost& host) {
+  host.begin_graph = [](TenonBuilder* parent, TenonBuilder** builder) {
+    return parent->context.serve([&] { *builder = &parent->begin_graph(); });
+  };
+  host.add_input = [](TenonBuilder* builder, const TenonPort* port, TenonValue* value) {
+    return builder->context.serve([&] { *value = builder->add_input(read_struct(port)); });
+  };
+  host.add_output = [](TenonBuilder* builder, const TenonPort* port, TenonValue value) {
+    return builder->context.serve([&] { builder->add_output(read_struct(port), value); });
+  };
+  host.end_graph = [](TenonBuilder* builder, const TenonGraph** graph) {
+    return builder->context.serve([&] { *graph = &builder->finish(); });
+  };
+  host.call_graph_gradient = [](TenonBuilder* builder, const TenonGraph* graph,
+                                const TenonValue* inputs, const TenonValue* output_gradients,
+                                const uint8_t* wanted, TenonValue* input_gradients) {
+    const size_t count = graph->inputs.size();
+    return builder->context.serve([&] {
+      for (const TenonValue input : Handles(inputs, count)) {
+        builder->require(input);
+      }
+      builder->call_graph_gradient(*graph,
+                                   {.inputs = {inputs, count},
+                                    .output_gradients = {output_gradients, graph->outputs.size()},
+                                    .wanted = {wanted, count},
+                                    .input_gradients = {input_gradients, count}});
+    });
+  };
+}
+
 void connect_queries(TenonHost& host) {
   host.find_operator = [](TenonBuilder* builder, const char* name, int32_t version) {
     return answer(builder, [&] {
@@ -159,6 +208,30 @@ void connect_queries(TenonHost& host) {
 
 }  // namespace
 
+ValueType declared_type(const TenonPort& port) {
+  ValueType type{.name = text_or_empty(port.name), .dtype = static_cast<DType>(port.dtype)};
+  if (port.kind != TENON_KIND_TENSOR ||
+      (port.dtype != TENON_DTYPE_UNKNOWN && !is_dtype(port.dtype))) {
+    raise(ErrorCode::unsupported, "unsupported type of value for {}", quote(type.name));
+  }
+  if (port.rank < 0) {
+    return type;
+  }
+
+  check_rank(port.rank);
+  std::vector<Size> sizes;
+  for (int axis = 0; axis < port.rank; ++axis) {
+    const TenonDim dim = port.shape[axis];
+    if (is_known(dim) && dim < 0) {
+      reject("{} is declared with the negative size {}", quote(type.name), dim);
+    }
+    const char* name = port.size_names == nullptr ? nullptr : port.size_names[axis];
+    sizes.push_back(is_known(dim) && name == nullptr ? Size(dim) : Size(text_or_empty(name)));
+  }
+  type.shape = std::move(sizes);
+  return type;
+}
+
 TenonNode show_node(const OperatorState& op, AttributeSlots attributes, Handles inputs,
                     std::span<TenonValue> outputs) {
   return {.struct_size = sizeof(TenonNode),
@@ -177,6 +250,7 @@ TenonNode show_node(const OperatorState& op, AttributeSlots attributes, Handles 
 
 void connect_builder_functions(TenonHost& host) {
   connect_queries(host);
+  connect_graph_functions(host);
   host.add_node = [](TenonBuilder* builder, const TenonNode* node) {
     return builder->context.serve([&] { add_checked_node(*builder, read_struct(node)); });
   };

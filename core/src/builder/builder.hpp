@@ -34,6 +34,17 @@ struct NodeRequest {
   }
 };
 
+/// The operands of `call_graph_gradient`, as the ABI describes them.
+struct GradientHandles {
+  Handles inputs;
+  Handles output_gradients;
+  std::span<const uint8_t> wanted;
+  std::span<TenonValue> input_gradients;
+};
+
+/// The type that a plugin declares, checked.
+ValueType declared_type(const TenonPort& port);
+
 /// A call as a builder shows it to a plugin. It borrows everything.
 TenonNode show_node(const OperatorState& op, AttributeSlots attributes, Handles inputs,
                     std::span<TenonValue> outputs);
@@ -75,6 +86,16 @@ struct TenonBuilder {
                           std::span<TenonValue> outputs);
 
   virtual void release(TenonValue /*value*/) {}
+
+  /// Only a gradient can.
+  virtual void call_graph_gradient(const TenonGraph& graph,
+                                   const tenon::detail::GradientHandles& handles);
+
+  // Only a reader or a gradient can begin a graph, which lasts as long as this builder.
+  virtual TenonBuilder& begin_graph();
+  virtual TenonValue add_input(const TenonPort& port);
+  virtual void add_output(const TenonPort& port, TenonValue value);
+  virtual const TenonGraph& finish();
 
   // Only a rewrite can look around.
   virtual const TenonNode* producer(TenonValue /*value*/) { return nullptr; }

@@ -1,8 +1,8 @@
 #include "dispatch/gradient.hpp"
 
 #include "call/abstract_call.hpp"
+#include "dispatch/gradient_builder.hpp"
 #include "dispatch/invoke.hpp"
-#include "dispatch/tensor_builder.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -32,9 +32,10 @@ void check_output_gradient(const Slot& slot, const Tensor& output, const Tensor&
 
 }  // namespace
 
-std::vector<Tensor> run_gradient(const Call& call, std::span<const Tensor> outputs,
-                                 std::span<const Tensor> output_gradients,
-                                 const std::vector<bool>& wanted) {
+std::optional<std::vector<Tensor>> run_gradient(const Call& call, std::span<const Tensor> outputs,
+                                                std::span<const Tensor> output_gradients,
+                                                const std::vector<bool>& wanted,
+                                                const HookOptions& options) {
   const OperatorState& op = call.op;
   if (!op.schema.has_gradient) {
     raise(ErrorCode::unsupported, "it has no gradient");
@@ -52,8 +53,8 @@ std::vector<Tensor> run_gradient(const Call& call, std::span<const Tensor> outpu
   Trace* trace = trace_of(span_of(everything));
 
   const Setting setting{.device = state_of(outputs[0]).device};
-  Context context(op.plugin, op.hooks.data);
-  TensorBuilder builder(context, setting, Reporting::as_host, trace);
+  Context context(op.plugin, op.hooks.data, &options.cancellation);
+  GradientBuilder builder(context, setting, trace, options);
 
   AbstractCall typed(op, call.attributes, call.inputs, outputs.size());
   typed.infer_dtypes();
@@ -80,9 +81,11 @@ std::vector<Tensor> run_gradient(const Call& call, std::span<const Tensor> outpu
   TenonBuildCall hook_call = builder.make_call(node, span_of(results), trace == nullptr);
   hook_call.output_gradients = upstream.data();
   hook_call.wanted = asked.data();
+  SmallVector<uint8_t> reached(options.reached.begin(), options.reached.end());
+  reached.resize(outputs.size(), 1);
+  hook_call.reached = reached.data();
   if (!context.succeeded(op.hooks.gradient(&hook_call))) {
-    raise(ErrorCode::unsupported, "its gradient declines this call{}",
-          trace == nullptr ? "" : ": it needs a rank, size or element that is not known yet");
+    return std::nullopt;
   }
 
   std::vector<Tensor> gradients(inputs.size());

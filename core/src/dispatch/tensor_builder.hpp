@@ -14,7 +14,7 @@ namespace tenon::detail {
 enum class Reporting : uint8_t { none, as_host };
 
 /// A builder whose values are tensors. It runs each call at once, or traces it.
-class TensorBuilder final : public TenonBuilder {
+class TensorBuilder : public TenonBuilder {
  public:
   /// `trace` is the graph of the symbolic tensors that it will be given, if any.
   TensorBuilder(Context& context, const Setting& setting, Reporting reporting, Trace* trace);

@@ -11,30 +11,6 @@
 namespace tenon::detail {
 namespace {
 
-ValueType declared_type(const TenonPort& port) {
-  ValueType type{.name = text_or_empty(port.name), .dtype = static_cast<DType>(port.dtype)};
-  if (port.kind != TENON_KIND_TENSOR ||
-      (port.dtype != TENON_DTYPE_UNKNOWN && !is_dtype(port.dtype))) {
-    raise(ErrorCode::unsupported, "unsupported type of value for {}", quote(type.name));
-  }
-  if (port.rank < 0) {
-    return type;
-  }
-
-  check_rank(port.rank);
-  std::vector<Size> sizes;
-  for (int axis = 0; axis < port.rank; ++axis) {
-    const TenonDim dim = port.shape[axis];
-    if (is_known(dim) && dim < 0) {
-      reject("{} is declared with the negative size {}", quote(type.name), dim);
-    }
-    const char* name = port.size_names == nullptr ? nullptr : port.size_names[axis];
-    sizes.push_back(is_known(dim) && name == nullptr ? Size(dim) : Size(text_or_empty(name)));
-  }
-  type.shape = std::move(sizes);
-  return type;
-}
-
 TenonStatus leave_member_out(TenonReadCall* call, const char* name, TenonStatus status,
                              const char* message) {
   return Context::of(call->context).serve([&] {
@@ -204,19 +180,11 @@ void connect_reader_functions(TenonHost& host) {
     }
     return Context::of(context).runtime().registry().find_interface(name);
   };
-  host.add_input = [](TenonBuilder* builder, const TenonPort* port, TenonValue* value) {
-    return builder->context.serve(
-        [&] { *value = ImportBuilder::of(builder).add_input(read_struct(port)); });
-  };
   host.add_optional_input = [](TenonBuilder* builder, const TenonPort* port, TenonValue fallback,
                                TenonValue* value) {
     return builder->context.serve([&] {
       *value = ImportBuilder::of(builder).add_optional_input(read_struct(port), fallback);
     });
-  };
-  host.add_output = [](TenonBuilder* builder, const TenonPort* port, TenonValue value) {
-    return builder->context.serve(
-        [&] { ImportBuilder::of(builder).add_output(read_struct(port), value); });
   };
   host.add_blank_constant = [](TenonBuilder* builder, const TenonPort* port, void** data,
                                TenonValue* value) {
@@ -231,12 +199,6 @@ void connect_reader_functions(TenonHost& host) {
       *value = ImportBuilder::of(builder).add_port_constant(read_struct(port), &Stream::of(stream),
                                                             offset);
     });
-  };
-  host.begin_graph = [](TenonBuilder* parent, TenonBuilder** builder) {
-    return parent->context.serve([&] { *builder = &ImportBuilder::of(parent).begin_graph(); });
-  };
-  host.end_graph = [](TenonBuilder* builder, const TenonGraph** graph) {
-    return builder->context.serve([&] { *graph = &ImportBuilder::of(builder).finish(); });
   };
   host.open_sibling = [](TenonReadCall* call, const char* relative_path, TenonStream** stream) {
     return Context::of(call->context).serve([&] {

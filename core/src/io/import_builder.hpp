@@ -24,9 +24,9 @@ class ImportBuilder final : public TenonBuilder {
   const TenonTensor* describe(TenonValue value) override;
   const TenonTensor* read(TenonValue value) override;
 
-  TenonValue add_input(const TenonPort& port);
   TenonValue add_optional_input(const TenonPort& port, TenonValue fallback);
-  void add_output(const TenonPort& port, TenonValue value);
+  TenonValue add_input(const TenonPort& port) override;
+  void add_output(const TenonPort& port, TenonValue value) override;
 
   /// `stream` holds its elements at `offset`, unless it is null and the reader writes them.
   TenonValue add_port_constant(const TenonPort& port, Stream* stream, uint64_t offset);
@@ -35,11 +35,11 @@ class ImportBuilder final : public TenonBuilder {
   void leave_out(std::string name, Error error);
 
   /// These last as long as this builder.
-  ImportBuilder& begin_graph();
+  ImportBuilder& begin_graph() override;
   Stream& keep(std::unique_ptr<Stream> stream);
 
   /// The graph so far. Nothing can be added afterwards.
-  const TenonGraph& finish();
+  const TenonGraph& finish() override;
 
   /// Instead of `finish`: the outputs, which must be constants, as tensors for the host to own.
   NamedTensors take_tensors();

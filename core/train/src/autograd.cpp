@@ -2,6 +2,7 @@
 #include <tenon/train/autograd.hpp>
 #include <utility>
 
+#include "arithmetic.hpp"
 #include "reads.hpp"
 #include "recorder.hpp"
 #include "reject.hpp"
@@ -19,26 +20,6 @@ std::shared_ptr<Step> variable_of(const Tensor& tensor) {
     reject("the tensor has no gradient attached: call attach_grad on it first");
   }
   return std::move(origin.step);
-}
-
-Tensor head_for(const Tensor& result, const Tensor& head) {
-  if (!is_floating(result)) {
-    reject("a result of dtype {} has no gradient", name_of(result.dtype()));
-  }
-  if (!head) {
-    return call_on("ones_like", {result});
-  }
-
-  const PartialShape given = head.partial_shape();
-  const PartialShape wanted = result.partial_shape();
-  if (!given.is_known() || !wanted.is_known()) {
-    // This node is never run, but it makes inference hold the two to one shape.
-    call_on("stack", {result, head});
-  } else if (given != wanted) {
-    reject("the head gradient must have the result's shape {}, but has shape {}", to_string(wanted),
-           to_string(given));
-  }
-  return placed_like(head, result);
 }
 
 Sweep swept(const std::vector<Tensor>& results, const std::vector<Tensor>& given_heads,
@@ -112,7 +93,7 @@ Tensor grad(const Tensor& variable) {
   if (!(step->gradient ? step->gradient : variable).is_symbolic()) {
     refuse_if_tracing("read a real variable's gradient");
   }
-  return is_zero ? call_on("zeros_like", {variable}) : step->gradient;
+  return is_zero ? zeros_like(variable) : step->gradient;
 }
 
 void zero_grad(const Tensor& variable) {
@@ -159,7 +140,7 @@ void backward(const std::vector<Tensor>& results, const std::vector<Tensor>& hea
         variable.step->request == GradRequest::add ? variable.step->gradient : Tensor();
     const Tensor arrived = sweep.gradient_at(variable);
     if (before && arrived) {
-      updated.push_back(call_on("add", {before, arrived}));
+      updated.push_back(sum_of(before, arrived));
     } else if (arrived) {
       // What arrives may be a broadcast view, the caller's head, or another variable's gradient.
       updated.push_back(arrived.is_symbolic() ? arrived : arrived.clone());
@@ -189,7 +170,7 @@ std::vector<Tensor> gradients(const std::vector<Tensor>& results, const std::vec
   std::vector<Tensor> found;
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Tensor arrived = sweep.gradient_at(targets[index]);
-    found.push_back(arrived ? arrived : call_on("zeros_like", {inputs[index]}));
+    found.push_back(arrived ? arrived : zeros_like(inputs[index]));
   }
   return found;
 }

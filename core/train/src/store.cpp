@@ -3,9 +3,9 @@
 #include <tenon/core/text.hpp>
 #include <utility>
 
+#include "arithmetic.hpp"
 #include "reads.hpp"
 #include "reject.hpp"
-#include "sweep.hpp"
 
 namespace tenon::train {
 namespace {
@@ -59,7 +59,7 @@ const Tensor& Stored::initialized(int64_t seed) {
   const Untraced once;
   const Blank blank{device, dtype, shape.known(), seed, name_hash(name)};
   const Tensor first = (initializer ? initializer : default_initializer(blank))(blank);
-  commit(adopted(first.dtype() == dtype ? first : call_on("cast", {first}, {{"dtype", dtype}})));
+  commit(adopted(converted(first, dtype)));
   return value;
 }
 

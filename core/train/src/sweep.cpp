@@ -8,8 +8,7 @@
 #include <tenon/core/tracing.hpp>
 #include <utility>
 
-#include "branches.hpp"
-#include "loops.hpp"
+#include "arithmetic.hpp"
 #include "recorder.hpp"
 #include "replay.hpp"
 
@@ -17,6 +16,19 @@ namespace tenon::train {
 namespace {
 
 constexpr int kMaxDecompositionDepth = 64;
+
+[[noreturn]] void fail_at(const Step& step, ErrorCode code, const std::string& cause) {
+  if (!step.op) {
+    const char* subject = step.run ? "a compiled function" : "a copy";
+    throw Error(code, fmt::format("{}: {}", subject, cause), "", cause);
+  }
+
+  const Schema& schema = step.op->schema();
+  throw Error(code,
+              fmt::format("{} (plugin {} {}): {}", schema.name, schema.plugin,
+                          schema.plugin_version, cause),
+              schema.name, cause);
+}
 
 std::string name_of_input(const Step& step, size_t index) {
   if (step.op) {
@@ -81,7 +93,7 @@ Tensor shaped_for_input(const Tensor& gradient, const Step& step, size_t index) 
 
   const Schema& schema = step.op->schema();
   if (schema.elementwise && step.inputs.size() > 1) {
-    return call_on("sum_like", {gradient, input});
+    return summed_like(gradient, input);
   }
   if (are_known) {
     fail_at(step, ErrorCode::plugin_fault,
@@ -89,6 +101,14 @@ Tensor shaped_for_input(const Tensor& gradient, const Step& step, size_t index) 
                         slot_at(schema.inputs, index).name, to_string(given), to_string(wanted)));
   }
   return gradient;
+}
+
+/// Whether a step whose hook declines can be differentiated through its decomposition.
+bool may_decompose(const Step& step) {
+  const auto is_at_hand = [](const Operand& input) { return input.is_saved || !input.tensor; };
+  const Schema& schema = step.op->schema();
+  return schema.has_decomposition && !schema.side_effects &&
+         std::ranges::all_of(step.inputs, is_at_hand);
 }
 
 std::vector<Tensor> saved_inputs(const Step& step) {
@@ -117,30 +137,6 @@ std::vector<Tensor> set_apart(std::vector<Tensor> inputs, const std::vector<bool
 }
 
 }  // namespace
-
-void fail_at(const Step& step, ErrorCode code, const std::string& cause) {
-  if (!step.op) {
-    const char* subject = step.run ? "a compiled function" : "a copy";
-    throw Error(code, fmt::format("{}: {}", subject, cause), "", cause);
-  }
-
-  const Schema& schema = step.op->schema();
-  throw Error(code,
-              fmt::format("{} (plugin {} {}): {}", schema.name, schema.plugin,
-                          schema.plugin_version, cause),
-              schema.name, cause);
-}
-
-Tensor call_on(const char* op, const std::vector<Tensor>& inputs, const Attributes& attributes) {
-  return inputs[0].device().runtime().call(op, inputs, attributes);
-}
-
-Tensor placed_like(Tensor gradient, const Tensor& like) {
-  if (gradient.dtype() != like.dtype()) {
-    gradient = call_on("cast", {gradient}, {{"dtype", like.dtype()}});
-  }
-  return gradient.is_symbolic() || like.is_symbolic() ? gradient : gradient.to(like.device());
-}
 
 Sweep::Sweep(std::vector<Origin> results, const std::vector<Origin>& targets, SweepOptions options)
     : results_(std::move(results)), options_(std::move(options)) {
@@ -194,7 +190,7 @@ bool Sweep::is_wanted(const Origin& origin) const {
 void Sweep::accumulate(const Origin& origin, const Tensor& gradient) {
   if (gradient && is_wanted(origin)) {
     Tensor& total = visits_[places_.at(origin.step.get())].gradients[origin.output];
-    total = total ? call_on("add", {total, gradient}) : gradient;
+    total = total ? sum_of(total, gradient) : gradient;
   }
 }
 
@@ -239,7 +235,7 @@ void Sweep::pass_back(const Visit& visit) {
   for (size_t index = 0; index < gradients.size(); ++index) {
     if (gradients[index]) {
       const Operand& input = step.inputs[index];
-      accumulate(input.origin, placed_like(std::move(gradients[index]), input.tensor));
+      accumulate(input.origin, placed_like(gradients[index], input.tensor));
     }
   }
 }
@@ -256,16 +252,28 @@ std::vector<Tensor> Sweep::through_hook(const Visit& visit, const std::vector<bo
     call.inputs.push_back(shown(input, input.origin));
   }
 
+  HookOptions options{
+      .differentiate = [this](SubgraphGradient& request) { return through_subgraph(request); },
+      .cancellation = options_.cancellation};
   std::vector<Tensor> upstream = visit.gradients;
   for (size_t index = 0; index < upstream.size(); ++index) {
     const Operand& output = step.outputs[index];
     call.outputs.push_back(shown(output, {visit.step, index}));
+    options.reached.push_back(static_cast<bool>(upstream[index]));
     if (!upstream[index] && is_floating(output.tensor)) {
-      upstream[index] = call_on("zeros_like", {output.tensor});
+      upstream[index] = zeros_like(output.tensor);
     }
   }
 
-  std::vector<Tensor> gradients = step.op->gradient(call, upstream, wanted, options_.cancellation);
+  auto found = try_gradient(*step.op, call, upstream, wanted, options);
+  if (!found && may_decompose(step)) {
+    return through_decomposition(visit, wanted);
+  }
+  if (!found) {
+    throw_declined_gradient(*step.op, call);
+  }
+
+  std::vector<Tensor> gradients = std::move(*found);
   for (size_t index = 0; index < gradients.size(); ++index) {
     if (gradients[index]) {
       gradients[index] = shaped_for_input(gradients[index], step, index);
@@ -287,14 +295,12 @@ std::vector<Tensor> Sweep::through_decomposition(const Visit& visit,
   const auto outputs = step.op->decompose(inputs, step.attributes,
                                           {.output_count = static_cast<int>(step.outputs.size()),
                                            .cancellation = options_.cancellation});
-  if (!outputs && (is_branching(step) || is_looping(step))) {
-    const Recording as_asked(options_.record);
-    return is_branching(step) ? branch_gradients(step, inputs, visit.gradients, wanted)
-                              : loop_gradients(step, inputs, visit.gradients, wanted);
-  }
   if (!outputs) {
-    fail_at(step, ErrorCode::unsupported,
-            "it has no gradient, and its decomposition declines this call");
+    fail_at(
+        step, ErrorCode::unsupported,
+        fmt::format("{}, and its decomposition declines this call",
+                    step.op->schema().has_gradient ? "its gradient lacks a rank, size or element"
+                                                   : "it has no gradient"));
   }
   return sweep_between(inputs, *outputs, visit.gradients, wanted);
 }
@@ -308,6 +314,28 @@ std::vector<Tensor> Sweep::through_run(const Visit& visit, const std::vector<boo
   return sweep_between(inputs, outputs, visit.gradients, wanted);
 }
 
+std::vector<Tensor> Sweep::through_subgraph(SubgraphGradient& request) const {
+  std::vector<bool> wanted = request.wanted;
+  for (size_t index = 0; index < wanted.size(); ++index) {
+    wanted[index] = wanted[index] && is_floating(request.inputs[index]);
+  }
+
+  const std::vector<Tensor> inputs = set_apart(request.inputs, wanted);
+  std::vector<Tensor> outputs;
+  {
+    const Recording recording;
+    outputs = request.builder
+                  ? replay(request.graph, inputs, *request.builder)
+                  : replay(request.graph, inputs, {.cancellation = options_.cancellation});
+  }
+
+  std::vector<Tensor> heads = request.output_gradients;
+  for (size_t index = 0; index < heads.size(); ++index) {
+    heads[index] = heads[index] ? head_for(outputs[index], heads[index]) : Tensor();
+  }
+  return sweep_between(inputs, outputs, heads, wanted);
+}
+
 std::vector<Tensor> Sweep::sweep_between(const std::vector<Tensor>& inputs,
                                          const std::vector<Tensor>& outputs,
                                          const std::vector<Tensor>& heads,
@@ -317,6 +345,10 @@ std::vector<Tensor> Sweep::sweep_between(const std::vector<Tensor>& inputs,
     if (wanted[index]) {
       targets.push_back(origin_of(inputs[index]));
     }
+  }
+
+  if (targets.empty()) {
+    return std::vector<Tensor>(wanted.size());
   }
 
   // An output without a head has no part in it, and need not even be differentiable.

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <tenon/core/error.hpp>
+#include <tenon/core/gradient.hpp>
 #include <unordered_map>
 #include <vector>
 
@@ -58,6 +57,7 @@ class Sweep {
   std::vector<Tensor> through_decomposition(const Visit& visit,
                                             const std::vector<bool>& wanted) const;
   std::vector<Tensor> through_run(const Visit& visit, const std::vector<bool>& wanted) const;
+  std::vector<Tensor> through_subgraph(SubgraphGradient& request) const;
 
   /// The same for calls that were just recorded, from `inputs` to `outputs`.
   std::vector<Tensor> sweep_between(const std::vector<Tensor>& inputs,
@@ -72,15 +72,5 @@ class Sweep {
   std::vector<Visit> visits_;
   std::unordered_map<const Step*, size_t> places_;
 };
-
-/// Throws an error that names a step's operator, if it has one.
-[[noreturn]] void fail_at(const Step& step, ErrorCode code, const std::string& cause);
-
-/// Calls an operator by name, in the runtime of its first input.
-Tensor call_on(const char* op, const std::vector<Tensor>& inputs,
-               const Attributes& attributes = {});
-
-/// A gradient in the dtype of `like`, and on its device.
-Tensor placed_like(Tensor gradient, const Tensor& like);
 
 }  // namespace tenon::train

@@ -18,6 +18,15 @@ PartialShape common_shape(const PartialShape& first, const PartialShape& second)
   return common;
 }
 
+bool may_match(const Shape& first, const Shape& second) {
+  return std::ranges::equal(first, second,
+                            [](Dim one, Dim other) { return !surely_different(one, other); });
+}
+
+Value or_zeros_like(Value gradient, Value like) {
+  return gradient ? gradient : like.owner().call("zeros_like", {like});
+}
+
 void require_same_dtypes(std::span<const DType> before, std::span<const DType> after) {
   for (size_t state = 0; state < before.size(); ++state) {
     require(before[state] == after[state], "the body must keep the dtypes of its states\nstate ",

@@ -13,6 +13,12 @@ using namespace sdk;
 /// What holds whichever of two shapes a value has.
 PartialShape common_shape(const PartialShape& first, const PartialShape& second);
 
+/// Whether some values of their symbols make two shapes equal.
+bool may_match(const Shape& first, const Shape& second);
+
+/// A gradient, with zeros in place of an absent one.
+Value or_zeros_like(Value gradient, Value like);
+
 /// Rejects a body that changes the dtype of a value which it passes on to its next run.
 void require_same_dtypes(std::span<const DType> before, std::span<const DType> after);
 

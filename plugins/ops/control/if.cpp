@@ -84,6 +84,65 @@ void if_decompose(DecomposeContext& ctx) {
   ctx.set_outputs(ctx.call_graph(branch_for(ctx, condition), ctx.inputs(1)));
 }
 
+/// Only the rank is declared, as a branch that is not taken need not fit the sizes.
+Value add_branch_input(const SubgraphBuilder& branch, Value like) {
+  const PartialShape shape = like.partial_shape();
+  return branch.add_input(like.dtype(),
+                          shape ? Shape::filled(shape->rank(), Dim::unknown()) : shape);
+}
+
+/// A graph from the captures and the gradients that arrive to the gradients that are wanted.
+Subgraph backward_branch(const GradientContext& ctx, bool condition) {
+  const SubgraphBuilder branch = SubgraphBuilder::begin(ctx);
+  Values captures = ctx.inputs(1);
+  Values arriving = ctx.upstreams();
+  for (Values* values : {&captures, &arriving}) {
+    for (Value& value : *values) {
+      value = value ? add_branch_input(branch, value) : value;
+    }
+  }
+
+  const std::vector<bool> wanted = ctx.wanted(1);
+  const Values found =
+      branch.call_graph_gradient(branch_for(ctx, condition), captures, arriving, wanted);
+  for (size_t capture = 0; capture < captures.size(); ++capture) {
+    if (wanted[capture]) {
+      branch.add_output(or_zeros_like(found[capture], captures[capture]));
+    }
+  }
+  return branch.finish();
+}
+
+/// Where the condition is not known yet, it is an `if` over the branches' gradients.
+void if_gradient(GradientContext& ctx) {
+  if (const std::optional<TensorView> condition = ctx.input(0).try_read()) {
+    const Subgraph taken = branch_for(ctx, condition->item<bool>());
+    ctx.set_gradients(ctx.call_graph_gradient(taken, ctx.inputs(1), ctx.upstreams(), ctx.wanted(1)),
+                      1);
+    return;
+  }
+
+  Values operands = ctx.inputs();
+  for (const Value gradient : ctx.upstreams()) {
+    if (gradient) {
+      operands.push_back(gradient);
+    }
+  }
+  const Subgraph if_true = backward_branch(ctx, true);
+  const Values found = ctx.add(
+      {.op = "if",
+       .inputs = operands,
+       .arguments = {{"then_branch", if_true}, {"else_branch", backward_branch(ctx, false)}},
+       .output_count = if_true.output_count()});
+
+  auto next = found.begin();
+  for (int input = 1; input < ctx.input_count(); ++input) {
+    if (ctx.wants(input)) {
+      ctx.set_gradient(input, *next++);
+    }
+  }
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -100,7 +159,8 @@ TENON_REGISTER(plugin) {
       .required_attr<Subgraph>("then_branch")
       .required_attr<Subgraph>("else_branch")
       .data_dependent()
-      .decompose(if_decompose);
+      .decompose(if_decompose)
+      .gradient(if_gradient, {"condition", "captures"});
 }
 
 }  // namespace tenon::control

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "body.hpp"
+#include "steps_gradient.hpp"
 
 namespace tenon::control {
 namespace {
@@ -136,6 +137,13 @@ void loop_decompose(DecomposeContext& ctx) {
   }
 }
 
+void loop_gradient(GradientContext& ctx) {
+  steps_gradient(ctx, {.body = ctx.attr<Subgraph>("body"),
+                       .control_inputs = {DType::int64, DType::boolean},
+                       .control_results = 1,
+                       .states = ctx.attr<int>("states")});
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -159,7 +167,8 @@ TENON_REGISTER(plugin) {
       .attr("states", 0)
       .range(0)
       .data_dependent()
-      .decompose(loop_decompose);
+      .decompose(loop_decompose)
+      .gradient(loop_gradient, {"limit", "condition", "operands"});
 }
 
 }  // namespace tenon::control

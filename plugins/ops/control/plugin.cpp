@@ -1,3 +1,3 @@
 #include <tenon/plugin.hpp>
 
-TENON_PLUGIN(control, "1.0.0", plugin, TENON_USES("creation index layout")) {}
+TENON_PLUGIN(control, "1.0.0", plugin, TENON_USES("creation elementwise index layout")) {}

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "body.hpp"
+#include "steps_gradient.hpp"
 
 namespace tenon::control {
 namespace {
@@ -64,11 +65,7 @@ void scan_dtype(DTypeContext& ctx) {
 constexpr const char* kStateRule = "the body must keep the shapes of its states";
 
 void require_same_state(const Shape& before, const Shape& after) {
-  bool may_match = before.rank() == after.rank();
-  for (int64_t axis = 0; may_match && axis < before.rank(); ++axis) {
-    may_match = !surely_different(before[axis], after[axis]);
-  }
-  require(may_match, kStateRule, "\n", after, " is not ", before);
+  require(may_match(before, after), kStateRule, "\n", after, " is not ", before);
 }
 
 void scan_shape(ShapeContext& ctx) {
@@ -139,6 +136,15 @@ void scan_decompose(DecomposeContext& ctx) {
   }
 }
 
+void scan_gradient(GradientContext& ctx) {
+  const ScanLayout layout(ctx);
+  steps_gradient(ctx, {.body = layout.body,
+                       .states = static_cast<int>(layout.states),
+                       .sequences = static_cast<int>(layout.sequences),
+                       .input_axes = layout.input_axes,
+                       .output_axes = layout.output_axes});
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -158,7 +164,8 @@ TENON_REGISTER(plugin) {
       .attr("input_axes", Ints())
       .attr("output_axes", Ints())
       .data_dependent()
-      .decompose(scan_decompose);
+      .decompose(scan_decompose)
+      .gradient(scan_gradient, {"operands"});
 }
 
 }  // namespace tenon::control

@@ -1,7 +1,8 @@
-// Gradients through `if`, `loop` and `scan`, against closed forms.
+// Gradients through `if`, `loop` and `scan`, and a third party's operators, against closed forms.
 #include <tenon/ops.hpp>
 #include <tenon/train.hpp>
 
+#include "support/folders.hpp"
 #include "support/modes.hpp"
 
 namespace tenon::test {
@@ -172,6 +173,72 @@ TEST_P(ControlGradient, HasGradientsInTurn) {
   };
   EXPECT_THAT(slopes(slope, {count(3), scalar(5), scalar(2)}),
               ElementsAre(IsTensor(scalar(12)), IsTensor(scalar(60))));
+}
+
+TEST_P(ControlGradient, LeavesOutAResultThatIsNotUsed) {
+  const Program first_result = [](const Tensors& in) {
+    const Graph branch =
+        trace([](const Tensors& x) { return Tensors{x[0] * 2, ops::sqrt(x[0])}; }, {scalar(0)});
+    return Tensors{runtime().op("if")(in, {{"then_branch", branch}, {"else_branch", branch}})[0]};
+  };
+  const Program last_state = [](const Tensors& in) {
+    const Graph body = loop_body(
+        1, [](const Tensors& step) { return Tensors{step[1], step[2] * 2, ops::sqrt(step[2])}; });
+    return Tensors{
+        runtime().op("loop")(Tensors{in[0], Tensor(), in[1]}, {{"body", body}, {"states", 1}})[0]};
+  };
+  EXPECT_THAT(slopes(first_result, {runtime().tensor(true), scalar(0)})[0], IsTensor(scalar(2)));
+  EXPECT_THAT(slopes(last_state, {count(3), scalar(0)})[0], IsTensor(scalar(8)));
+}
+
+TEST_P(ControlGradient, OfABranchHasGradientsInTurn) {
+  const Program cube_or_square = [](const Tensors& in) {
+    const Tensors one = {scalar(0)};
+    return runtime().op("if")(
+        Tensors{in[0] > 0, in[0]},
+        {{"then_branch", trace([](const Tensors& x) { return Tensors{x[0] * x[0] * x[0]}; }, one)},
+         {"else_branch", trace([](const Tensors& x) { return Tensors{x[0] * x[0]}; }, one)}});
+  };
+  EXPECT_THAT(slopes(recorded_slopes(cube_or_square), {scalar(5)})[0], IsTensor(scalar(30)));
+  EXPECT_THAT(slopes(recorded_slopes(cube_or_square), {scalar(-5)})[0], IsTensor(scalar(2)));
+}
+
+/// Runs `body` within one of the operators of the plugin "train_subgraphs".
+Program within(const std::string& op, const Program& body) {
+  runtime().load(test_plugin("train_subgraphs"));
+  return [=](const Tensors& in) {
+    return runtime().op("third." + op)(in, {{"body", trace(body, in)}});
+  };
+}
+
+TEST_P(ControlGradient, OfAThirdPartysGraphIsWhatItsHookMakesOfIt) {
+  const Tensors inputs = {count(3), floats({2}, {1, 4}), scalar(2)};
+  EXPECT_THAT(slopes(within("reversed", last_power), inputs),
+              ElementsAre(IsTensor(floats({2}, {-8, -8})), IsTensor(scalar(-60))));
+  EXPECT_THAT(slopes(within("sealed", within("reversed", powers)), inputs),
+              ElementsAre(IsTensor(floats({2}, {-15, -15})), IsTensor(scalar(-5 * 17))));
+}
+
+TEST_P(ControlGradient, OfAThirdPartysGraphHasGradientsInTurn) {
+  const Program cube = [](const Tensors& in) { return Tensors{in[0] * in[0] * in[0]}; };
+  EXPECT_THAT(slopes(recorded_slopes(within("sealed", cube)), {scalar(5)})[0],
+              IsTensor(scalar(30)));
+  EXPECT_THAT(slopes(recorded_slopes(within("reversed", cube)), {scalar(5)})[0],
+              IsTensor(scalar(-30)));
+}
+
+TEST_P(ControlGradient, BlamesAThirdPartyForAValueOfAnotherGraph) {
+  const Program same = [](const Tensors& in) { return in; };
+  EXPECT_THAT([&] { slopes(within("straying", same), {scalar(5)}); },
+              Fails(ErrorCode::plugin_fault, "of another builder"));
+}
+
+TEST(ControlGradientOfAThirdParty, MustSaveTheInputsOfItsGraph) {
+  const Tensor x = scalar(5);
+  attach_grad(x);
+  const Recording recording;
+  const Tensors results = within("forgetful", [](const Tensors& in) { return in; })({x});
+  EXPECT_THAT([&] { backward(results); }, Fails(ErrorCode::plugin_fault, "declare what it saves"));
 }
 
 TEST(ControlGradientOfAGrowingState, IsEagerOnly) {
