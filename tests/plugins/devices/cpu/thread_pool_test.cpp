@@ -2,10 +2,14 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <oneapi/tbb/task_group.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
-#include <latch>
+#include <cstdlib>
+#include <optional>
 #include <tenon/sdk/threads.hpp>
 #include <thread>
 #include <vector>
@@ -50,18 +54,51 @@ TEST(CpuThreads, KeepToTheCallerWhenThereIsOne) {
                     [&] { EXPECT_EQ(std::this_thread::get_id(), caller); });
 }
 
-TEST(CpuThreads, RunPiecesAtOnceAlsoAfterIdling) {
-  const ThreadPool pool(0);
-  const int together = std::min(pool.threads().count, 2);
-
-  for (int round = 0; round < 20; ++round) {
-    std::latch meeting(together);
-    sdk::Threads(&pool.threads()).parallel_for(together, 1, [&](int64_t begin, int64_t end) {
-      EXPECT_EQ(end - begin, 1);
-      meeting.arrive_and_wait();
+/// Runs loops until another thread has taken part in one, unless there is no other.
+void wait_for_a_worker(const ThreadPool& pool) {
+  const std::thread::id caller = std::this_thread::get_id();
+  for (std::atomic<bool> has_joined = pool.threads().count == 1; !has_joined;) {
+    expect_sound_loop(sdk::Threads(&pool.threads()), 8, 1, [&] {
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+      if (std::this_thread::get_id() != caller) {
+        has_joined = true;
+      }
     });
-    std::this_thread::sleep_for(std::chrono::microseconds(50 * round));
   }
+}
+
+TEST(CpuThreads, JoinLoopsAlsoAfterIdling) {
+  const ThreadPool pool(0);
+  for (int round = 0; round < 5; ++round) {
+    wait_for_a_worker(pool);
+    std::this_thread::sleep_for(std::chrono::milliseconds(round));
+  }
+}
+
+TEST(CpuThreads, KeepToTheCallerInAForkedChild) {
+  std::optional<ThreadPool> pool(std::in_place, 0);
+  wait_for_a_worker(*pool);
+
+  const pid_t child = ::fork();
+  if (child == 0) {
+    int pieces = 0;
+    expect_sound_loop(sdk::Threads(&pool->threads()), 1000, 1, [&] { ++pieces; });
+    pool.reset();
+    std::_Exit(pieces);
+  }
+
+  int status = 0;
+  ASSERT_EQ(::waitpid(child, &status, 0), child);
+  EXPECT_EQ(WEXITSTATUS(status), 1);
+}
+
+TEST(CpuThreads, FinishALoopInsideAHostsCancelledTask) {
+  const ThreadPool pool(2);
+  tbb::task_group group;
+  group.run_and_wait([&] {
+    group.cancel();
+    expect_sound_loop(sdk::Threads(&pool.threads()), 1000, 1, [] {});
+  });
 }
 
 TEST(CpuThreads, Nest) {
