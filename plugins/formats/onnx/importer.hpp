@@ -70,6 +70,10 @@ class ImportNode {
   /// Adds a step on the way to the outputs.
   Value call(const std::string& op, const Values& inputs, const Arguments& arguments = {}) const;
 
+  /// The same for a step with `count` results.
+  [[nodiscard]] Values call_all(const std::string& op, const Values& inputs,
+                                const Arguments& arguments, int count) const;
+
   /// Adds the last step, whose result is the output `index` and takes its name.
   Value emit(const std::string& op, const Values& inputs, const Arguments& arguments = {},
              int index = 0) const;

@@ -138,7 +138,11 @@ TENON_REGISTER(plugin) {
       .add("BatchNormalization", import_batch_normalization)
       .add("Dropout", import_dropout)
       .add("InstanceNormalization", import_instance_normalization)
-      .add("LayerNormalization", import_layer_normalization)
+      // ONNX Runtime's optimiser also writes it in the opsets before ONNX had it.
+      .add("LayerNormalization", import_layer_normalization,
+           {.inputs = "X:T Scale:T B?:T",
+            .outputs = "Y Mean? InvStdDev?",
+            .attributes = "axis:int=-1 epsilon:float=1e-5 stash_type:int=1"})
       .add("LpNormalization", import_lp_normalization)
       .add("LRN", import_lrn);
 }

@@ -184,8 +184,16 @@ Value ImportNode::input_or_attr(size_t index, const char* name) const {
 
 Value ImportNode::call(const std::string& op, const Values& inputs,
                        const Arguments& arguments) const {
-  const std::string name = to_text(scope_->public_name(label_of(*node_)), "/", op);
-  return builder().add({.op = op, .inputs = inputs, .arguments = arguments, .name = name})[0];
+  return call_all(op, inputs, arguments, 1)[0];
+}
+
+Values ImportNode::call_all(const std::string& op, const Values& inputs, const Arguments& arguments,
+                            int count) const {
+  return builder().add({.op = op,
+                        .inputs = inputs,
+                        .arguments = arguments,
+                        .output_count = count,
+                        .name = to_text(scope_->public_name(label_of(*node_)), "/", op)});
 }
 
 Value ImportNode::emit(const std::string& op, const Values& inputs, const Arguments& arguments,

@@ -86,6 +86,9 @@ void add_convention_exporters(Exporters& exporters) {
   exporters["onnx.grid_sample"] = export_grid_sample;
   exporters["onnx.col2im"] = export_col2im;
 
+  exporters["onnx.checked"] = [](ExportNode& node) {
+    node.finish("Identity", {node.in_as(0, DType::int64)});
+  };
   exporters["onnx.repeats"] = [](ExportNode& node) {
     node.finish("Identity", {node.in_as_list(1)});
   };

@@ -1,0 +1,150 @@
+// ONNX Runtime's layer norms.
+
+#include <cstdint>
+
+#include "importer.hpp"
+#include "importers/steps.hpp"
+
+namespace tenon::onnx_format {
+namespace {
+
+/// Sums and statistics of 16-bit floats are kept in float32. An absent value stays absent.
+Value at_least_float32(const ImportNode& node, Value x) {
+  return x ? node.cast(x, promote(x.dtype(), DType::float32)) : x;
+}
+
+void emit_in(const ImportNode& node, DType dtype, int index, Value value) {
+  if (node.wants_output(index)) {
+    node.emit("cast", {value}, {{"dtype", dtype}}, index);
+  }
+}
+
+Value mean_from(const ImportNode& node, Value x, int64_t axis) {
+  const Value axes = axis == -1 ? node.integers({-1}) : axes_from(node, x, axis);
+  return node.call("mean", {x, axes}, {{"keepdims", true}});
+}
+
+Value inverse_root_mean_square(const ImportNode& node, Value x, int64_t axis) {
+  const Value mean_square = mean_from(node, node.call("square", {x}), axis);
+  return node.call("reciprocal", {node.call("sqrt", {mean_square + node.attr<double>("epsilon")})});
+}
+
+/// Emits the root-mean-square norm of `x`, and returns the factors of its rows.
+Value emit_rms_norm(const ImportNode& node, Value x, Value scale, int64_t axis) {
+  const Value factors = inverse_root_mean_square(node, x, axis);
+  emit_in(node, scale.dtype(), 0, x * factors * node.cast(scale, x.dtype()));
+  return factors;
+}
+
+void emit_layer_norm(const ImportNode& node, Value x, Value scale, Value bias) {
+  emit_in(node, scale.dtype(), 0,
+          node.call("layer_norm", {x, at_least_float32(node, scale), at_least_float32(node, bias)},
+                    {{"epsilon", node.attr<double>("epsilon")}}));
+}
+
+void import_simplified_norm(const ImportNode& node) {
+  const Value factors = emit_rms_norm(node, at_least_float32(node, node.input(0)), node.input(1),
+                                      node.attr<int64_t>("axis"));
+  emit_in(node, node.attr<DType>("stash_type"), 1, factors);
+}
+
+enum SkipOutput : uint8_t { kSkipMean = 1, kSkipFactors, kSkipSum };
+
+/// The bias comes first, so that a product before it can take in both terms.
+Value skip_sum(const ImportNode& node, Value bias) {
+  Value sum = at_least_float32(node, node.input(0));
+  if (bias) {
+    sum = node.call("add", {sum, at_least_float32(node, bias)});
+  }
+  sum = node.call("add", {sum, at_least_float32(node, node.input(1))});
+  emit_in(node, node.dtype(), kSkipSum, sum);
+  return sum;
+}
+
+void import_skip_norm(const ImportNode& node) {
+  const Value sum = skip_sum(node, node.input(4));
+  emit_layer_norm(node, sum, node.input(2), node.input(3));
+  if (node.wants_output(kSkipMean) || node.wants_output(kSkipFactors)) {
+    const Value mean = mean_from(node, sum, -1);
+    emit_in(node, DType::float32, kSkipMean, mean);
+    emit_in(node, DType::float32, kSkipFactors, inverse_root_mean_square(node, sum - mean, -1));
+  }
+}
+
+void import_skip_simplified_norm(const ImportNode& node) {
+  const Value factors = emit_rms_norm(node, skip_sum(node, node.input(3)), node.input(2), -1);
+  emit_in(node, DType::float32, kSkipFactors, factors);
+  if (node.wants_output(kSkipMean)) {
+    node.emit("zeros_like", {factors}, {{"dtype", DType::float32}}, kSkipMean);
+  }
+}
+
+Value embedded(const ImportNode& node, Value table, Value ids, const char* rule) {
+  const Value rows = node.call("onnx.checked", {ids, node.integer(0), size_of(node, table, 0) - 1},
+                               {{"rule", rule}});
+  return at_least_float32(node, node.call("take", {table, rows}));
+}
+
+void import_embedding_norm(const ImportNode& node) {
+  enum Input : uint8_t {
+    kWordIds,
+    kSegmentIds,
+    kWords,
+    kPlaces,
+    kSegments,
+    kScale,
+    kBias,
+    kMask,
+    kPlaceIds
+  };
+  require(static_cast<bool>(node.input(kSegmentIds)) == static_cast<bool>(node.input(kSegments)),
+          "'segment_ids' and 'segment_embedding' must be given together");
+
+  const Value ids = node.input(kWordIds);
+  const Value places =
+      node.input(kPlaceIds) ? node.input(kPlaceIds) : counted_to(node, size_of(node, ids, 1));
+  Value sum = node.call(
+      "add", {embedded(node, node.input(kWords), ids, "each word must have an embedding"),
+              embedded(node, node.input(kPlaces), places, "each position must have an embedding")});
+  if (node.input(kSegments)) {
+    sum = node.call("add", {sum, embedded(node, node.input(kSegments), node.input(kSegmentIds),
+                                          "each segment must have an embedding")});
+  }
+  emit_layer_norm(node, sum, node.input(kScale), node.input(kBias));
+  emit_in(node, node.input(kScale).dtype(), 2, sum);
+
+  if (node.wants_output(1)) {
+    const Value mask = node.input(kMask) ? node.input(kMask) : node.call("zeros_like", {ids});
+    const Value is_word = node.call("equal", {mask, node.number(1)});
+    emit_in(node, DType::int32, 1, node.call("sum", {is_word}, {{"axes", {1}}}));
+  }
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  // ONNX Runtime keeps this one in the default domain.
+  Importers::of(plugin).add("SimplifiedLayerNormalization", import_simplified_norm,
+                            {.inputs = "X:T scale:V",
+                             .outputs = "Y inv_std_var?",
+                             .attributes = "axis:int=-1 epsilon:float=1e-5 stash_type:int=1",
+                             .types = {{"T", kFloats}, {"V", kFloats}}});
+
+  constexpr const char* kSkipOutputs = "output mean? inv_std_var? input_skip_bias_sum?";
+  Importers::of(plugin, kMicrosoftDomain)
+      .add("SkipLayerNormalization", import_skip_norm,
+           {.inputs = "input:T skip:T gamma:T beta?:T bias?:T",
+            .outputs = kSkipOutputs,
+            .attributes = "epsilon:float=1e-12"})
+      .add("SkipSimplifiedLayerNormalization", import_skip_simplified_norm,
+           {.inputs = "input:T skip:T gamma:T bias?:T",
+            .outputs = kSkipOutputs,
+            .attributes = "epsilon:float=1e-12"})
+      .add("EmbedLayerNormalization", import_embedding_norm,
+           {.inputs = "input_ids:int32 segment_ids?:int32 word_embedding:T position_embedding:T "
+                      "segment_embedding?:T gamma:T beta:T mask?:int32 position_ids?:int32",
+            .outputs = "output mask_index? embedding_sum?",
+            .attributes = "epsilon:float=1e-12 mask_index_type?:int"});
+}
+
+}  // namespace tenon::onnx_format
