@@ -13,3 +13,6 @@ target_link_libraries(tenon_mxnet PRIVATE nlohmann_json::nlohmann_json Tenon::np
 # Two units compile fastest, and so does code for size: little of it touches the elements of a run.
 set_target_properties(tenon_mxnet PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
 target_compile_options(tenon_mxnet PRIVATE $<$<CONFIG:Release>:-Os>)
+
+add_subdirectory(../../support/numerics support_numerics)
+target_link_libraries(tenon_mxnet PRIVATE Tenon::numerics)

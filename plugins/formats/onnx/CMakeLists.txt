@@ -19,3 +19,6 @@ set_source_files_properties(plugin.cpp ${operators} PROPERTIES UNITY_GROUP opera
 
 # None of this code touches the elements of a run, and it compiles in half the time for size.
 target_compile_options(tenon_onnx PRIVATE $<$<CONFIG:Release>:-Os>)
+
+add_subdirectory(../../support/numerics support_numerics)
+target_link_libraries(tenon_onnx PRIVATE Tenon::numerics)

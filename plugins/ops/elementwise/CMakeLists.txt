@@ -7,3 +7,6 @@ add_subdirectory(../../support/simd support_simd)
 tenon_add_plugin(tenon_elementwise)
 target_link_libraries(tenon_elementwise PRIVATE Tenon::simd)
 target_include_directories(tenon_elementwise PRIVATE .)
+
+add_subdirectory(../../support/numerics support_numerics)
+target_link_libraries(tenon_elementwise PRIVATE Tenon::numerics)

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <concepts>
+#include <numerics/precision.hpp>
 #include <type_traits>
 
 #include "contents.hpp"
@@ -83,7 +84,7 @@ Dim truncated_remainder_of(Dims operands) {
 }
 
 void divide_gradient(GradientContext& ctx) {
-  const Value scaled = ctx.upstream() / ctx.input(1);
+  const Value scaled = numerics::widened(ctx.upstream()) / ctx.input(1);
   set_gradients(ctx, [&] { return scaled; }, [&] { return -(scaled * ctx.output()); });
 }
 

@@ -21,7 +21,7 @@ T lesser_of(T x, T y) {
 
 Dim maximum_of(Dims x) { return max(x[0], x[1]); }
 Dim minimum_of(Dims x) { return min(x[0], x[1]); }
-Dim clipped(Dims x) { return min(max(x[0], x[1]), x[2]); }
+Dim clip_of(Dims x) { return min(max(x[0], x[1]), x[2]); }
 
 /// The input that `loses_to` the other gets nothing, and equal ones get half each.
 void share_between_winners(GradientContext& ctx, const char* loses_to) {
@@ -67,7 +67,7 @@ TENON_REGISTER(plugin) {
       .gradient(minimum_gradient, {"x", "y"})
       .elementwise<kScalarDTypes>([](auto x, auto y) { return lesser_of(x, y); });
 
-  with_vector_body(plugin.op("clip", following<clipped>, promote_inputs), "clip")
+  with_vector_body(plugin.op("clip", following<clip_of>, promote_inputs), "clip")
       .doc("Raises x to at least low, and then lowers it to at most high; NaN propagates.")
       .input("x")
       .input("low")

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <cstdint>
+#include <numerics/precision.hpp>
 
 #include "rows.hpp"
 #include "wrapping.hpp"
@@ -25,16 +26,24 @@ T integer_power(T base, T exponent) {
   return static_cast<T>(result);
 }
 
-/// A zero exponent or base makes the power constant, where the formulas would give NaN.
+/// A zero exponent or base makes the power constant, where the formulas would give 0 times
+/// infinity. They get a harmless base there, so that their own gradients are finite too.
 void power_gradient(GradientContext& ctx) {
-  const Value x = ctx.input(0);
-  const Value y = ctx.input(1);
-  const auto unless_zero = [&](Value tested, Value slope) {
-    return ctx.upstream() * only_where(ctx, ctx.call("not_equal", {tested, number(ctx, 0)}), slope);
+  using namespace numerics;
+  const Value x = widened(ctx.input(0));
+  const Value y = widened(ctx.input(1));
+
+  const auto for_base = [&] {
+    const Value is_tiny = ctx.call("less", {ctx.call("abs", {x}), number_like(x, least_normal(x))});
+    const Value base = replaced(x, ctx.call("logical_and", {is_tiny, is_zero(y)}), 1);
+    return ctx.upstream() * (y * ctx.call("power", {base, y - 1}));
   };
-  set_gradients(
-      ctx, [&] { return unless_zero(y, y * ctx.call("power", {x, y - number(ctx, 1)})); },
-      [&] { return unless_zero(x, ctx.output() * ctx.call("log", {x})); });
+  const auto for_exponent = [&] {
+    const Value vanishes = is_zero(x);
+    return ctx.upstream() *
+           (replaced(ctx.output(), vanishes, 0) * ctx.call("log", {replaced(x, vanishes, 1)}));
+  };
+  set_gradients(ctx, for_base, for_exponent);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <numbers>
+#include <numerics/precision.hpp>
 
 #include "rows.hpp"
 
@@ -7,6 +8,7 @@ namespace tenon::elementwise {
 namespace {
 
 using namespace sdk;
+using namespace numerics;
 
 void sqrt_gradient(GradientContext& ctx) {
   ctx.set_gradient(0, ctx.upstream() / (2 * ctx.output()));
@@ -16,13 +18,44 @@ void exp_gradient(GradientContext& ctx) { ctx.set_gradient(0, ctx.upstream() * c
 
 void log_gradient(GradientContext& ctx) { ctx.set_gradient(0, ctx.upstream() / ctx.input(0)); }
 
+void expm1_gradient(GradientContext& ctx) {
+  ctx.set_gradient(0, ctx.upstream() * ctx.call("exp", {widened(ctx.input(0))}));
+}
+
+/// Near 0 it follows from the hyperbolic tangent of half of x, which does not cancel.
+void expm1_decomposition(DecomposeContext& ctx) {
+  const Value x = widened(ctx.input(0));
+  const Value near = clipped(x, -1, 1);
+  const Value tangent = ctx.call("tanh", {0.5 * near});
+  const Value result = ctx.call("where", {ctx.call("equal", {x, near}), 2 * tangent / (1 - tangent),
+                                          ctx.call("exp", {x}) - 1});
+  ctx.set_output(0, in_dtype(result, ctx.output().dtype()));
+}
+
+void log1p_gradient(GradientContext& ctx) {
+  ctx.set_gradient(0, ctx.upstream() / (1 + widened(ctx.input(0))));
+}
+
+/// Near 0, what the sum rounds away is put back, times the logarithm's slope.
+void log1p_decomposition(DecomposeContext& ctx) {
+  const Value x = widened(ctx.input(0));
+  const Value near = clipped(x, -0.5, 1);
+  const Value sum = 1 + near;
+  const Value result = ctx.call("log", {1 + x}) + ((near - (sum - 1)) / sum);
+  ctx.set_output(0, in_dtype(result, ctx.output().dtype()));
+}
+
+/// The slope is 4 sigmoid(2x) sigmoid(-2x), where 1 less the square of the result would cancel.
 void tanh_gradient(GradientContext& ctx) {
-  ctx.set_gradient(0, ctx.upstream() * (1 - (ctx.output() * ctx.output())));
+  const Value twice = 2 * widened(ctx.input(0));
+  const Value slope = 4 * ctx.call("sigmoid", {twice}) * ctx.call("sigmoid", {-twice});
+  ctx.set_gradient(0, ctx.upstream() * slope);
 }
 
 void erf_gradient(GradientContext& ctx) {
-  const Value bell = ctx.call("exp", {-(ctx.input(0) * ctx.input(0))});
-  ctx.set_gradient(0, ctx.upstream() * (2 * std::numbers::inv_sqrtpi * bell));
+  const Value x = widened(ctx.input(0));
+  ctx.set_gradient(0,
+                   ctx.upstream() * (2 * std::numbers::inv_sqrtpi * ctx.call("exp", {-(x * x)})));
 }
 
 void sin_gradient(GradientContext& ctx) {
@@ -54,10 +87,24 @@ TENON_REGISTER(plugin) {
       .gradient(log_gradient, {"x"})
       .elementwise<DType::float64>([](double x) { return std::log(x); });
 
+  unary(plugin, "expm1", same_shape, promote_to_float)
+      .doc("Gives exp(x) - 1 for each element, with all its digits near 0.")
+      .example("[1e-10, 1.]", "[1e-10, 1.7182817]")
+      .gradient(expm1_gradient, {"x"})
+      .decompose(expm1_decomposition)
+      .elementwise<DType::float64>([](double x) { return std::expm1(x); });
+
+  unary(plugin, "log1p", same_shape, promote_to_float)
+      .doc("Gives log(1 + x) for each element, with all its digits near 0.")
+      .example("[1e-10, 1.]", "[1e-10, 0.6931472]")
+      .gradient(log1p_gradient, {"x"})
+      .decompose(log1p_decomposition)
+      .elementwise<DType::float64>([](double x) { return std::log1p(x); });
+
   unary(plugin, "tanh", same_shape, promote_to_float)
       .doc("Gives the hyperbolic tangent of each element.")
       .example("[0., 1.]", "[0., 0.7615942]")
-      .gradient(tanh_gradient, {"result"})
+      .gradient(tanh_gradient, {"x"})
       .elementwise<DType::float64>([](double x) { return std::tanh(x); });
 
   unary(plugin, "erf", same_shape, promote_to_float)

@@ -1,6 +1,7 @@
 // The circular and hyperbolic functions that no hot loop of a network needs.
 
 #include <cmath>
+#include <numerics/precision.hpp>
 
 #include "rows.hpp"
 
@@ -12,7 +13,7 @@ using namespace sdk;
 /// The gradient of a function whose derivative at x is what `kSlope` gives.
 template <Value (*kSlope)(const Builder&, Value)>
 void gradient_by_slope(GradientContext& ctx) {
-  ctx.set_gradient(0, ctx.upstream() * kSlope(ctx, ctx.input(0)));
+  ctx.set_gradient(0, ctx.upstream() * kSlope(ctx, numerics::widened(ctx.input(0))));
 }
 
 Value inverse_root(const Builder& builder, Value x) { return 1 / builder.call("sqrt", {x}); }
@@ -21,14 +22,26 @@ Value tan_slope(const Builder& builder, Value x) {
   return 1 / builder.call("square", {builder.call("cos", {x})});
 }
 
-Value arcsin_slope(const Builder& builder, Value x) { return inverse_root(builder, 1 - (x * x)); }
+Value arcsin_slope(const Builder& builder, Value x) {
+  return inverse_root(builder, (1 - x) * (1 + x));
+}
 Value arccos_slope(const Builder& builder, Value x) { return -arcsin_slope(builder, x); }
 Value arctan_slope(const Builder& /*builder*/, Value x) { return 1 / (1 + (x * x)); }
 Value sinh_slope(const Builder& builder, Value x) { return builder.call("cosh", {x}); }
 Value cosh_slope(const Builder& builder, Value x) { return builder.call("sinh", {x}); }
-Value arcsinh_slope(const Builder& builder, Value x) { return inverse_root(builder, (x * x) + 1); }
-Value arccosh_slope(const Builder& builder, Value x) { return inverse_root(builder, (x * x) - 1); }
-Value arctanh_slope(const Builder& /*builder*/, Value x) { return 1 / (1 - (x * x)); }
+Value arctanh_slope(const Builder& /*builder*/, Value x) { return 1 / ((1 - x) * (1 + x)); }
+
+// These two are near 1 / x for an x whose square overflows.
+Value arcsinh_slope(const Builder& builder, Value x) {
+  constexpr double kFar = 0x1p30;
+  const Value near = numerics::clipped(x, -kFar, kFar);
+  const Value stretch = numerics::clipped(builder.call("abs", {x}) / kFar, 1, INFINITY);
+  return inverse_root(builder, (near * near) + 1) / stretch;
+}
+
+Value arccosh_slope(const Builder& builder, Value x) {
+  return inverse_root(builder, x - 1) * inverse_root(builder, x + 1);
+}
 
 }  // namespace
 

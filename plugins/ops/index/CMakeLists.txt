@@ -6,3 +6,6 @@ tenon_add_plugin(tenon_index)
 
 add_subdirectory(../../support/selection support_selection)
 target_link_libraries(tenon_index PRIVATE Tenon::selection)
+
+add_subdirectory(../../support/numerics support_numerics)
+target_link_libraries(tenon_index PRIVATE Tenon::numerics)

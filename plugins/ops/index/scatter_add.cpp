@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <numerics/precision.hpp>
 #include <tenon/plugin.hpp>
 
+#include "arrivals.hpp"
 #include "indices.hpp"
 
 namespace tenon::indexing {
@@ -31,6 +34,16 @@ void scatter_add_gradient(GradientContext& ctx) {
   }
 }
 
+/// For a device that adds the updates in turn, and so needs more digits than the dtype has.
+void scatter_add_in_float64(DecomposeContext& ctx) {
+  const DType dtype = ctx.output().dtype();
+  if (kFloats.contains(dtype) && dtype != DType::float64) {
+    const Value x = numerics::in_dtype(ctx.input(0), DType::float64);
+    const Value sums = ctx.call("scatter_add", {x, ctx.input(1), ctx.input(2)}, ctx.arguments());
+    ctx.set_output(0, numerics::in_dtype(sums, dtype));
+  }
+}
+
 /// Threads share out the other axes and never the indices, so each sum is made in their order.
 class ScatterAddKernel {
  public:
@@ -41,7 +54,8 @@ class ScatterAddKernel {
     size_ = x.size(axis);
     inner_ = x.count(axis + 1, x.rank());
     index_count_ = ctx.input(1).count();
-    ctx.request_workspace(index_count_ * element_bytes(DType::int64));
+    const Dim integers = index_count_ + Arrivals::workspace_count(index_count_, size_);
+    ctx.request_workspace((integers * element_bytes(DType::int64)).value());
   }
 
   void run(KernelContext& ctx) const {
@@ -50,33 +64,27 @@ class ScatterAddKernel {
 
     // Signed integers are added as unsigned ones, and wrap.
     const DType dtype = ctx.input_dtype(0);
-    visit_dtype<kUnsigned | DType::float32 | DType::float64>(
-        kFloats.contains(dtype) ? dtype : storage_dtype(dtype),
-        [&]<typename T>() { add_updates<T>(ctx); });
+    visit_dtype<kUnsigned | kFloats>(kFloats.contains(dtype) ? dtype : storage_dtype(dtype),
+                                     [&]<typename T>() { add_updates<T>(ctx); });
   }
 
  private:
-  static constexpr int64_t kStripWidth = 256;
+  static constexpr int64_t kStripWidth = Arrivals::kStripWidth;
 
   template <typename T>
   void add_updates(const KernelContext& ctx) const {
-    const int64_t* offsets = ctx.workspace<int64_t>();
+    auto* offsets = ctx.workspace<int64_t>();
+    const Arrivals arrivals({offsets, offsets + index_count_}, inner_, offsets + index_count_);
     const int64_t strips = ((inner_ - 1) / kStripWidth) + 1;
     const int64_t grain = grain_for(index_count_ * std::min(inner_, kStripWidth));
 
     ctx.threads().parallel_for(outer_ * strips, grain, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
         const int64_t first = task % strips * kStripWidth;
-        const int64_t last = std::min(first + kStripWidth, inner_);
         T* sums = ctx.output(0).data<T>() + (task / strips * size_ * inner_);
         const T* updates = ctx.input(2).data<T>() + (task / strips * index_count_ * inner_);
-
-        for (int64_t index = 0; index < index_count_; ++index, updates += inner_) {
-          T* row = sums + offsets[index];
-          for (int64_t column = first; column < last; ++column) {
-            row[column] += updates[column];
-          }
-        }
+        arrivals.combine(sums + first, updates + first, std::min(kStripWidth, inner_ - first),
+                         std::plus());
       }
     });
   }
@@ -99,8 +107,8 @@ TENON_REGISTER(plugin) {
       .output("sums")
       .attr("axis", 0)
       .gradient(scatter_add_gradient, {"indices"})
-      .decompose(compute_in_float32)
-      .kernel<ScatterAddKernel>("cpu", {.dtypes = kNumbers.without(kHalves)});
+      .decompose(scatter_add_in_float64)
+      .kernel<ScatterAddKernel>("cpu", {.dtypes = kNumbers});
 }
 
 }  // namespace tenon::indexing

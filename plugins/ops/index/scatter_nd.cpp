@@ -2,10 +2,12 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <tenon/plugin.hpp>
 #include <type_traits>
 
+#include "arrivals.hpp"
 #include "indices.hpp"
 
 namespace tenon::indexing {
@@ -45,21 +47,17 @@ Combination combination_of(const Attributes& attributes) {
   return static_cast<Combination>(name - kNames.begin());
 }
 
-/// Integers wrap, and NaN propagates.
+/// The greater or the lesser element. NaN propagates.
 template <typename T>
-T combined(Combination combination, T old, T update) {
-  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, Widened<T>>;
+T better_of(Combination combination, T old, T update) {
   const auto left = static_cast<Widened<T>>(old);
   const auto right = static_cast<Widened<T>>(update);
-  switch (combination) {
-    case Combination::add:
-      return to_element<T>(static_cast<Wrapping>(left) + static_cast<Wrapping>(right));
-    case Combination::multiply:
-      return to_element<T>(static_cast<Wrapping>(left) * static_cast<Wrapping>(right));
-    default:
-      const bool is_better = combination == Combination::max ? right > left : right < left;
-      return is_better || std::isnan(right) ? update : old;
-  }
+  const bool is_better = combination == Combination::max ? right > left : right < left;
+  return is_better || std::isnan(right) ? update : old;
+}
+
+bool is_arithmetic(Combination combination) {
+  return combination == Combination::add || combination == Combination::multiply;
 }
 
 /// Applies the updates in their order, so that the result does not depend on threads.
@@ -69,7 +67,9 @@ class ScatterNdKernel {
       : depth_(ctx.input(1).size(-1)),
         part_count_(ctx.input(1).count() / depth_),
         part_length_(ctx.input(0).count(depth_, ctx.input(0).rank())) {
-    ctx.request_workspace(part_count_ * element_bytes(DType::int64));
+    const Dim chains = Arrivals::workspace_count(part_count_, ctx.input(0).count(0, depth_));
+    const Dim integers = part_count_ + (is_arithmetic(combination_of(ctx)) ? chains : 0);
+    ctx.request_workspace((integers * element_bytes(DType::int64)).value());
   }
 
   void run(KernelContext& ctx) const {
@@ -81,6 +81,10 @@ class ScatterNdKernel {
     copy_tensor(ctx.input(0), result, ctx.threads());
 
     const Combination combination = combination_of(ctx);
+    if (is_arithmetic(combination)) {
+      accumulate(ctx, combination == Combination::add);
+      return;
+    }
     visit_dtype(result.dtype(), [&]<typename T>() {
       const T* updates = ctx.input(2).data<T>();
       for (int64_t part = 0; part < part_count_; ++part, updates += part_length_) {
@@ -89,13 +93,30 @@ class ScatterNdKernel {
           std::copy_n(updates, part_length_, target);
         } else {
           std::transform(target, target + part_length_, updates, target,
-                         [=](T old, T update) { return combined(combination, old, update); });
+                         [=](T old, T update) { return better_of(combination, old, update); });
         }
       }
     });
   }
 
  private:
+  /// Signed integers are combined as unsigned ones, and wrap.
+  void accumulate(const KernelContext& ctx, bool adds) const {
+    auto* offsets = ctx.workspace<int64_t>();
+    const Arrivals arrivals({offsets, offsets + part_count_}, part_length_, offsets + part_count_);
+
+    const DType dtype = ctx.input_dtype(0);
+    visit_dtype<kAllDTypes.without(kSigned)>(
+        kSigned.contains(dtype) ? storage_dtype(dtype) : dtype, [&]<typename T>() {
+          for (int64_t first = 0; first < part_length_; first += Arrivals::kStripWidth) {
+            arrivals.combine(
+                ctx.output(0).data<T>() + first, ctx.input(2).data<T>() + first,
+                std::min(Arrivals::kStripWidth, part_length_ - first),
+                [adds](auto total, auto update) { return adds ? total + update : total * update; });
+          }
+        });
+  }
+
   int64_t depth_;
   int64_t part_count_;
   int64_t part_length_;

@@ -22,7 +22,8 @@ void det_shape(ShapeContext& ctx) {
 
 /// Gaussian elimination with partial pivoting, which overwrites the matrix.
 double eliminate(std::vector<double>& matrix, int64_t size) {
-  double determinant = 1;
+  // A product of some of the pivots may lie far outside the range of the whole.
+  long double determinant = 1;
   for (int64_t column = 0; column < size; ++column) {
     double* top = &matrix[column * size];
     double* pivot = top;
@@ -45,7 +46,7 @@ double eliminate(std::vector<double>& matrix, int64_t size) {
       }
     }
   }
-  return determinant;
+  return static_cast<double>(determinant);
 }
 
 void det_cpu(KernelContext& ctx) {

@@ -1,7 +1,10 @@
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <numeric>
 #include <tenon/plugin.hpp>
 #include <type_traits>
+#include <vector>
 
 #include "matrix_batch.hpp"
 #include "packed_product.hpp"
@@ -69,31 +72,74 @@ void matmul_gradient(GradientContext& ctx) {
   }
 }
 
-/// Multiplies dense operands a row of the output at a time. Unsigned arithmetic wraps.
+/// A row times a dense matrix. Unsigned arithmetic wraps.
 template <typename T>
-void multiply_by_rows(KernelContext& ctx) {
-  using Wide = std::common_type_t<T, unsigned>;
-  const MatrixBatch batch(ctx.input(0), ctx.input(1));
-  const int64_t columns = batch.columns;
+struct RowProduct {
+  const T* left;
+  const T* right;
+  int64_t depth;
+  int64_t columns;
 
-  const auto multiply_rows = [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t pair = row / batch.rows;
-      const T* left = ctx.input(0).data<T>() + batch.offset(batch.left, pair) +
-                      ((row % batch.rows) * batch.left.row);
-      const T* right = ctx.input(1).data<T>() + batch.offset(batch.right, pair);
-      T* sums = ctx.output(0).data<T>() + (row * columns);
-
-      std::fill_n(sums, columns, T{0});
-      for (int64_t step = 0; step < batch.depth; ++step) {
-        const Wide factor = left[step];
-        for (int64_t column = 0; column < columns; ++column) {
-          sums[column] += static_cast<T>(factor * right[(step * columns) + column]);
-        }
+  /// Writes the sums over some of the depth.
+  void add_up(int64_t begin, int64_t end, T* sums) const {
+    using Wide = std::common_type_t<T, unsigned>;
+    const int64_t count = columns;
+    std::fill_n(sums, count, T{0});
+    for (int64_t step = begin; step < end; ++step) {
+      const Wide factor = left[step];
+      for (int64_t column = 0; column < count; ++column) {
+        sums[column] += static_cast<T>(factor * right[(step * count) + column]);
       }
     }
+  }
+
+  /// Floats are added in blocks, as rounding errors grow with the length of a sum.
+  void write(T* sums, std::vector<T>& block) const {
+    constexpr int64_t kBlockDepth = 64;
+    if constexpr (std::is_integral_v<T>) {
+      add_up(0, depth, sums);
+    } else {
+      add_up(0, std::min(kBlockDepth, depth), sums);
+      for (int64_t step = kBlockDepth; step < depth; step += kBlockDepth) {
+        block.resize(columns);
+        add_up(step, std::min(step + kBlockDepth, depth), block.data());
+        std::transform(sums, sums + columns, block.begin(), sums, std::plus());
+      }
+      mend_overflows(sums);
+    }
+  }
+
+  /// Adds finite terms up again, in a wider range, where their sum is not finite.
+  void mend_overflows(T* sums) const {
+    for (int64_t column = 0; column < columns; ++column) {
+      if (std::isfinite(sums[column])) {
+        continue;
+      }
+      long double sum = 0;
+      for (int64_t step = 0; step < depth && std::isfinite(sum); ++step) {
+        sum += static_cast<long double>(left[step]) * right[(step * columns) + column];
+      }
+      sums[column] = std::isfinite(sum) ? static_cast<T>(sum) : sums[column];
+    }
+  }
+};
+
+template <typename T>
+void multiply_by_rows(KernelContext& ctx) {
+  const MatrixBatch batch(ctx.input(0), ctx.input(1));
+  const auto multiply_rows = [&](int64_t begin, int64_t end) {
+    std::vector<T> block;
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t pair = row / batch.rows;
+      const RowProduct<T> product{.left = ctx.input(0).data<T>() + batch.offset(batch.left, pair) +
+                                          ((row % batch.rows) * batch.left.row),
+                                  .right = ctx.input(1).data<T>() + batch.offset(batch.right, pair),
+                                  .depth = batch.depth,
+                                  .columns = batch.columns};
+      product.write(ctx.output(0).data<T>() + (row * batch.columns), block);
+    }
   };
-  ctx.threads().parallel_for(batch.count() * batch.rows, grain_for(batch.depth * columns),
+  ctx.threads().parallel_for(batch.count() * batch.rows, grain_for(batch.depth * batch.columns),
                              multiply_rows);
 }
 

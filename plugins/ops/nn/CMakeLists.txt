@@ -9,3 +9,6 @@ add_subdirectory(../../support/simd support_simd)
 tenon_add_plugin(tenon_nn)
 target_include_directories(tenon_nn PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_nn PRIVATE Tenon::gemm Tenon::onednn Tenon::simd)
+
+add_subdirectory(../../support/numerics support_numerics)
+target_link_libraries(tenon_nn PRIVATE Tenon::numerics)

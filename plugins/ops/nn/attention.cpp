@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numerics/precision.hpp>
 #include <tenon/plugin.hpp>
 
 #include "gemm/gemm.hpp"
@@ -55,18 +56,34 @@ double default_scale(int64_t features) {
   return 1 / std::sqrt(static_cast<double>(std::max<int64_t>(features, 1)));
 }
 
-Value scale_scores(const DecomposeContext& ctx, Value scores) {
+/// A scale that shrinks goes into the queries, as their products with the keys might overflow.
+bool scales_queries(const Attributes& call) {
+  return !call.has_attr("scale") || std::abs(call.attr<double>("scale")) < 1;
+}
+
+Value scaled(const DecomposeContext& ctx, Value x) {
   if (ctx.has_attr("scale")) {
-    return scores * ctx.attr<double>("scale");
+    return x * ctx.attr<double>("scale");
   }
 
   const Value query = ctx.input(kQuery);
   if (query.has_rank() && query.shape().at(kFeatureAxis).is_known()) {
-    return scores * default_scale(query.shape().at(kFeatureAxis).value());
+    return x * default_scale(query.shape().at(kFeatureAxis).value());
   }
   const Value size = ctx.call("shape", {query}, {{"start", -1}});
   const Value features = ctx.call("maximum", {size, ctx.scalar(1, DType::int64)});
-  return scores / ctx.call("sqrt", {ctx.call("cast", {features}, {{"dtype", scores.dtype()}})});
+  return x / ctx.call("sqrt", {ctx.call("cast", {features}, {{"dtype", x.dtype()}})});
+}
+
+/// A row that has no softmax is kept away from it, as its NaNs would reach the gradients.
+Value softmax_or_zeros(const Builder& builder, Value scores) {
+  using namespace numerics;
+  const Value peak =
+      builder.call("max", {scores, builder.integers(Extents{-1}), number_like(scores, -INFINITY)},
+                   {{"keepdims", true}});
+  const Value is_void =
+      builder.call("logical_or", {builder.call("isinf", {peak}), builder.call("isnan", {peak})});
+  return replaced(builder.call("softmax", {replaced(scores, is_void, 0)}), is_void, 0);
 }
 
 void attention_decomposition(DecomposeContext& ctx) {
@@ -79,14 +96,13 @@ void attention_decomposition(DecomposeContext& ctx) {
     return ctx.call("transpose", {value}, {{"axes", {0, 2, 1, 3}}});
   };
   const Value keys = ctx.call("transpose", {ctx.input(kKey)}, {{"axes", {0, 2, 3, 1}}});
-  const Value scores =
-      scale_scores(ctx, ctx.call("matmul", {swap_tokens_and_heads(ctx.input(kQuery)), keys}));
+  const Value queries = swap_tokens_and_heads(ctx.input(kQuery));
+  const Value scores = scales_queries(ctx) ? ctx.call("matmul", {scaled(ctx, queries), keys})
+                                           : scaled(ctx, ctx.call("matmul", {queries, keys}));
 
-  Value weights = ctx.call("softmax", {ctx.input(kMask) ? scores + ctx.input(kMask) : scores});
-  if (ctx.attr<bool>("zero_masked_rows")) {
-    weights =
-        ctx.call("where", {ctx.call("isnan", {weights}), ctx.scalar(0, weights.dtype()), weights});
-  }
+  const Value masked = ctx.input(kMask) ? scores + ctx.input(kMask) : scores;
+  const Value weights = ctx.attr<bool>("zero_masked_rows") ? softmax_or_zeros(ctx, masked)
+                                                           : ctx.call("softmax", {masked});
   const Value attended = ctx.call("matmul", {weights, swap_tokens_and_heads(ctx.input(kValue))});
   ctx.set_output(0, swap_tokens_and_heads(attended));
 }
@@ -103,6 +119,7 @@ class AttentionKernel {
         block_rows_(std::min(queries_, kMostBlockRows)),
         scale_(static_cast<float>(ctx.has_attr("scale") ? ctx.attr<double>("scale")
                                                         : default_scale(key_features_))),
+        scales_queries_(scales_queries(ctx)),
         zero_masked_rows_(ctx.attr<bool>("zero_masked_rows")) {
     if (ctx.has_input(kMask)) {
       mask_strides_ = ctx.input(kMask).broadcast_strides(ctx.output(0).shape());
@@ -196,6 +213,21 @@ class AttentionKernel {
     gemm::pack(tokens_of(ctx.input(kValue), block), scratch + packed_values_);
   }
 
+  [[nodiscard]] gemm::Matrix queries_of(const KernelContext& ctx, const Block& block,
+                                        float* room) const {
+    const gemm::Matrix given = rows_of(tokens_of(ctx.input(kQuery), block), block, room);
+    if (!scales_queries_) {
+      return given;
+    }
+
+    for (int64_t row = 0; row < given.rows; ++row) {
+      const float* query = given.data + (row * given.row_stride);
+      std::transform(query, query + given.columns, room + (row * given.columns),
+                     [scale = scale_](float feature) { return feature * scale; });
+    }
+    return {room, given.rows, given.columns, given.columns, 1};
+  }
+
   [[nodiscard]] gemm::Matrix mask_of(const KernelContext& ctx, const Block& block,
                                      float* room) const {
     if (!ctx.has_input(kMask)) {
@@ -209,8 +241,7 @@ class AttentionKernel {
 
   void attend(const KernelContext& ctx, const Block& block, float* scratch) const {
     float* scores = scratch + scores_;
-    const gemm::Matrix queries =
-        rows_of(tokens_of(ctx.input(kQuery), block), block, scratch + gathered_);
+    const gemm::Matrix queries = queries_of(ctx, block, scratch + gathered_);
     gemm::multiply({.rows = block.rows,
                     .columns = keys_,
                     .depth = key_features_,
@@ -224,7 +255,7 @@ class AttentionKernel {
     weigh_scores({.data = scores,
                   .rows = block.rows,
                   .length = keys_,
-                  .scale = scale_,
+                  .scale = scales_queries_ ? 1 : scale_,
                   .mask = mask.data,
                   .mask_stride = mask.row_stride,
                   .zero_masked_rows = zero_masked_rows_});
@@ -248,6 +279,7 @@ class AttentionKernel {
   int64_t value_features_;
   int64_t block_rows_;
   float scale_;
+  bool scales_queries_;
   bool zero_masked_rows_;
   Extents mask_strides_;
 

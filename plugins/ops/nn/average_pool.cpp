@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 #include <functional>
+#include <limits>
 #include <tenon/plugin.hpp>
 
 #include "adjoint.hpp"
@@ -50,19 +52,55 @@ class AveragePool {
       const auto add = [](T* __restrict sums, const T* items, int64_t count) {
         std::transform(items, items + count, sums, sums, std::plus());
       };
-      pool_.fold<T>(ctx, 0, add, [&](int64_t row, T* sums) {
+      const T* x = ctx.input(0).data<T>();
+      pool_.fold<T>(ctx, 0, add, [&](int64_t row, T* means) {
         const double rows = counter_.across(pool_.window, row);
-        for (int64_t column = 0; column < width.output; ++column, sums += pool_.lanes) {
+        for (int64_t column = 0; column < width.output; ++column) {
           const auto count = static_cast<T>(rows * counter_.along(width, column));
           for (int64_t lane = 0; lane < pool_.lanes; ++lane) {
-            sums[lane] /= count;
+            means[(column * pool_.lanes) + lane] /= count;
           }
         }
+        mend_row(x, row, means);
       });
     });
   }
 
  private:
+  /// The rounding errors of more additions in turn than this would show.
+  static constexpr int64_t kLongestSum = 256;
+
+  /// Adds a window up again, in more digits, if it is long or its sum may have overflowed.
+  template <typename T>
+  void mend_row(const T* x, int64_t row, T* means) const {
+    const WindowAxis width = pool_.window.width();
+    const int64_t length = width.output * pool_.lanes;
+    const bool is_long = width.size + (pool_.window.tap_count / width.size) > kLongestSum;
+    const auto is_doubtful = [&](T mean) {
+      return is_long || !(std::abs(mean) <= std::numeric_limits<T>::max());
+    };
+    if (std::count_if(means, means + length, is_doubtful) == 0) {
+      return;
+    }
+
+    const double rows = counter_.across(pool_.window, row);
+    for (int64_t place = 0; place < length; ++place) {
+      if (!is_doubtful(means[place])) {
+        continue;
+      }
+      const int64_t column = place / pool_.lanes;
+      const Taps taps = width.taps(column);
+      long double sum = 0;
+      pool_.window.for_each_row(row, [&](int64_t input_row, int64_t) {
+        const T* line = x + (input_row * pool_.line_length()) + (place % pool_.lanes);
+        for (int64_t tap = taps.first; tap < taps.last; ++tap) {
+          sum += line[taps.position(tap) * pool_.lanes];
+        }
+      });
+      means[place] = static_cast<T>(sum / (rows * counter_.along(width, column)));
+    }
+  }
+
   Pooling pool_;
   TapCounter counter_;
 };

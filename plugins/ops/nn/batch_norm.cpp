@@ -1,5 +1,8 @@
-// Batch normalisation, with stored statistics and with those of the batch. Both forms decompose
-// into arithmetic that fuses, or folds into a convolution before it.
+// Batch normalisation, with stored statistics and with those of the batch. The first
+// decomposes into arithmetic that fuses, or folds into a convolution before it.
+#include <cmath>
+#include <numerics/norms.hpp>
+#include <numerics/precision.hpp>
 #include <tenon/plugin.hpp>
 
 namespace tenon::nn {
@@ -45,10 +48,12 @@ class Channels {
     }
   }
 
-  [[nodiscard]] Value input(BatchNormInput index) const { return as(ctx_->input(index), dtype_); }
+  [[nodiscard]] Value input(BatchNormInput index) const {
+    return numerics::in_dtype(ctx_->input(index), dtype_);
+  }
 
   void set_output(int index, Value value) const {
-    ctx_->set_output(index, as(value, ctx_->output(index).dtype()));
+    ctx_->set_output(index, numerics::in_dtype(value, ctx_->output(index).dtype()));
   }
 
   /// A vector as a tensor that broadcasts to `x`.
@@ -56,15 +61,21 @@ class Channels {
     return ctx_->call("expand_dims", {vector, ctx_->integers(other_axes_)});
   }
 
-  [[nodiscard]] Value sum(Value batch) const {
-    return ctx_->call("sum", {batch, ctx_->integers(other_axes_)});
+  /// The reverse, for a statistic of the batch.
+  [[nodiscard]] Value gathered(Value statistic) const {
+    return ctx_->call("squeeze", {statistic, ctx_->integers(other_axes_)});
+  }
+
+  [[nodiscard]] numerics::Standardized standardized() const {
+    return numerics::standardize(input(kNormX), ctx_->integers(other_axes_),
+                                 ctx_->attr<double>("epsilon"));
   }
 
   /// How many elements each channel has. The sizes may be symbols.
   [[nodiscard]] Value count() const {
     const Value shape = ctx_->call("shape", {ctx_->input(kNormX)});
-    return as(ctx_->call("prod", {ctx_->call("take", {shape, ctx_->integers(other_axes_)})}),
-              dtype_);
+    return numerics::in_dtype(
+        ctx_->call("prod", {ctx_->call("take", {shape, ctx_->integers(other_axes_)})}), dtype_);
   }
 
   /// What takes deviations from the mean to the output's scale.
@@ -73,10 +84,6 @@ class Channels {
   }
 
  private:
-  [[nodiscard]] Value as(Value value, DType dtype) const {
-    return value.dtype() == dtype ? value : ctx_->call("cast", {value}, {{"dtype", dtype}});
-  }
-
   DecomposeContext* ctx_;
   DType dtype_;
   Extents other_axes_;
@@ -92,26 +99,21 @@ void decompose_batch_norm(DecomposeContext& ctx) {
 
 void decompose_batch_norm_training(DecomposeContext& ctx) {
   const Channels channels(ctx);
-  const Value x = channels.input(kNormX);
-  const auto number = [&](double value) { return ctx.scalar(value, x.dtype()); };
-  const auto at_least_one = [&](Value value) { return ctx.call("maximum", {value, number(1)}); };
-
-  // An empty batch has statistics of zero, as a NaN would reach the gradients.
-  const Value count = channels.count();
-  const Value mean = channels.sum(x) / at_least_one(count);
-  const Value deviations = x - channels.spread(mean);
-  const Value squares = channels.sum(deviations * deviations);
-  const Value variance = squares / at_least_one(count);
-  channels.set_output(0, (deviations * channels.spread(channels.factor(variance))) +
+  const numerics::Standardized batch = channels.standardized();
+  channels.set_output(0, (batch.values * channels.spread(channels.input(kNormScale))) +
                              channels.spread(channels.input(kNormBias)));
 
+  // An empty batch has no statistics, and leaves the stored ones as they are.
   const auto momentum = ctx.attr<double>("momentum");
-  const Value is_empty = ctx.call("equal", {count, number(0)});
+  const Value count = channels.count();
   const auto updated = [&](Value old, Value current) {
-    return ctx.call("where", {is_empty, old, (old * momentum) + (current * (1 - momentum))});
+    const Value moved = (old * momentum) + (channels.gathered(current) * (1 - momentum));
+    return ctx.call("where", {numerics::is_zero(count), old, moved});
   };
-  const Value estimate = ctx.attr<bool>("unbiased") ? squares / at_least_one(count - 1) : variance;
-  channels.set_output(1, updated(channels.input(kNormMean), mean));
+  const Value estimate = ctx.attr<bool>("unbiased")
+                             ? batch.variance * (count / numerics::clipped(count - 1, 1, INFINITY))
+                             : batch.variance;
+  channels.set_output(1, updated(channels.input(kNormMean), batch.mean));
   channels.set_output(2, updated(channels.input(kNormVariance), estimate));
 }
 

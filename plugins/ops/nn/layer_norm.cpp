@@ -1,5 +1,4 @@
-#include <cmath>
-#include <numeric>
+#include <numerics/norms.hpp>
 #include <tenon/plugin.hpp>
 
 #include "layer_norm_simd.hpp"
@@ -7,28 +6,6 @@
 namespace tenon::nn {
 
 using namespace sdk;
-
-// It stands beside the float32 loop, so that one call finds both.
-static void normalize_rows(const LayerNormRows<double>& rows) {
-  const auto length = static_cast<double>(rows.length);
-  for (int64_t row = 0; row < rows.rows; ++row) {
-    const double* x = rows.x + (row * rows.length);
-    double* y = rows.y + (row * rows.length);
-
-    const double mean = std::accumulate(x, x + rows.length, 0.0) / length;
-    double squares = 0;
-    for (int64_t index = 0; index < rows.length; ++index) {
-      squares += (x[index] - mean) * (x[index] - mean);
-    }
-
-    const double deviation = std::sqrt((squares / length) + rows.epsilon);
-    for (int64_t index = 0; index < rows.length; ++index) {
-      const double scale = rows.scale == nullptr ? 1 : rows.scale[index];
-      const double bias = rows.bias == nullptr ? 0 : rows.bias[index];
-      y[index] = ((x[index] - mean) / deviation * scale) + bias;
-    }
-  }
-}
 
 namespace {
 
@@ -64,12 +41,8 @@ void layer_norm_decomposition(DecomposeContext& ctx) {
        ++axis) {
     axes.push_back(axis);
   }
-  const auto mean = [&](Value value) {
-    return ctx.call("mean", {value}, {{"axes", Ints(axes)}, {"keepdims", true}});
-  };
 
-  const Value centred = x - mean(x);
-  Value y = centred / ctx.call("sqrt", {mean(centred * centred) + ctx.attr<double>("epsilon")});
+  Value y = numerics::standardize(x, ctx.integers(axes), ctx.attr<double>("epsilon")).values;
   y = ctx.input(1) ? y * ctx.input(1) : y;
   ctx.set_output(0, ctx.input(2) ? y + ctx.input(2) : y);
 }
@@ -80,16 +53,25 @@ void layer_norm_cpu(KernelContext& ctx) {
   const int64_t length = x.count(axis, x.rank());
 
   visit_dtype<DType::float32 | DType::float64>(x.dtype(), [&]<typename T>() {
-    const auto normalize = [&](int64_t begin, int64_t end) {
-      normalize_rows(LayerNormRows<T>{.x = x.data<T>() + (begin * length),
-                                      .y = ctx.output(0).data<T>() + (begin * length),
-                                      .rows = end - begin,
-                                      .length = length,
-                                      .scale = ctx.has_input(1) ? ctx.input(1).data<T>() : nullptr,
-                                      .bias = ctx.has_input(2) ? ctx.input(2).data<T>() : nullptr,
-                                      .epsilon = ctx.attr<T>("epsilon")});
+    const T* first = x.data<T>();
+    T* y = ctx.output(0).data<T>();
+    const NormGroup<T> shared{.x = nullptr,
+                              .y = nullptr,
+                              .length = length,
+                              .epsilon = ctx.attr<double>("epsilon"),
+                              .scale = ctx.has_input(1) ? ctx.input(1).data<T>() : nullptr,
+                              .bias = ctx.has_input(2) ? ctx.input(2).data<T>() : nullptr};
+
+    const auto normalize_rows = [&](int64_t begin, int64_t end) {
+      NormGroup<T> group = shared;
+      for (int64_t row = begin; row < end; ++row) {
+        group.x = first + (row * length);
+        group.y = y + (row * length);
+        normalize(group);
+      }
     };
-    ctx.threads().parallel_for(x.count(0, axis), grain_for(length * kLayerNormCost), normalize);
+    ctx.threads().parallel_for(x.count(0, axis), grain_for(length * kLayerNormCost),
+                               normalize_rows);
   });
 }
 

@@ -1,3 +1,4 @@
+#include <numerics/precision.hpp>
 #include <tenon/plugin.hpp>
 
 #include "softmax.hpp"
@@ -9,8 +10,9 @@ using namespace sdk;
 namespace {
 
 void log_softmax_gradient(GradientContext& ctx) {
-  const Value probabilities = ctx.call("exp", {ctx.output()});
-  ctx.set_gradient(0, ctx.upstream() - (probabilities * sum_along_axis(ctx, ctx.upstream())));
+  const Value probabilities = ctx.call("exp", {numerics::widened(ctx.output())});
+  const Value upstream = numerics::widened(ctx.upstream());
+  ctx.set_gradient(0, upstream - (probabilities * sum_along_axis(ctx, upstream)));
 }
 
 void log_softmax_decomposition(DecomposeContext& ctx) {
@@ -20,7 +22,8 @@ void log_softmax_decomposition(DecomposeContext& ctx) {
   }
 
   const Value shifted = shifted_input(ctx);
-  ctx.set_output(0, shifted - ctx.call("log", {sum_along_axis(ctx, ctx.call("exp", {shifted}))}));
+  const Arguments along_axis = {{"axes", {ctx.attr<int64_t>("axis")}}, {"keepdims", true}};
+  ctx.set_output(0, shifted - ctx.call("logsumexp", {shifted}, along_axis));
 }
 
 void log_softmax_cpu(KernelContext& ctx) { compute_softmax(ctx, SoftmaxResult::logarithms); }

@@ -1,3 +1,3 @@
 #include <tenon/plugin.hpp>
 
-TENON_PLUGIN(nn, "1.0.0", plugin, TENON_USES("creation elementwise layout linalg reduce")) {}
+TENON_PLUGIN(nn, "1.0.0", plugin, TENON_USES("creation elementwise index layout linalg reduce")) {}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numerics/precision.hpp>
 
 namespace tenon::nn {
 
@@ -24,13 +25,17 @@ void softmax_of_doubles(const double* x, double* y, int64_t columns, int64_t len
       maximum = std::max(maximum, x[place]);
     }
 
-    double sum = 0;
+    // The powers of 1 are counted apart, so that the logarithm keeps the digits of the rest.
+    long double rest = 0;
+    int64_t ones = 0;
     for (int64_t place = column; place < end; place += stride) {
       y[place] = std::exp(x[place] - maximum);
-      sum += y[place];
+      ones += y[place] == 1 ? 1 : 0;
+      rest += y[place] == 1 ? 0 : y[place];
     }
 
-    const double logarithm = std::log(sum);
+    const auto sum = static_cast<double>(rest + ones);
+    const double logarithm = std::log1p(static_cast<double>(rest + (ones - 1)));
     for (int64_t place = column; place < end; place += stride) {
       y[place] =
           result == SoftmaxResult::probabilities ? y[place] / sum : x[place] - maximum - logarithm;
@@ -39,8 +44,9 @@ void softmax_of_doubles(const double* x, double* y, int64_t columns, int64_t len
 }
 
 void softmax_gradient(GradientContext& ctx) {
-  const Value y = ctx.output();
-  ctx.set_gradient(0, y * (ctx.upstream() - sum_along_axis(ctx, ctx.upstream() * y)));
+  const Value y = numerics::widened(ctx.output());
+  const Value upstream = numerics::widened(ctx.upstream());
+  ctx.set_gradient(0, y * (upstream - sum_along_axis(ctx, upstream * y)));
 }
 
 void softmax_decomposition(DecomposeContext& ctx) {

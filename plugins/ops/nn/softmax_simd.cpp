@@ -29,13 +29,42 @@ HWY_INLINE float row_maximum(const float* x, int64_t length) {
 
 /// Writes e^(x - maximum), and returns the sum.
 HWY_INLINE float exponentiate(const float* x, float* y, int64_t length, float maximum) {
-  Vector sums = hn::Zero(kTag);
-  for_each_vector(length, [&](auto part) HWY_ATTR {
-    const Vector power = math::exp_nonpositive(kTag, hn::Sub(part.load(x), hn::Set(kTag, maximum)));
-    part.store(power, y);
-    sums = hn::Add(sums, part.zero_beyond(power));
+  double sum = 0;
+  for_each_block(length, [&](int64_t start, int64_t count) HWY_ATTR {
+    Vector sums = hn::Zero(kTag);
+    for_each_vector(count, [&](auto part) HWY_ATTR {
+      const Vector power =
+          math::exp_nonpositive(kTag, hn::Sub(part.load(x + start), hn::Set(kTag, maximum)));
+      part.store(power, y + start);
+      sums = hn::Add(sums, part.zero_beyond(power));
+    });
+    sum += hn::ReduceSum(kTag, sums);
   });
-  return hn::ReduceSum(kTag, sums);
+  return static_cast<float>(sum);
+}
+
+/// Powers of 1 are summed apart from the rest, whose digits a logarithm near 0 needs.
+HWY_INLINE void add_power(Vector power, Vector& ones, Vector& rest) {
+  const auto is_one = hn::Eq(power, hn::Set(kTag, 1.0F));
+  ones = hn::Add(ones, hn::IfThenElseZero(is_one, power));
+  rest = hn::Add(rest, hn::IfThenZeroElse(is_one, power));
+}
+
+/// The logarithm of the sum of e^(x - maximum).
+HWY_INLINE float log_of_powers(const float* x, int64_t length, float maximum) {
+  double further_ones = -1;
+  double rest = 0;
+  for_each_block(length, [&](int64_t start, int64_t count) HWY_ATTR {
+    Vector block_ones = hn::Zero(kTag);
+    Vector block_rest = hn::Zero(kTag);
+    for_each_vector(count, [&](auto part) HWY_ATTR {
+      const Vector shifted = hn::Sub(part.load(x + start), hn::Set(kTag, maximum));
+      add_power(part.zero_beyond(math::exp_nonpositive(kTag, shifted)), block_ones, block_rest);
+    });
+    further_ones += hn::ReduceSum(kTag, block_ones);
+    rest += hn::ReduceSum(kTag, block_rest);
+  });
+  return std::log1p(static_cast<float>(further_ones + rest));
 }
 
 HWY_INLINE void scale_row(float* y, int64_t length, float factor) {
@@ -47,13 +76,12 @@ HWY_INLINE void scale_row(float* y, int64_t length, float factor) {
 void softmax_rows(const float* x, float* y, int64_t rows, int64_t length, SoftmaxResult result) {
   for (int64_t row = 0; row < rows; ++row, x += length, y += length) {
     const float maximum = row_maximum(x, length);
-    const float sum = exponentiate(x, y, length, maximum);
     if (result == SoftmaxResult::probabilities) {
-      scale_row(y, length, 1 / sum);
+      scale_row(y, length, 1 / exponentiate(x, y, length, maximum));
       continue;
     }
 
-    const Vector logarithm = hn::Set(kTag, std::log(sum));
+    const Vector logarithm = hn::Set(kTag, log_of_powers(x, length, maximum));
     for_each_vector(length, [&](auto part) HWY_ATTR {
       part.store(hn::Sub(hn::Sub(part.load(x), hn::Set(kTag, maximum)), logarithm), y);
     });
@@ -63,12 +91,50 @@ void softmax_rows(const float* x, float* y, int64_t rows, int64_t length, Softma
 /// The most columns whose maxima and sums are kept at once.
 constexpr int64_t kStripColumns = 256;
 
+/// How many rows are summed in float32, before their sums are added in float64.
+constexpr int64_t kStripBlockRows = 64;
+
+/// Writes e^(x - maxima) down some columns, and their sums less 1.
+void exponentiate_strip(const float* x, float* y, int64_t columns, int64_t length, int64_t stride,
+                        const float* maxima, float* excesses) {
+  double further_ones[kStripColumns];
+  double rest[kStripColumns];
+  std::fill_n(further_ones, columns, -1.0);
+  std::fill_n(rest, columns, 0.0);
+
+  for (int64_t first = 0; first < length; first += kStripBlockRows) {
+    HWY_ALIGN float block_ones[kStripColumns];
+    HWY_ALIGN float block_rest[kStripColumns];
+    std::fill_n(block_ones, columns, 0.0F);
+    std::fill_n(block_rest, columns, 0.0F);
+    for (int64_t row = first; row < std::min(first + kStripBlockRows, length); ++row) {
+      for_each_vector(columns, [&](auto part) HWY_ATTR {
+        const Vector power =
+            math::exp_nonpositive(kTag, hn::Sub(part.load(x + (row * stride)), part.load(maxima)));
+        Vector ones = part.load(block_ones);
+        Vector others = part.load(block_rest);
+        add_power(power, ones, others);
+        part.store(power, y + (row * stride));
+        part.store(ones, block_ones);
+        part.store(others, block_rest);
+      });
+    }
+    for (int64_t column = 0; column < columns; ++column) {
+      further_ones[column] += block_ones[column];
+      rest[column] += block_rest[column];
+    }
+  }
+
+  for (int64_t column = 0; column < columns; ++column) {
+    excesses[column] = static_cast<float>(further_ones[column] + rest[column]);
+  }
+}
+
 void softmax_strip(const float* x, float* y, int64_t columns, int64_t length, int64_t stride,
                    SoftmaxResult result) {
   HWY_ALIGN float maxima[kStripColumns];
-  HWY_ALIGN float sums[kStripColumns];
+  HWY_ALIGN float excesses[kStripColumns];
   std::fill_n(maxima, columns, -INFINITY);
-  std::fill_n(sums, columns, 0.0F);
   const auto for_each_part = [&](const auto& visit) HWY_ATTR {
     for (int64_t row = 0; row < length; ++row) {
       for_each_vector(columns, [&](auto part) HWY_ATTR {
@@ -79,21 +145,21 @@ void softmax_strip(const float* x, float* y, int64_t columns, int64_t length, in
 
   for_each_part([&](auto part, const float* from, float*)
                     HWY_ATTR { part.store(hn::Max(part.load(maxima), part.load(from)), maxima); });
-  for_each_part([&](auto part, const float* from, float* to) HWY_ATTR {
-    const Vector power = math::exp_nonpositive(kTag, hn::Sub(part.load(from), part.load(maxima)));
-    part.store(power, to);
-    part.store(hn::Add(part.load(sums), power), sums);
-  });
+  exponentiate_strip(x, y, columns, length, stride, maxima, excesses);
 
   if (result == SoftmaxResult::probabilities) {
-    for_each_part([&](auto part, const float*, float* to)
-                      HWY_ATTR { part.store(hn::Div(part.load(to), part.load(sums)), to); });
+    for_each_part([&](auto part, const float*, float* to) HWY_ATTR {
+      part.store(hn::Div(part.load(to), hn::Add(part.load(excesses), hn::Set(kTag, 1.0F))), to);
+    });
     return;
   }
 
-  std::transform(sums, sums + columns, sums, [](float sum) { return std::log(sum); });
+  HWY_ALIGN float logarithms[kStripColumns];
+  for_each_vector(columns, [&](auto part) HWY_ATTR {
+    part.store(math::log1p(kTag, part.load(excesses)), logarithms);
+  });
   for_each_part([&](auto part, const float* from, float* to) HWY_ATTR {
-    part.store(hn::Sub(hn::Sub(part.load(from), part.load(maxima)), part.load(sums)), to);
+    part.store(hn::Sub(hn::Sub(part.load(from), part.load(maxima)), part.load(logarithms)), to);
   });
 }
 

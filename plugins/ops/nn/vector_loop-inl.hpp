@@ -9,6 +9,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -61,6 +62,16 @@ HWY_INLINE void for_each_vector(int64_t length, const Visit& visit) {
   }
   if (start < length) {
     visit(RowPart<false>{.start = start, .count = static_cast<size_t>(length - start)});
+  }
+}
+
+/// Calls `visit(start, length)` for each block of a row. The errors of a float32 sum grow with its
+/// length, so each block is summed by itself, and their sums are added in float64.
+template <typename Visit>
+HWY_INLINE void for_each_block(int64_t length, const Visit& visit) {
+  constexpr int64_t kBlockLength = 64 * kLanes;
+  for (int64_t start = 0; start < length; start += kBlockLength) {
+    visit(start, std::min(kBlockLength, length - start));
   }
 }
 

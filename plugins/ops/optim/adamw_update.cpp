@@ -28,10 +28,11 @@ void adamw_decomposition(DecomposeContext& ctx) {
   const Value rate = widened(ctx, 5);
 
   const Value mean = (beta1 * widened(ctx, 2)) + ((1 - beta1) * gradient);
-  const Value mean_square = (beta2 * widened(ctx, 3)) + ((1 - beta2) * (gradient * gradient));
+  const Value mean_square = (beta2 * widened(ctx, 3)) + ((1 - beta2) * gradient * gradient);
 
   const Value stride = rate / gathered_share(ctx, beta1, weight.dtype());
-  const Value scale = ctx.call("sqrt", {mean_square / gathered_share(ctx, beta2, weight.dtype())});
+  const Value scale = ctx.call("sqrt", {mean_square}) /
+                      ctx.call("sqrt", {gathered_share(ctx, beta2, weight.dtype())});
   const Value decayed = weight * (1 - (rate * ctx.attr<double>("weight_decay")));
   set_updated(
       ctx, {decayed - (stride * mean / (scale + ctx.attr<double>("epsilon"))), mean, mean_square});

@@ -2,6 +2,7 @@
 /// then numbers of rank 0. Their outputs are the new weight and states.
 #pragma once
 
+#include <numerics/precision.hpp>
 #include <tenon/plugin.hpp>
 
 namespace tenon::optim {
@@ -34,9 +35,7 @@ inline void update_dtype(sdk::DTypeContext& ctx) {
   }
 }
 
-inline sdk::Value in_dtype(sdk::Value value, sdk::DType dtype) {
-  return value.dtype() == dtype ? value : value.owner().call("cast", {value}, {{"dtype", dtype}});
-}
+using numerics::in_dtype;
 
 /// An input in the dtype that the update is computed in: the weight's, but at least float32.
 inline sdk::Value widened(const sdk::DecomposeContext& ctx, int input) {

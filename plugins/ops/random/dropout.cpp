@@ -1,3 +1,4 @@
+#include <numerics/precision.hpp>
 #include <tenon/plugin.hpp>
 
 namespace tenon::random {
@@ -17,7 +18,8 @@ void dropout_decomposition(DecomposeContext& ctx) {
   const Value drawn =
       ctx.call("random_uniform", {ctx.call("shape", {x}), ctx.input(1), ctx.input(2)});
   const Value is_dropped = ctx.call("less", {drawn, ctx.scalar(rate, DType::float32)});
-  const Value scaled = rate < 1 ? x * (1 / (1 - rate)) : x;
+  const Value scaled =
+      rate < 1 ? numerics::in_dtype(numerics::widened(x) * (1 / (1 - rate)), x.dtype()) : x;
   ctx.set_output(0, ctx.call("where", {is_dropped, ctx.scalar(0, x.dtype()), scaled}));
 }
 

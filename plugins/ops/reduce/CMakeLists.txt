@@ -7,3 +7,6 @@ tenon_add_plugin(tenon_reduce)
 add_subdirectory(../../support/simd support_simd)
 target_link_libraries(tenon_reduce PRIVATE Tenon::simd)
 target_include_directories(tenon_reduce PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+
+add_subdirectory(../../support/numerics support_numerics)
+target_link_libraries(tenon_reduce PRIVATE Tenon::numerics)

@@ -13,12 +13,6 @@ namespace {
 
 using namespace sdk;
 
-void cumsum_shape(ShapeContext& ctx) {
-  const Shape x = ctx.input(0);
-  normalize_axis(ctx.attr<int64_t>("axis"), x.rank());
-  ctx.set_output(0, x);
-}
-
 /// An element counts toward its own total and every later one.
 void cumsum_gradient(GradientContext& ctx) {
   const Arguments backward = {{"starts", {-1}},
@@ -33,7 +27,8 @@ void cumsum_gradient(GradientContext& ctx) {
 template <typename T>
 void accumulate_bundle(const T* from, T* to, const Lanes& lanes, int64_t width) {
   // A running total cannot be summed as a tree, so it gets more digits instead.
-  using Total = std::conditional_t<std::is_same_v<T, float>, double, T>;
+  using Wider = std::conditional_t<std::is_same_v<T, float>, double, long double>;
+  using Total = std::conditional_t<std::is_floating_point_v<T>, Wider, T>;
 
   if (width == 1) {
     Total total = 0;
@@ -70,7 +65,7 @@ void cumsum_cpu(KernelContext& ctx) {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.op("cumsum", cumsum_shape, widen_integers)
+  plugin.op("cumsum", running_shape, widen_integers)
       .doc("Gives the running totals along an axis.")
       .example("[1., 2., 3.]", "[1., 3., 6.]")
       .input("x")

@@ -51,6 +51,12 @@ void reduction_shape(ShapeContext& ctx) {
   ctx.set_output(0, reduced_shape(x, reduced_axes(ctx), keepdims));
 }
 
+void running_shape(ShapeContext& ctx) {
+  const Shape x = ctx.input(0);
+  normalize_axis(ctx.attr<int64_t>("axis"), x.rank());
+  ctx.set_output(0, x);
+}
+
 void reduce_contents(ShapeContext& ctx, Dim initial, Dim (*combine)(Dim, Dim)) {
   // A dim is signed, and so cannot stand for every uint64.
   constexpr DTypeSet kFollowed = kAllDTypes.without(kFloats | DType::uint64);
@@ -88,6 +94,16 @@ void widen_integers(DTypeContext& ctx) {
   }
   ctx.convert_input(0, dtype);
   ctx.set_output(0, dtype);
+}
+
+void real_dtype(DTypeContext& ctx) {
+  const DType dtype = kFloats.contains(ctx.input(0)) ? ctx.input(0) : DType::float32;
+  ctx.convert_input(0, dtype);
+  ctx.set_output(0, dtype);
+}
+
+Value without_reduced_axes(const BuildContext& ctx, Value kept) {
+  return ctx.attr<bool>("keepdims") ? kept : ctx.call("sum", {kept, ctx.input(1)});
 }
 
 Value with_reduced_axes(const GradientContext& ctx, Value reduced) {

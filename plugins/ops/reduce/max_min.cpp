@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <numerics/precision.hpp>
 #include <tenon/plugin.hpp>
 
 #include "hooks.hpp"
@@ -52,7 +53,7 @@ void extreme_gradient(GradientContext& ctx) {
     winners = winners + initial_wins;
   }
 
-  const Value share = with_reduced_axes(ctx, ctx.upstream()) / winners;
+  const Value share = with_reduced_axes(ctx, numerics::widened(ctx.upstream())) / winners;
   const Value zero = ctx.scalar(0, share.dtype());
   ctx.set_gradient(0, ctx.call("where", {element_wins, share, zero}));
   if (ctx.wants(kInitial)) {

@@ -2,6 +2,7 @@
 
 #include "hooks.hpp"
 #include "plan.hpp"
+#include "wide.hpp"
 
 namespace tenon::reduce {
 namespace {
@@ -9,12 +10,6 @@ namespace {
 using namespace sdk;
 
 constexpr DTypeSet kMeanDTypes = DType::float32 | DType::float64;
-
-void mean_dtype(DTypeContext& ctx) {
-  const DType dtype = kFloats.contains(ctx.input(0)) ? ctx.input(0) : DType::float32;
-  ctx.convert_input(0, dtype);
-  ctx.set_output(0, dtype);
-}
 
 void mean_gradient(GradientContext& ctx) {
   const Value shape = ctx.call("shape", {ctx.input(0)});
@@ -42,6 +37,7 @@ class MeanKernel {
       for (T& total : ctx.output(0).elements<T>()) {
         total /= count;
       }
+      mend_overflows<T>(ctx, plan_.length());
     });
   }
 
@@ -52,7 +48,7 @@ class MeanKernel {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.op("mean", reduction_shape, mean_dtype)
+  plugin.op("mean", reduction_shape, real_dtype)
       .doc("Averages the elements along the given axes, or else along all.")
       .example("[[1., 2.], [3., 4.]], [1]", "[1.5, 3.5]")
       .input("x")

@@ -29,9 +29,6 @@ struct Add {
 
 struct Multiply {
   template <typename T>
-  static constexpr T kIdentity = 1;
-
-  template <typename T>
   static T combine(T left, T right) {
     return left * right;
   }
@@ -70,33 +67,44 @@ struct Least {
 
 /// The float32 loops, for the widest vectors that the processor has.
 Reducer vector_reducer(Add operation);
-Reducer vector_reducer(Multiply operation);
 Reducer vector_reducer(Greatest operation);
 Reducer vector_reducer(Least operation);
 
 template <typename Operation, typename T>
-void combine_rows(const void* x, int64_t count, int64_t length, void* results) {
+T combine_row(const T* elements, int64_t length) {
   // The compiler vectorises an integer total by itself, but may not reorder a floating-point one.
   constexpr int64_t kChains = std::is_floating_point_v<T> ? 4 : 1;
 
-  for (int64_t row = 0; row < count; ++row) {
-    const T* elements = static_cast<const T*>(x) + (row * length);
-    std::array<T, kChains> chains;
-    chains.fill(Operation::template kIdentity<T>);
+  // Rounding errors grow with the length of a chain.
+  constexpr int64_t kLongestChain = 32;
+  if (std::is_floating_point_v<T> && length > kChains * kLongestChain) {
+    const int64_t half = length / 2;
+    return Operation::combine(combine_row<Operation>(elements, half),
+                              combine_row<Operation>(elements + half, length - half));
+  }
 
-    int64_t index = 0;
-    for (; index + kChains <= length; index += kChains) {
-      for (int64_t chain = 0; chain < kChains; ++chain) {
-        chains[chain] = Operation::combine(chains[chain], elements[index + chain]);
-      }
+  std::array<T, kChains> chains;
+  chains.fill(Operation::template kIdentity<T>);
+  int64_t index = 0;
+  for (; index + kChains <= length; index += kChains) {
+    for (int64_t chain = 0; chain < kChains; ++chain) {
+      chains[chain] = Operation::combine(chains[chain], elements[index + chain]);
     }
-    for (int64_t chain = 1; chain < kChains; ++chain) {
-      chains[0] = Operation::combine(chains[0], chains[chain]);
-      if (index < length) {
-        chains[0] = Operation::combine(chains[0], elements[index++]);
-      }
+  }
+  for (int64_t chain = 1; chain < kChains; ++chain) {
+    chains[0] = Operation::combine(chains[0], chains[chain]);
+    if (index < length) {
+      chains[0] = Operation::combine(chains[0], elements[index++]);
     }
-    static_cast<T*>(results)[row] = chains[0];
+  }
+  return chains[0];
+}
+
+template <typename Operation, typename T>
+void combine_rows(const void* x, int64_t count, int64_t length, void* results) {
+  for (int64_t row = 0; row < count; ++row) {
+    static_cast<T*>(results)[row] =
+        combine_row<Operation>(static_cast<const T*>(x) + (row * length), length);
   }
 }
 

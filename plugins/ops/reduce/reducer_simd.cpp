@@ -27,10 +27,6 @@ HWY_INLINE Vector combine(Add /*operation*/, Vector left, Vector right) {
   return hn::Add(left, right);
 }
 
-HWY_INLINE Vector combine(Multiply /*operation*/, Vector left, Vector right) {
-  return hn::Mul(left, right);
-}
-
 HWY_INLINE Vector combine(Greatest /*operation*/, Vector left, Vector right) {
   return nan_where_either_is(hn::Max(left, right), left, right);
 }
@@ -139,7 +135,6 @@ Reducer loops_of() {
 }
 
 Reducer add_loops() { return loops_of<Add>(); }
-Reducer multiply_loops() { return loops_of<Multiply>(); }
 Reducer greatest_loops() { return loops_of<Greatest>(); }
 Reducer least_loops() { return loops_of<Least>(); }
 
@@ -152,12 +147,10 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::reduce {
 
 HWY_EXPORT(add_loops);
-HWY_EXPORT(multiply_loops);
 HWY_EXPORT(greatest_loops);
 HWY_EXPORT(least_loops);
 
 Reducer vector_reducer(Add /*operation*/) { return HWY_DYNAMIC_DISPATCH(add_loops)(); }
-Reducer vector_reducer(Multiply /*operation*/) { return HWY_DYNAMIC_DISPATCH(multiply_loops)(); }
 Reducer vector_reducer(Greatest /*operation*/) { return HWY_DYNAMIC_DISPATCH(greatest_loops)(); }
 Reducer vector_reducer(Least /*operation*/) { return HWY_DYNAMIC_DISPATCH(least_loops)(); }
 

@@ -1,7 +1,9 @@
 #include <tenon/plugin.hpp>
+#include <type_traits>
 
 #include "hooks.hpp"
 #include "total.hpp"
+#include "wide.hpp"
 
 namespace tenon::reduce {
 namespace {
@@ -18,6 +20,23 @@ void sum_gradient(GradientContext& ctx) {
                                                 ctx.call("shape", {ctx.input(0)})}));
 }
 
+class SumKernel {
+ public:
+  explicit SumKernel(PrepareContext& ctx) : plan_(ctx) {}
+
+  void run(KernelContext& ctx) const {
+    visit_total(ctx.input_dtype(0), [&]<typename T>() {
+      plan_.run<Add, T>(ctx);
+      if constexpr (std::is_floating_point_v<T>) {
+        mend_overflows<T>(ctx, 1);
+      }
+    });
+  }
+
+ private:
+  ReductionPlan plan_;
+};
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -32,7 +51,7 @@ TENON_REGISTER(plugin) {
       .trait(OperatorTrait::reduces)
       .gradient(sum_gradient, {"axes"})
       .decompose(compute_in_float32)
-      .kernel<TotalKernel<Add>>("cpu", {.dtypes = kTotals});
+      .kernel<SumKernel>("cpu", {.dtypes = kTotals});
 }
 
 }  // namespace tenon::reduce

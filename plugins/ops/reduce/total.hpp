@@ -16,20 +16,6 @@ void visit_total(DType dtype, Visitor visitor) {
                                              visitor);
 }
 
-/// The kernel of `sum` and `prod`.
-template <typename Operation>
-class TotalKernel {
- public:
-  explicit TotalKernel(PrepareContext& ctx) : plan_(ctx) {}
-
-  void run(KernelContext& ctx) const {
-    visit_total(ctx.input_dtype(0), [&]<typename T>() { plan_.run<Operation, T>(ctx); });
-  }
-
- private:
-  ReductionPlan plan_;
-};
-
 /// Combines dims as that kernel combines elements: numbers wrap, where sizes would be an error.
 template <typename Operation>
 Dim combine_wrapping(Dim left, Dim right) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <tenon/plugin.hpp>
 #include <vector>
@@ -83,8 +84,9 @@ class FftKernel {
       for (int64_t signal = begin; signal < end; ++signal) {
         visit_dtype<kKernelDTypes>(x.dtype(), [&]<typename T>() {
           load(x.data<T>() + start_of(x, signal), x.size(axis_), x.size(-1), inner, buffer);
+          const double scale = shrink_if_huge(buffer.first(length_));
           plan_.transform(buffer);
-          store(buffer, y.size(axis_), y.size(-1), inner, y.data<T>() + start_of(y, signal));
+          store(buffer, scale, y.size(axis_), y.size(-1), inner, y.data<T>() + start_of(y, signal));
         });
       }
     };
@@ -94,6 +96,20 @@ class FftKernel {
 
  private:
   static constexpr int64_t kWorkPerNumber = 32;
+
+  /// Scales a signal down if its partial sums might overflow, and returns what undoes that.
+  static double shrink_if_huge(std::span<Complex> signal) {
+    constexpr double kHuge = 0x1p900;
+    constexpr double kScale = 0x1p124;
+    const auto is_huge = [](Complex x) { return std::abs(x.real()) + std::abs(x.imag()) > kHuge; };
+    if (std::ranges::none_of(signal, is_huge)) {
+      return 1;
+    }
+    for (Complex& number : signal) {
+      number /= kScale;
+    }
+    return kScale;
+  }
 
   /// Cuts the signal to the transform's length or pads it with zeros, and mirrors half a spectrum.
   template <typename T>
@@ -112,16 +128,16 @@ class FftKernel {
   }
 
   template <typename T>
-  void store(std::span<const Complex> buffer, int64_t count, int64_t parts, int64_t inner,
-             T* signal) const {
+  void store(std::span<const Complex> buffer, double scale, int64_t count, int64_t parts,
+             int64_t inner, T* signal) const {
     for (int64_t index = 0; index < count; ++index) {
       const Complex value = sides_.is_inverse
                                 ? std::conj(buffer[index]) / static_cast<double>(length_)
                                 : buffer[index];
       T* number = signal + (index * inner * parts);
-      number[0] = static_cast<T>(value.real());
+      number[0] = static_cast<T>(value.real() * scale);
       if (parts == 2) {
-        number[1] = static_cast<T>(value.imag());
+        number[1] = static_cast<T>(value.imag() * scale);
       }
     }
   }

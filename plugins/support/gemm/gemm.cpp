@@ -1,7 +1,9 @@
 #include "gemm/gemm.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <tenon/sdk/dim.hpp>
+#include <vector>
 
 #include "gemm/panel.hpp"
 
@@ -54,6 +56,33 @@ Product part_of(const Product& whole, Range rows, Range columns, Range depth, in
   return part;
 }
 
+/// Adds up one panel's rows again in float64, where no partial sum overflows. A row that is not
+/// finite itself is left as it is.
+[[gnu::noinline]] void mend_overflows(const Product& whole, Range rows, Range columns,
+                                      int64_t width) {
+  std::vector<double> sums(columns.end - columns.begin);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    Product line = part_of(whole, {row, row + 1}, columns, {0, whole.depth}, width);
+    if (!std::all_of(line.left, line.left + line.depth, [](float x) { return std::isfinite(x); })) {
+      continue;
+    }
+
+    for (int64_t column = 0; column < line.columns; ++column) {
+      sums[column] = line.epilogue.bias == nullptr ? 0 : line.epilogue.bias[column];
+    }
+    for (int64_t step = 0; step < line.depth; ++step) {
+      for (int64_t column = 0; column < line.columns; ++column) {
+        sums[column] += double{line.left[step]} * line.packed[(step * width) + column];
+      }
+    }
+    std::ranges::transform(sums, line.output, [](double sum) { return static_cast<float>(sum); });
+
+    // With no depth left, only the rest of the epilogue is applied.
+    line.depth = 0;
+    multiply_panel({.product = line, .continues = true, .upcoming = line.packed});
+  }
+}
+
 void multiply_block(const Product& product, Range rows, Range panels, int64_t width) {
   const int64_t block_depth = block_size(product.depth, kBlockDepth, 1);
   const int64_t panel_count = product.depth * width;
@@ -73,7 +102,11 @@ void multiply_block(const Product& product, Range rows, Range panels, int64_t wi
       } else if (panel + 1 == panels.end) {
         upcoming = product.packed + (columns.end < product.columns ? panels.end * panel_count : 0);
       }
-      multiply_panel({.product = part, .continues = depth.begin > 0, .upcoming = upcoming});
+      const bool is_finite =
+          multiply_panel({.product = part, .continues = depth.begin > 0, .upcoming = upcoming});
+      if (!is_finite && depth.end == product.depth) {
+        mend_overflows(product, rows, columns, width);
+      }
     }
   } while (depth.end < product.depth);
 }

@@ -23,7 +23,8 @@ struct PanelProduct {
   const float* upcoming;
 };
 
-void multiply_panel(const PanelProduct& panel);
+/// Returns whether all sums were finite, before the residual and the activation.
+bool multiply_panel(const PanelProduct& panel);
 
 /// Packs a matrix of at most `panel_width()` columns.
 void pack_panel(const Matrix& right, float* panel);

@@ -61,8 +61,9 @@ HWY_INLINE void unrolled(const Visit& visit) {
 }
 
 /// Computes the first `kVectors` of each row: both, or one for a panel that is half empty.
+/// Returns whether all sums were finite.
 template <int kRows, int kVectors>
-HWY_NOINLINE void multiply_tile(const Tile& tile) {
+HWY_NOINLINE bool multiply_tile(const Tile& tile) {
   Vector sums[kRows][kVectors];
   const auto add_rows = [&](const float* rows, int64_t stride) HWY_ATTR {
     unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
@@ -92,6 +93,14 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   }
 
   add_rows(tile.start, tile.start_stride);
+
+  // Zero times a finite number is zero, and otherwise NaN.
+  Vector probes[2] = {hn::Zero(kTag), hn::Zero(kTag)};
+  unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
+    probes[vector] = hn::MulAdd(sums[row][vector], hn::Zero(kTag), probes[vector]);
+  });
+  const bool is_finite = hn::AllFalse(kTag, hn::IsEitherNaN(probes[0], probes[1]));
+
   if (tile.residual != nullptr) {
     add_rows(tile.residual, tile.residual_stride);
   }
@@ -107,10 +116,11 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
     hn::StoreU(sums[row][vector], kTag, output + (row * stride) + (vector * kLanes));
   });
+  return is_finite;
 }
 
 template <int kVectors>
-constexpr std::array<void (*)(const Tile&), kTileRows> kTileFunctions = {
+constexpr std::array<bool (*)(const Tile&), kTileRows> kTileFunctions = {
     multiply_tile<1, kVectors>, multiply_tile<2, kVectors>, multiply_tile<3, kVectors>,
     multiply_tile<4, kVectors>, multiply_tile<5, kVectors>, multiply_tile<6, kVectors>};
 
@@ -159,7 +169,7 @@ bool is_half_empty(const Product& product) {
 }
 
 /// Reads and writes rows of the panel's width, or half of it, whatever the product's columns.
-void multiply_whole_vectors(const PanelProduct& panel) {
+bool multiply_whole_vectors(const PanelProduct& panel) {
   const Product& product = panel.product;
   const Epilogue& epilogue = product.epilogue;
   const bool activates = epilogue.activation != Activation::none;
@@ -187,6 +197,7 @@ void multiply_whole_vectors(const PanelProduct& panel) {
             .upcoming = panel.upcoming,
             .upcoming_step = (int32_t{kWidth} + tiles - 1) / tiles};
   const float* residual = epilogue.residual;
+  bool is_finite = true;
   for (int32_t index = 0; index < tiles; ++index) {
     const int64_t height = least_height + (index < taller_tiles ? 1 : 0);
     tile.start = panel.continues ? tile.sums : tile.start;
@@ -195,7 +206,7 @@ void multiply_whole_vectors(const PanelProduct& panel) {
       __builtin_prefetch(residual + (row * epilogue.residual_stride));
     }
 
-    functions[height - 1](tile);
+    is_finite &= functions[height - 1](tile);
     if (activates) {
       activate(tile, height, epilogue, residual);
     }
@@ -205,6 +216,7 @@ void multiply_whole_vectors(const PanelProduct& panel) {
     tile.upcoming += tile.upcoming_step * tile.depth;
     residual = residual == nullptr ? nullptr : residual + (height * epilogue.residual_stride);
   }
+  return is_finite;
 }
 
 /// Copies the first `columns` of each row to rows of the panel's width, filled up with zeros.
@@ -220,7 +232,7 @@ HWY_INLINE float* widen(const float* from, int64_t stride, int64_t rows, int64_t
 }
 
 /// Works on widened copies, so that nothing beyond the last column is touched.
-void multiply_narrow_panel(const PanelProduct& narrow) {
+bool multiply_narrow_panel(const PanelProduct& narrow) {
   const Product& product = narrow.product;
   const Epilogue& epilogue = product.epilogue;
   HWY_ALIGN float bias[kWidth];
@@ -241,7 +253,7 @@ void multiply_narrow_panel(const PanelProduct& narrow) {
         widen(epilogue.residual, epilogue.residual_stride, product.rows, product.columns, residual);
     wide.product.epilogue.residual_stride = kWidth;
   }
-  multiply_whole_vectors(wide);
+  const bool is_finite = multiply_whole_vectors(wide);
 
   for (int64_t row = 0; row < product.rows; ++row) {
     float* output = product.output + (row * product.output_stride);
@@ -250,6 +262,7 @@ void multiply_narrow_panel(const PanelProduct& narrow) {
                  product.columns - column);
     }
   }
+  return is_finite;
 }
 
 constexpr int64_t kSquare = 4;
@@ -303,12 +316,9 @@ void pack_panel(const Matrix& matrix, float* panel) {
   }
 }
 
-void multiply_panel(const PanelProduct& panel) {
-  if (panel.product.columns == (is_half_empty(panel.product) ? kLanes : kWidth)) {
-    multiply_whole_vectors(panel);
-  } else {
-    multiply_narrow_panel(panel);
-  }
+bool multiply_panel(const PanelProduct& panel) {
+  const bool is_whole = panel.product.columns == (is_half_empty(panel.product) ? kLanes : kWidth);
+  return is_whole ? multiply_whole_vectors(panel) : multiply_narrow_panel(panel);
 }
 
 int64_t panel_width() { return kWidth; }
@@ -324,7 +334,9 @@ HWY_EXPORT(multiply_panel);
 HWY_EXPORT(pack_panel);
 HWY_EXPORT(panel_width);
 
-void multiply_panel(const PanelProduct& panel) { HWY_DYNAMIC_DISPATCH(multiply_panel)(panel); }
+bool multiply_panel(const PanelProduct& panel) {
+  return HWY_DYNAMIC_DISPATCH(multiply_panel)(panel);
+}
 
 void pack_panel(const Matrix& right, float* panel) {
   HWY_DYNAMIC_DISPATCH(pack_panel)(right, panel);

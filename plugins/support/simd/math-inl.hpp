@@ -93,6 +93,24 @@ HWY_INLINE Vector split_exp(Tag tag, Vector x, Vector& rounded) {
   return hn::MulAdd(hn::Mul(rest, rest), higher, rest);
 }
 
+/// e^x - 1, for an x from -87 to 88.
+template <typename Tag, typename Vector>
+HWY_INLINE Vector bounded_expm1(Tag tag, Vector x) {
+  Vector rounded;
+  const Vector fraction = split_exp(tag, x, rounded);
+  const Vector scale = power_of_two(tag, rounded);
+  return hn::MulAdd(fraction, scale, hn::Sub(scale, hn::Set(tag, 1.0F)));
+}
+
+/// 2^n * (1 + fraction) for an n from -158 to 0, and 0 where it `vanishes`. Only a result that is
+/// subnormal takes a step with such numbers, which are slow on some processors.
+template <typename Tag, typename Vector, typename Mask>
+HWY_INLINE Vector scaled_down(Tag tag, Vector fraction, Vector rounded, Mask vanishes) {
+  const Vector raised = power_of_two(tag, hn::Add(rounded, hn::Set(tag, 32.0F)));
+  return hn::Mul(hn::IfThenZeroElse(vanishes, hn::MulAdd(fraction, raised, raised)),
+                 hn::Set(tag, 0x1p-32F));
+}
+
 }  // namespace detail
 
 /// e^x, within 2 ulp.
@@ -110,13 +128,23 @@ HWY_INLINE Vector exp(Tag tag, Vector x) {
   return hn::Mul(hn::MulAdd(fraction, first, first), second);
 }
 
-/// A faster e^x for an x of at most 0, as in a softmax. Below -87 it gives 0.
+/// A faster e^x for an x of at most 0, as in a softmax.
 template <typename Tag, typename Vector>
 HWY_INLINE Vector exp_nonpositive(Tag tag, Vector x) {
   Vector rounded;
   const Vector fraction = detail::split_exp(tag, x, rounded);
-  const Vector scale = detail::power_of_two(tag, rounded);
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(tag, -87.0F)), hn::MulAdd(fraction, scale, scale));
+  return detail::scaled_down(tag, fraction, rounded, hn::Lt(x, hn::Set(tag, -104.0F)));
+}
+
+/// e^x - 1, within 3 ulp.
+template <typename Tag, typename Vector>
+HWY_INLINE Vector expm1(Tag tag, Vector x) {
+  // Beyond this, one of the two terms is lost beside the other.
+  constexpr float kReach = 20;
+  const Vector near = detail::bounded_expm1(tag, at_most(tag, at_least(tag, x, -kReach), kReach));
+  const auto is_far = hn::Gt(x, hn::Set(tag, kReach));
+  return hn::CopySign(hn::AllFalse(tag, is_far) ? near : hn::IfThenElse(is_far, exp(tag, x), near),
+                      x);
 }
 
 /// The natural logarithm, within 2 ulp.
@@ -150,19 +178,33 @@ HWY_INLINE Vector log(Tag tag, Vector x) {
   return hn::IfThenElse(hn::Lt(x, hn::Zero(tag)), hn::NaN(tag), result);
 }
 
+/// log(1 + x), within 3 ulp.
+template <typename Tag, typename Vector>
+HWY_INLINE Vector log1p(Tag tag, Vector x) {
+  const Vector one = hn::Set(tag, 1.0F);
+  const Vector sum = hn::Add(one, x);
+
+  // What the sum rounded away is put back, times the logarithm's slope.
+  const Vector correction = hn::Div(hn::Sub(x, hn::Sub(sum, one)), sum);
+  return hn::CopySign(hn::Add(log(tag, sum), hn::IfThenZeroElse(hn::IsNaN(correction), correction)),
+                      x);
+}
+
+/// log(1 + e^x), within 4 ulp.
+template <typename Tag, typename Vector>
+HWY_INLINE Vector softplus(Tag tag, Vector x) {
+  return hn::Add(relu(tag, x), log1p(tag, exp_nonpositive(tag, hn::Neg(hn::Abs(x)))));
+}
+
 /// The hyperbolic tangent, within 3 ulp.
 template <typename Tag, typename Vector>
 HWY_INLINE Vector tanh(Tag tag, Vector x) {
   const Vector magnitude = at_most(tag, hn::Abs(x), 10.0F);
-  Vector rounded;
-  const Vector fraction = detail::split_exp(tag, hn::Add(magnitude, magnitude), rounded);
-  const Vector scale = detail::power_of_two(tag, rounded);
-
-  const Vector exp_minus_one = hn::MulAdd(fraction, scale, hn::Sub(scale, hn::Set(tag, 1.0F)));
+  const Vector exp_minus_one = detail::bounded_expm1(tag, hn::Add(magnitude, magnitude));
   return hn::CopySignToAbs(hn::Div(exp_minus_one, hn::Add(exp_minus_one, hn::Set(tag, 2.0F))), x);
 }
 
-/// 1 / (1 + e^-x), within 3 ulp. Below -87 it gives 0.
+/// 1 / (1 + e^-x), within 3 ulp.
 template <typename Tag, typename Vector>
 HWY_INLINE Vector sigmoid(Tag tag, Vector x) {
   const Vector one = hn::Set(tag, 1.0F);
@@ -189,16 +231,38 @@ HWY_INLINE Vector erf(Tag tag, Vector x) {
                         near_zero);
 }
 
-/// x times the normal distribution function, within 4 (1 + x^2) ulp. Below -6.5 it gives 0.
+namespace detail {
+
+/// x times the normal distribution function of -x, for an x from 6.5 on, by its asymptotic series.
+template <typename Tag, typename Vector>
+HWY_INLINE Vector far_gelu_tail(Tag tag, Vector x) {
+  constexpr auto kPeakDensity = static_cast<float>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+  const Vector square = hn::Mul(x, x);
+  const Vector series = polynomial(tag, hn::Div(hn::Set(tag, 1.0F), square), 1.0F, -1.0F, 3.0F,
+                                   -15.0F, 105.0F, -945.0F, 10395.0F, -135135.0F);
+  return hn::Mul(hn::Mul(series, hn::Set(tag, kPeakDensity)),
+                 exp_nonpositive(tag, hn::Mul(square, hn::Set(tag, -0.5F))));
+}
+
+}  // namespace detail
+
+/// x times the normal distribution function, within 4 (1 + x^2) ulp.
 template <typename Tag, typename Vector>
 HWY_INLINE Vector gelu(Tag tag, Vector x) {
+  constexpr float kFitted = 6.5F;
   const Vector magnitude = hn::Abs(x);
   const Vector tail = detail::bounded_exp2(
       tag, detail::polynomial(tag, magnitude, -1.0F, -1.151108F, -0.45918268F, -0.052566536F,
                               0.007139872F, -0.00016142847F, -0.00020096794F, 5.3518732e-05F,
                               -7.036848e-06F, 4.9421266e-07F, -1.4719429e-08F));
-  const auto is_fitted = hn::Le(magnitude, hn::Set(tag, 6.5F));
-  return hn::Sub(relu(tag, x), hn::IfThenElseZero(is_fitted, hn::Mul(magnitude, tail)));
+  const auto is_fitted = hn::Le(magnitude, hn::Set(tag, kFitted));
+  Vector shortfall = hn::IfThenElseZero(is_fitted, hn::Mul(magnitude, tail));
+
+  const auto is_far_left = hn::Lt(x, hn::Set(tag, -kFitted));
+  if (HWY_UNLIKELY(!hn::AllFalse(tag, is_far_left))) {
+    shortfall = hn::IfThenElse(is_far_left, detail::far_gelu_tail(tag, magnitude), shortfall);
+  }
+  return hn::Sub(relu(tag, x), shortfall);
 }
 
 /// GELU's approximation by a hyperbolic tangent.

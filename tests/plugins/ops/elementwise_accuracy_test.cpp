@@ -32,7 +32,6 @@ std::vector<float> sample_floats() {
 struct Allowance {
   double ulps;
   RealFunction growth = [](double /*x*/) { return 1.0; };  ///< Multiplies the ulps.
-  double absolute = 0;                                     ///< For tails that are flushed to 0.
 };
 
 void expect_accurate(const std::string& op, RealFunction reference, const Allowance& allowance,
@@ -52,8 +51,7 @@ void expect_accurate(const std::string& op, RealFunction reference, const Allowa
     }
 
     const double ulp = std::ldexp(1.0, std::max(std::ilogb(exact), -126) - 23);
-    const double error = (std::abs(results[index] - exact) - allowance.absolute) / ulp /
-                         allowance.growth(inputs[index]);
+    const double error = std::abs(results[index] - exact) / ulp / allowance.growth(inputs[index]);
     if (error > worst) {
       worst = error;
       worst_input = inputs[index];
@@ -64,8 +62,9 @@ void expect_accurate(const std::string& op, RealFunction reference, const Allowa
 
 double exact_gelu(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }
 
+/// (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), which does not cancel.
 double tanh_gelu(double x) {
-  return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + (0.044715 * x * x * x)))) / 2;
+  return x / (1 + std::exp(-std::sqrt(8 / std::numbers::pi) * (x + (0.044715 * x * x * x))));
 }
 
 /// To the left, GELU magnifies the rounding of its own argument by about x^2.
@@ -76,13 +75,16 @@ TEST(Float32Accuracy, ElementaryFunctionsAreWithinAFewUlp) {
   expect_accurate("log", [](double x) { return std::log(x); }, {.ulps = 2});
   expect_accurate("tanh", [](double x) { return std::tanh(x); }, {.ulps = 3});
   expect_accurate("erf", [](double x) { return std::erf(x); }, {.ulps = 3});
-  expect_accurate("sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); },
-                  {.ulps = 3, .absolute = 2e-38});
+  expect_accurate("expm1", [](double x) { return std::expm1(x); }, {.ulps = 3});
+  expect_accurate("log1p", [](double x) { return std::log1p(x); }, {.ulps = 3});
+  expect_accurate("sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }, {.ulps = 3});
+  expect_accurate("softplus", [](double x) { return x > 100 ? x : std::log1p(std::exp(x)); },
+                  {.ulps = 4});
 }
 
 TEST(Float32Accuracy, GeluKeepsItsPrecisionInTheLeftTail) {
-  expect_accurate("gelu", exact_gelu, {.ulps = 4, .growth = gelu_condition, .absolute = 3e-10});
-  expect_accurate("gelu", tanh_gelu, {.ulps = 4, .growth = gelu_condition, .absolute = 1e-15},
+  expect_accurate("gelu", exact_gelu, {.ulps = 4, .growth = gelu_condition});
+  expect_accurate("gelu", tanh_gelu, {.ulps = 4, .growth = gelu_condition},
                   {{"approximate", true}});
 }
 

@@ -1,11 +1,17 @@
 // Elementwise operators and activations.
 
 #include <array>
+#include <cmath>
+#include <numeric>
+#include <numerics/precision.hpp>
+#include <numerics/scaling.hpp>
 
 #include "import/importer.hpp"
 
 namespace tenon::mxnet {
 namespace {
+
+using numerics::number_like;
 
 /// One operation, and the names of its forms: on one shape, broadcasting, with a number after the
 /// tensor, and with one before it.
@@ -52,20 +58,27 @@ Value as_flags(const ImportNode& node, Value value) {
   return node.step("cast", {value}, {{"dtype", DType::boolean}});
 }
 
+bool compares(std::string_view op) {
+  return op.ends_with("equal") || op == "greater" || op == "less";
+}
+
 /// MXNet gives every result, a comparison's too, the dtype of its input.
 Values give_binary(const ImportNode& node, std::string_view op, Value left, Value right) {
   if (op.starts_with("logical")) {
     return node.give_as_input(std::string(op), {as_flags(node, left), as_flags(node, right)});
   }
-  const bool compares = op.ends_with("equal") || op == "greater" || op == "less";
-  return compares || !kFloats.contains(left.dtype())
+  return compares(op) || !kFloats.contains(left.dtype())
              ? node.give_as_input(std::string(op), {left, right})
-             : node.give(std::string(op), {left, right});
+             : node.give_narrowed(std::string(op), {left, right});
 }
 
-Value given_number(ImportNode& node) {
+/// A 16-bit float may not hold a factor whose product it holds. A comparison is with the number as
+/// the tensor would hold it.
+Value given_number(ImportNode& node, std::string_view op) {
   node.ignore({"is_int"});
-  return node.number(node.real("scalar"));
+  const DType dtype = node.input(0).dtype();
+  return node.scalar(node.real("scalar"),
+                     kHalves.contains(dtype) && !compares(op) ? DType::float32 : dtype);
 }
 
 void add_binary(Catalog& catalog, const Binary& binary) {
@@ -78,51 +91,47 @@ void add_binary(Catalog& catalog, const Binary& binary) {
     return give_binary(node, op, node.input(0), node.input(1));
   });
   catalog.add(binary.number_after, [op](ImportNode& node) {
-    return give_binary(node, op, node.input(0), given_number(node));
+    return give_binary(node, op, node.input(0), given_number(node, op));
   });
   catalog.add(binary.number_before, [op](ImportNode& node) {
-    return give_binary(node, op, given_number(node), node.input(0));
+    return give_binary(node, op, given_number(node, op), node.input(0));
   });
-}
-
-/// log(1 + exp(x)), in the form that cannot overflow.
-Values give_softplus(const ImportNode& node, Value x) {
-  const Value tail = node.step("log", {1 + node.step("exp", {-node.step("abs", {x})})});
-  return node.give("add", {node.step("relu", {x}), tail});
 }
 
 Values import_activation(ImportNode& node, std::string_view type) {
-  const Value x = node.input(0);
-  if (type == "softrelu") {
-    return give_softplus(node, x);
+  if (type != "softsign") {
+    return node.give(type == "softrelu" ? "softplus" : std::string(type), {node.input(0)});
   }
-  return type == "softsign" ? node.give("divide", {x, 1 + node.step("abs", {x})})
-                            : node.give(std::string(type), {x});
+  const Value x = kFloats.contains(node.input(0).dtype()) ? numerics::bounded(node.wide_input())
+                                                          : node.input(0);
+  return node.give_narrowed("divide", {x, 1 + node.step("abs", {x})});
 }
 
 Values import_leaky_relu(ImportNode& node) {
   constexpr double kSeluAlpha = 1.6732632423543772;
   constexpr double kSeluScale = 1.0507009873554805;
 
-  const Value x = node.input(0);
   const std::string_view type =
       node.choice("act_type", {"leaky", "prelu", "rrelu", "elu", "selu", "gelu"});
   const double slope = node.real("slope", 0.25);
   const double mean_slope = (node.real("lower_bound", 0.125) + node.real("upper_bound", 0.334)) / 2;
   if (type == "gelu") {
-    return node.give("gelu", {x});
+    return node.give("gelu", {node.input(0)});
   }
 
+  const Value x = node.wide_input();
   Value below;
   if (type == "prelu") {
     below = x * node.step("mxnet.per_channel", {x, node.input(1)}, {{"may_be_shared", true}});
   } else if (type == "elu" || type == "selu") {
-    below = (node.step("exp", {x}) - 1) * (type == "elu" ? slope : kSeluAlpha * kSeluScale);
+    // The side that is not taken might overflow and spoil a gradient, so it gets 0.
+    below = node.step("expm1", {numerics::clipped(x, -INFINITY, 0)}) *
+            (type == "elu" ? slope : kSeluAlpha * kSeluScale);
   } else {
     below = x * (type == "leaky" ? slope : mean_slope);
   }
-  return node.give("where", {node.step("greater", {x, node.number(0)}),
-                             type == "selu" ? x * kSeluScale : x, below});
+  return node.give_narrowed("where", {node.step("greater", {x, number_like(x, 0)}),
+                                      type == "selu" ? x * kSeluScale : x, below});
 }
 
 void add_roundings(Catalog& catalog) {
@@ -135,7 +144,7 @@ void add_roundings(Catalog& catalog) {
   catalog.add("rint", [](ImportNode& node) {
     const Value whole = node.step("floor", {node.input(0)});
     return node.give("add",
-                     {whole, node.step("greater", {node.input(0) - whole, node.number(0.5)})});
+                     {whole, node.step("greater", {node.input(0), whole + node.number(0.5)})});
   });
   catalog.add("fix trunc", [](ImportNode& node) {
     const Value x = node.input(0);
@@ -146,13 +155,18 @@ void add_roundings(Catalog& catalog) {
 
 Values import_sum_of_all(ImportNode& node) {
   node.ignore({"num_args"});
-  Value total = node.input(0);
-  for (size_t next = 1; next + 1 < node.inputs.size(); ++next) {
-    total = total + node.step("mxnet.match", {node.input(next), total});
+  Values terms = {node.input(0)};
+  for (size_t next = 1; next < node.inputs.size(); ++next) {
+    terms.push_back(node.step("mxnet.match", {node.input(next), terms[0]}));
   }
-  return node.inputs.size() == 1
-             ? Values{total}
-             : node.give("add", {total, node.step("mxnet.match", {node.inputs.back(), total})});
+  if (terms.size() > 2 && kFloats.contains(terms[0].dtype())) {
+    return node.give_rounded(numerics::sum_of(terms));
+  }
+
+  return terms.size() == 1
+             ? terms
+             : node.give("add", {std::accumulate(terms.begin() + 1, terms.end() - 1, terms[0]),
+                                 terms.back()});
 }
 
 }  // namespace
@@ -174,14 +188,14 @@ void add_arithmetic_importers(Catalog& catalog) {
   catalog.add("LeakyReLU", import_leaky_relu);
   catalog.add("add_n ElementWiseSum", import_sum_of_all);
   catalog.add("rsqrt", [](ImportNode& node) {
-    return node.give("reciprocal", {node.step("sqrt", {node.input(0)})});
+    return node.give_narrowed("reciprocal", {node.step("sqrt", {node.wide_input()})});
   });
   catalog.add("logical_not", [](ImportNode& node) {
     return node.give_as_input("logical_not", {as_flags(node, node.input(0))});
   });
   catalog.add("hard_sigmoid", [](ImportNode& node) {
-    const Value line = (node.input(0) * node.real("alpha", 0.2)) + node.real("beta", 0.5);
-    return node.give("clip", {line, node.number(0), node.number(1)});
+    const Value line = (node.wide_input() * node.real("alpha", 0.2)) + node.real("beta", 0.5);
+    return node.give_narrowed("clip", {line, number_like(line, 0), number_like(line, 1)});
   });
   catalog.add("clip", [](ImportNode& node) {
     return node.give(

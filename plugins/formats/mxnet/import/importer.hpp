@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <numerics/precision.hpp>
 #include <string>
 #include <tenon/format.hpp>
 
@@ -43,6 +44,20 @@ class ImportNode : public Settings, public Builder {
   /// The same for a result that must have the dtype of input 0.
   Values give_as_input(const std::string& op, const Values& operands,
                        const Arguments& arguments = {}) const;
+
+  /// Input 0 with float32 in place of a 16-bit float, for a formula of several steps, and the call
+  /// that ends such a formula.
+  [[nodiscard]] Value wide_input() const { return numerics::widened(input(0)); }
+  Values give_narrowed(const std::string& op, const Values& operands,
+                       const Arguments& arguments = {}) const {
+    return kHalves.contains(input(0).dtype()) ? give_as_input(op, operands, arguments)
+                                              : give(op, operands, arguments);
+  }
+
+  /// Gives a value that may be wider than input 0.
+  Values give_rounded(Value result) const {
+    return give("cast", {result}, {{"dtype", input(0).dtype()}});
+  }
 
   /// A constant of rank 0 in the dtype of input 0, and one of int64.
   [[nodiscard]] Value number(double value) const { return scalar(value, input(0).dtype()); }

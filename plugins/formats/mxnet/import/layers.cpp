@@ -1,5 +1,9 @@
 // Products, normalisations, recurrences and the heads of networks.
 
+#include <cmath>
+#include <numerics/norms.hpp>
+#include <numerics/scaling.hpp>
+
 #include "import/importer.hpp"
 
 namespace tenon::mxnet {
@@ -37,17 +41,23 @@ Values import_batch_norm(ImportNode& node) {
 
 /// Brings `axes` to mean 0 and variance 1, and then scales and shifts along `channel_axis`.
 Values give_normalized(const ImportNode& node, Value axes, int64_t channel_axis, double epsilon) {
-  const Value x = node.input(0);
-  const auto mean = [&](Value value) {
-    return node.step("mean", {value, axes}, {{"keepdims", true}});
-  };
+  const Value x = node.wide_input();
   const auto along = [&](Value vector) {
     return node.step("mxnet.per_channel", {x, vector}, {{"axis", channel_axis}});
   };
+  const Value standardized = numerics::standardize(x, axes, epsilon).values;
+  return node.give_narrowed("add", {standardized * along(node.input(1)), along(node.input(2))});
+}
 
-  const Value centred = x - mean(x);
-  const Value spread = node.step("sqrt", {mean(centred * centred) + epsilon});
-  return node.give("add", {centred / spread * along(node.input(1)), along(node.input(2))});
+Values import_layer_norm(ImportNode& node) {
+  node.choice("output_mean_var", {"False", "false", "0"});
+  const int64_t axis = node.integer("axis", -1);
+  const double epsilon = node.real("eps", 1e-5);
+  if (axis != -1) {
+    return give_normalized(node, node.integers(Extents{axis}), axis, epsilon);
+  }
+  return node.give("layer_norm", {node.input(0), node.input(1), node.input(2)},
+                   {{"epsilon", epsilon}});
 }
 
 Value axes_but(const ImportNode& node, std::initializer_list<int64_t> kept) {
@@ -55,24 +65,41 @@ Value axes_but(const ImportNode& node, std::initializer_list<int64_t> kept) {
 }
 
 Values import_l2_normalization(ImportNode& node) {
-  const Value x = node.input(0);
   const std::string_view mode = node.choice("mode", {"instance", "channel", "spatial"});
   Value axes = node.integers(Extents{1});
   if (mode != "channel") {
     axes = mode == "instance" ? axes_but(node, {0}) : axes_but(node, {0, 1});
   }
-  const Value total = node.step("sum", {x * x, axes}, {{"keepdims", true}});
-  return node.give("divide", {x, node.step("sqrt", {total + node.real("eps", 1e-10)})});
+
+  // The input is brought near 1 before it is squared.
+  const Value x = node.wide_input();
+  const double least = std::sqrt(node.real("eps", 1e-10));
+  const Value scale = numerics::scale_of(x, axes, least);
+  const Value scaled = x / scale;
+  const Value total = node.step("sum", {node.step("square", {scaled}), axes}, {{"keepdims", true}});
+  return node.give_narrowed(
+      "divide", {scaled, node.step("sqrt", {total + node.step("square", {least / scale})})});
 }
 
 Values import_softmax(ImportNode& node, const char* op, double sign) {
   node.choice("use_length", {"False", "false", "0"});
-  Value x =
-      node.step("cast", {node.input(0)}, {{"dtype", node.dtype("dtype", node.input(0).dtype())}});
-  if (const double temperature = sign * node.real("temperature", 1); temperature != 1) {
-    x = x / temperature;
+  const DType dtype = node.dtype("dtype", node.input(0).dtype());
+  const int64_t axis = node.integer("axis", -1);
+  const double temperature = sign * node.real("temperature", 1);
+
+  Value x = numerics::in_dtype(node.input(0), promote(node.input(0).dtype(), dtype));
+  x = temperature < 0 ? -x : x;
+  if (std::abs(temperature) != 1) {
+    // A whole number near the greatest score goes first, so that the division cannot overflow.
+    x = numerics::widened(x);
+    const Value greatest =
+        node.step("max", {x, node.integers(Extents{axis}), numerics::number_like(x, -INFINITY)},
+                  {{"keepdims", true}});
+    x = (x - node.step("round", {greatest})) / std::abs(temperature);
   }
-  return node.give(op, {x}, {{"axis", node.integer("axis", -1)}});
+  return x.dtype() == dtype
+             ? node.give(op, {x}, {{"axis", axis}})
+             : node.give("cast", {node.step(op, {x}, {{"axis", axis}})}, {{"dtype", dtype}});
 }
 
 /// One softmax over all axes but the first.
@@ -201,11 +228,7 @@ void add_layer_importers(Catalog& catalog) {
   catalog.add("InstanceNorm", [](ImportNode& node) {
     return give_normalized(node, axes_but(node, {0, 1}), 1, node.real("eps", 1e-3));
   });
-  catalog.add("LayerNorm", [](ImportNode& node) {
-    node.choice("output_mean_var", {"False", "false", "0"});
-    const int64_t axis = node.integer("axis", -1);
-    return give_normalized(node, node.integers(Extents{axis}), axis, node.real("eps", 1e-5));
-  });
+  catalog.add("LayerNorm", import_layer_norm);
   catalog.add("L2Normalization", import_l2_normalization);
   catalog.add("softmax", [](ImportNode& node) { return import_softmax(node, "softmax", 1); });
   catalog.add("softmin", [](ImportNode& node) { return import_softmax(node, "softmax", -1); });

@@ -24,7 +24,7 @@ Values import_norm(ImportNode& node) {
   const Value x = node.input(0);
   return give_reduced(node, node.choice("ord", {"2", "1"}) == "1"
                                 ? reduced(node, "sum", node.step("abs", {x}))
-                                : node.step("sqrt", {reduced(node, "sum", x * x)}));
+                                : reduced(node, "norm", x));
 }
 
 Values import_place_of_extreme(ImportNode& node, const char* op) {

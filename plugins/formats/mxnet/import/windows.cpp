@@ -1,6 +1,10 @@
 // Convolutions, pools and the other operators on images.
 
 #include <algorithm>
+#include <cmath>
+#include <numerics/norms.hpp>
+#include <numerics/scaling.hpp>
+#include <vector>
 
 #include "import/importer.hpp"
 
@@ -98,9 +102,34 @@ Values give_pool(ImportNode& node, std::string_view type, Value x) {
     return node.give("max_pool", {x}, arguments);
   }
   arguments.emplace_back("count_padding", type != "avg" || counts_padding);
-  return type == "avg" ? node.give("average_pool", {x}, arguments)
-                       : node.give("multiply", {node.step("average_pool", {x}, arguments),
-                                                node.number(static_cast<double>(product(kernel)))});
+  return type == "avg"
+             ? node.give("average_pool", {x}, arguments)
+             : node.give("multiply",
+                         {node.step("average_pool", {x}, arguments),
+                          numerics::number_like(x, static_cast<double>(product(kernel)))});
+}
+
+/// A pool of the type "lp" with an even power.
+Value pooled_norms(ImportNode& node, Value x, double order) {
+  if (node.flag("global_pool", false)) {
+    node.ignore({"kernel", "stride", "pad", "pooling_convention", "count_include_pad"});
+    return node.step("norm", {x, node.step("mxnet.other_axes", {x}, {{"axes", {0, 1}}})},
+                     {{"order", order}, {"keepdims", true}});
+  }
+
+  const Value pooled = give_pool(node, "max", x)[0];
+  const Tuple kernel = node.tuple("kernel");
+  const Tuple stride = per_axis(node, "stride", kernel.size(), 1);
+  const Tuple pad = per_axis(node, "pad", kernel.size(), 0);
+  std::vector<numerics::Windows> windows;
+  for (int64_t place = 0; place < std::ssize(kernel); ++place) {
+    windows.push_back({.axis = 2 + place,
+                       .count = node.size_of(pooled, 2 + place),
+                       .origin = -node.index(pad[place]),
+                       .size = kernel[place],
+                       .stride = stride[place]});
+  }
+  return numerics::pooled_norms(x, windows, order);
 }
 
 Values import_pooling(ImportNode& node) {
@@ -108,28 +137,38 @@ Values import_pooling(ImportNode& node) {
   const std::string_view type = node.choice("pool_type", {"max", "avg", "sum", "lp"});
   const auto pool = node.flag("global_pool", false) ? give_global_pool : give_pool;
   const auto power = static_cast<double>(node.integer("p_value", 1));
-  if (type != "lp") {
+  if (type == "max" || type == "avg") {
     return pool(node, type, node.input(0));
   }
 
-  const Value total = pool(node, "sum", node.step("power", {node.input(0), node.number(power)}))[0];
-  return node.give("power", {total, node.number(1 / power)});
+  using namespace numerics;
+  const Value x = node.wide_input();
+  if (type == "sum" || power == 1) {
+    const Values sums = pool(node, "sum", x);
+    return x == node.input(0) ? sums : node.give_rounded(sums[0]);
+  }
+
+  if (std::fmod(power, 2) == 0) {
+    return node.give_rounded(pooled_norms(node, x, power));
+  }
+
+  // Odd powers keep their signs. A channel whose powers would leave the range is scaled first.
+  const Value finite = replaced(x, node.step("isinf", {x}), 0);
+  const Value peak = peak_of(replaced(finite, node.step("isnan", {x}), 0),
+                             node.step("mxnet.other_axes", {x}, {{"axes", {0, 1}}}));
+  const Value scale = two_to_the(excess_of(exponent_of(peak), power));
+  const Value total = pool(node, "sum", node.step("power", {x / scale, number_like(x, power)}))[0];
+  return node.give_narrowed("multiply", {root_of(total, power), scale});
 }
 
 Values import_local_response_norm(ImportNode& node) {
-  const Value x = node.input(0);
   const int64_t size = node.integer("nsize");
   require(size % 2 == 1, "'nsize' must be odd, but is ", size);
-
-  const Value volume = node.step("expand_dims", {x * x}, {{"axes", {1}}});
-  const Value mean = node.step("average_pool", {volume},
-                               {{"kernel", {size, 1, 1}},
-                                {"pads", {size / 2, 0, 0, size / 2, 0, 0}},
-                                {"count_padding", true}});
-  const Value base = (node.step("squeeze", {mean}, {{"axes", {1}}}) * node.real("alpha", 1e-4)) +
-                     node.real("knorm", 2);
-  return node.give("multiply",
-                   {x, node.step("power", {base, node.number(-node.real("beta", 0.75))})});
+  return node.give_rounded(
+      numerics::local_response_norm(node.wide_input(), {.size = size,
+                                                        .alpha = node.real("alpha", 1e-4),
+                                                        .beta = node.real("beta", 0.75),
+                                                        .bias = node.real("knorm", 2)}));
 }
 
 /// Repeats the pixels of an image until it has `scale` times the height and width of `first`.

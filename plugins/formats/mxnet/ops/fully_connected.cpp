@@ -26,8 +26,8 @@ void decompose_fully_connected(DecomposeContext& ctx) {
   if (ctx.attr<bool>("flatten") && data.rank() != 2) {
     data = ctx.call("mxnet.reshape", {data}, {{"shape", {0, -1}}});
   }
-  const Value product = ctx.call("matmul", {data, ctx.call("transpose", {ctx.input(1)})});
-  ctx.set_output(0, ctx.input(2) ? product + ctx.input(2) : product);
+  ctx.set_output(0,
+                 ctx.call("linear", {data, ctx.call("transpose", {ctx.input(1)}), ctx.input(2)}));
 }
 
 }  // namespace

@@ -20,15 +20,6 @@ Value shifted(const Builder& builder, Value x, int64_t axis, int64_t distance, i
       "onnx.pad", {x, widths, builder.scalar(fill, x.dtype()), builder.integers(Extents{axis})});
 }
 
-/// Each pass doubles the number of factors that an element holds.
-Value running_products(const Builder& builder, Value x, int64_t axis) {
-  const int64_t length = x.shape().at(axis).value();
-  for (int64_t distance = 1; distance < length; distance *= 2) {
-    x = x * shifted(builder, x, axis, distance, 1);
-  }
-  return x;
-}
-
 void accumulate_decomposition(DecomposeContext& ctx) {
   const int64_t axis = ctx.input(1).integers()[0];
   const bool adds = ctx.attr<std::string_view>("combine") == "add";
@@ -42,8 +33,7 @@ void accumulate_decomposition(DecomposeContext& ctx) {
   if (ctx.attr<bool>("exclusive")) {
     terms = shifted(ctx, terms, axis, 1, adds ? 0 : 1);
   }
-  const Value totals =
-      adds ? ctx.call("cumsum", {terms}, {{"axis", axis}}) : running_products(ctx, terms, axis);
+  const Value totals = ctx.call(adds ? "cumsum" : "cumprod", {terms}, {{"axis", axis}});
   ctx.set_output(0, ctx.call("cast", {oriented(totals)}, {{"dtype", ctx.output().dtype()}}));
 }
 

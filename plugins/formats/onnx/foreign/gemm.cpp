@@ -1,4 +1,8 @@
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <numerics/precision.hpp>
+#include <numerics/scaling.hpp>
 #include <tenon/plugin.hpp>
 
 namespace tenon::onnx_format {
@@ -34,23 +38,56 @@ void gemm_shape(ShapeContext& ctx) {
   }
 }
 
+/// alpha * a @ b. Where a @ b would leave the range, as much of alpha as it takes goes into `a`.
+Value scaled_product(const Builder& builder, Value a, Value b, double alpha) {
+  using namespace numerics;
+  if (alpha == 1 || alpha == 0 || !std::isfinite(alpha) || !kFloats.contains(a.dtype())) {
+    const Value product = builder.call("matmul", {a, b});
+    return alpha == 1 ? product : product * alpha;
+  }
+
+  const Value exponents =
+      exponent_of(peak_of(a, builder.integers(Extents{1}))) + exponent_of(peak_of(b, Value()));
+  const double whole = std::floor(std::log2(std::abs(alpha)));
+  const Value early =
+      two_to_the(clipped(-excess_of(exponents), std::min(whole, 0.0), std::max(whole, 0.0)));
+  return builder.call("matmul", {a * early, b}) * (alpha / early);
+}
+
+/// Whether `c` surely has one element for each column.
+bool is_bias(Value c, Value product) {
+  return c.has_rank() && product.has_rank() &&
+         surely_equal(c.shape(), Shape{product.shape().at(-1)});
+}
+
 void gemm_decomposition(DecomposeContext& ctx) {
+  const auto alpha = ctx.attr<double>("alpha");
+  const auto beta = ctx.attr<double>("beta");
+  const Value c = beta == 0 ? Value() : ctx.input(2);
   const auto factor = [&](int input, const char* transposed) {
     return ctx.attr<bool>(transposed) ? ctx.call("transpose", {ctx.input(input)})
                                       : ctx.input(input);
   };
-  const auto scaled = [&](Value term, const char* name) {
-    return ctx.attr<double>(name) == 1 ? term : term * ctx.attr<double>(name);
-  };
 
-  const Value product = ctx.call("matmul", {factor(0, "transpose_a"), factor(1, "transpose_b")});
-  Value sum = scaled(product, "alpha");
-  if (ctx.input(2) && ctx.attr<double>("beta") != 0) {
-    sum = sum + scaled(ctx.input(2), "beta");
+  // A product of 16-bit floats must not be rounded before it is scaled or added to.
+  const bool has_halves = kHalves.contains(ctx.output().dtype());
+  if (has_halves && (alpha != 1 || (c && (beta != 1 || !is_bias(c, ctx.output()))))) {
+    compute_in_float32(ctx);
+    return;
   }
 
-  const DType dtype = ctx.output().dtype();
-  ctx.set_output(0, sum.dtype() == dtype ? sum : ctx.call("cast", {sum}, {{"dtype", dtype}}));
+  const Value a = factor(0, "transpose_a");
+  const Value b = factor(1, "transpose_b");
+  if (has_halves && c) {
+    ctx.set_output(0, ctx.call("linear", {a, b, c}));
+    return;
+  }
+
+  Value sum = scaled_product(ctx, a, b, alpha);
+  if (c) {
+    sum = sum + (beta == 1 ? c : c * beta);
+  }
+  ctx.set_output(0, numerics::in_dtype(sum, ctx.output().dtype()));
 }
 
 }  // namespace

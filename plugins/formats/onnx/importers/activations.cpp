@@ -1,3 +1,5 @@
+#include <cmath>
+#include <numerics/precision.hpp>
 #include <string_view>
 
 #include "importer.hpp"
@@ -6,43 +8,35 @@
 namespace tenon::onnx_format {
 namespace {
 
-Value attribute_number(const ImportNode& node, const char* name) {
-  return node.number(node.attr<double>(name));
+using numerics::clipped;
+using numerics::number_like;
+
+/// Emits x where it is positive, and `below` elsewhere.
+void emit_rectified(const ImportNode& node, Value x, Value below) {
+  emit_narrowed(node, "where", {node.call("greater", {x, number_like(x, 0)}), x, below});
 }
 
-/// Emits x where it is not negative, and `below` elsewhere.
-void emit_rectified(const ImportNode& node, Value below) {
-  const Value x = node.input(0);
-  node.emit("where", {node.call("less", {x, node.number(0)}), below, x});
-}
+/// The side that is not taken might overflow and spoil a gradient, so it gets 0.
+Value negative_part(Value x) { return clipped(x, -INFINITY, 0); }
 
-/// alpha * (exp(x) - 1) for the negative elements of `x`, and 0 for the others, which might
-/// overflow and spoil a gradient.
-Value exponential_tail(const ImportNode& node, Value x) {
-  const Value growth = node.call("exp", {node.call("minimum", {x, node.number(0)})});
-  return attribute_number(node, "alpha") * (growth - 1);
-}
-
-Value hard_sigmoid_input(const ImportNode& node, double slope, double offset) {
-  return (node.input(0) * slope) + offset;
-}
-
-/// log(1 + exp(x)) - relu(x), which cannot overflow.
-Value softplus_excess(const ImportNode& node) {
-  return node.call("log", {1 + node.call("exp", {-node.call("abs", node.inputs())})});
+Value exponential_tail(const ImportNode& node, Value exponent) {
+  return node.attr<double>("alpha") * node.call("expm1", {exponent});
 }
 
 void import_celu(const ImportNode& node) {
-  emit_rectified(node, exponential_tail(node, node.input(0) / attribute_number(node, "alpha")));
+  const Value x = wide_input(node);
+  emit_rectified(node, x, exponential_tail(node, negative_part(x) / node.attr<double>("alpha")));
 }
 
 void import_elu(const ImportNode& node) {
-  emit_rectified(node, exponential_tail(node, node.input(0)));
+  const Value x = wide_input(node);
+  emit_rectified(node, x, exponential_tail(node, negative_part(x)));
 }
 
 void import_selu(const ImportNode& node) {
-  const Value elu = node.call("relu", node.inputs()) + exponential_tail(node, node.input(0));
-  node.emit("multiply", {elu, attribute_number(node, "gamma")});
+  const Value x = wide_input(node);
+  const Value elu = node.call("relu", {x}) + exponential_tail(node, negative_part(x));
+  emit_narrowed(node, "multiply", {elu, number_like(x, node.attr<double>("gamma"))});
 }
 
 void import_gelu(const ImportNode& node) {
@@ -53,59 +47,56 @@ void import_gelu(const ImportNode& node) {
 }
 
 void import_hard_sigmoid(const ImportNode& node) {
-  const Value line =
-      hard_sigmoid_input(node, node.attr<double>("alpha"), node.attr<double>("beta"));
-  node.emit("clip", {line, node.number(0), node.number(1)});
+  const Value line = (wide_input(node) * node.attr<double>("alpha")) + node.attr<double>("beta");
+  emit_narrowed(node, "clip", {line, number_like(line, 0), number_like(line, 1)});
 }
 
+/// The sum comes first, as it is exact where it is near 0.
 void import_hard_swish(const ImportNode& node) {
-  const Value line = hard_sigmoid_input(node, 1.0 / 6, 0.5);
-  node.emit("multiply", {node.input(0), node.call("clip", {line, node.number(0), node.number(1)})});
+  const Value x = wide_input(node);
+  emit_narrowed(node, "multiply", {x, clipped((x + 3) * (1.0 / 6), 0, 1)});
 }
 
 void import_leaky_relu(const ImportNode& node) {
-  emit_rectified(node, node.input(0) * attribute_number(node, "alpha"));
+  const Value x = wide_input(node);
+  emit_rectified(node, x, x * node.attr<double>("alpha"));
 }
 
 /// Up to opset 6, the slopes are one per channel.
 void import_prelu(const ImportNode& node) {
   const Value x = node.input(0);
   const Value slope = node.opset() < 7 ? aligned(node, node.input(1), x, 1) : node.input(1);
-  emit_rectified(node, node.call("multiply", {x, slope}));
+  emit_rectified(node, x, node.call("multiply", {x, slope}));
 }
 
 void import_mish(const ImportNode& node) {
-  const Value softplus = node.call("relu", node.inputs()) + softplus_excess(node);
-  node.emit("multiply", {node.input(0), node.call("tanh", {softplus})});
-}
-
-void import_softplus(const ImportNode& node) {
-  node.emit("add", {node.call("relu", node.inputs()), softplus_excess(node)});
+  const Value x = wide_input(node);
+  emit_narrowed(node, "multiply", {x, node.call("tanh", {node.call("softplus", {x})})});
 }
 
 void import_softsign(const ImportNode& node) {
-  node.emit("divide", {node.input(0), 1 + node.call("abs", node.inputs())});
+  const Value x = numerics::bounded(wide_input(node));
+  emit_narrowed(node, "divide", {x, 1 + node.call("abs", {x})});
 }
 
 void import_swish(const ImportNode& node) {
-  const Value x = node.input(0);
-  node.emit("multiply", {x, node.call("sigmoid", {x * attribute_number(node, "alpha")})});
+  const Value x = wide_input(node);
+  emit_narrowed(node, "multiply", {x, node.call("sigmoid", {x * node.attr<double>("alpha")})});
 }
 
 void import_shrink(const ImportNode& node) {
   const Value x =
-      kFloats.contains(node.dtype()) ? node.input(0) : node.cast(node.input(0), DType::float64);
-  const auto number = [&](double value) { return node.builder().scalar(value, x.dtype()); };
+      kFloats.contains(node.dtype()) ? wide_input(node) : node.cast(node.input(0), DType::float64);
   const Value kept =
-      node.call("greater", {node.call("abs", {x}), number(node.attr<double>("lambd"))});
+      node.call("greater", {node.call("abs", {x}), number_like(x, node.attr<double>("lambd"))});
   const Value shrunk = x - (node.call("sign", {x}) * node.attr<double>("bias"));
-  emit_narrowed(node, "where", {kept, shrunk, number(0)});
+  emit_narrowed(node, "where", {kept, shrunk, number_like(x, 0)});
 }
 
 void import_thresholded_relu(const ImportNode& node) {
-  const Value x = node.input(0);
-  node.emit("where",
-            {node.call("greater", {x, attribute_number(node, "alpha")}), x, node.number(0)});
+  const Value x = wide_input(node);
+  const Value passes = node.call("greater", {x, number_like(x, node.attr<double>("alpha"))});
+  node.emit("where", {passes, node.input(0), node.number(0)});
 }
 
 /// Up to opset 12, these work on all the axes from `axis` on.
@@ -161,7 +152,7 @@ TENON_REGISTER(plugin) {
       .add("Sigmoid", same_as("sigmoid"))
       .add("Softmax", flattened("softmax"))
       .add("Softmax", along_axis("softmax"), 13)
-      .add("Softplus", import_softplus)
+      .add("Softplus", same_as("softplus"))
       .add("Softsign", import_softsign)
       .add("Swish", import_swish)
       .add("ThresholdedRelu", import_thresholded_relu);

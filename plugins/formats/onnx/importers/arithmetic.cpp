@@ -1,5 +1,8 @@
 // Elementwise arithmetic, comparisons and logic.
 
+#include <cmath>
+#include <numerics/scaling.hpp>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -59,13 +62,35 @@ void import_mod(const ImportNode& node) {
   node.emit(node.attr<bool>("fmod") ? "fmod" : "remainder", node.inputs());
 }
 
-/// The result has the dtype of the base, whatever that of the exponent.
+/// Whether every float dtype surely holds an exponent exactly.
+bool is_plain_exponent(Value exponent) {
+  const std::optional<TensorView> known =
+      exponent.is_constant() ? exponent.try_read() : std::nullopt;
+  if (!known || known->count() != 1) {
+    return false;
+  }
+  const double quarters = 4 * known->item<double>(0);
+  return std::abs(quarters) <= 256 && quarters == std::round(quarters);
+}
+
+/// The result has the dtype of the base. A power magnifies any rounding of its exponent, so it is
+/// computed in a dtype that holds both.
 void import_pow(const ImportNode& node) {
   const Value exponent = second_operand(node);
-  if (kFloats.contains(node.dtype()) || !kFloats.contains(exponent.dtype())) {
-    node.emit("power", {node.input(0), node.cast(exponent, node.dtype())});
+  const bool has_real_exponent = kFloats.contains(exponent.dtype());
+
+  DType dtype = has_real_exponent ? DType::float64 : node.dtype();
+  if (kFloats.contains(node.dtype()) && !is_plain_exponent(exponent)) {
+    dtype = has_real_exponent ? promote(node.dtype(), exponent.dtype()) : DType::float64;
+  } else if (kFloats.contains(node.dtype())) {
+    dtype = node.dtype();
+  }
+
+  const Values operands = {node.cast(node.input(0), dtype), node.cast(exponent, dtype)};
+  if (dtype == node.dtype()) {
+    node.emit("power", operands);
   } else {
-    emit_narrowed(node, "power", {node.input(0), node.cast(exponent, DType::float64)});
+    emit_rounded(node, node.call("power", operands));
   }
 }
 
@@ -96,9 +121,16 @@ Importer variadic(const char* op) {
   };
 }
 
+void import_sum(const ImportNode& node) {
+  if (node.inputs().size() <= 2) {
+    variadic("add")(node);
+  } else {
+    emit_rounded(node, numerics::sum_of(node.inputs()));
+  }
+}
+
 void import_mean(const ImportNode& node) {
-  const size_t count = node.inputs().size();
-  node.emit("divide", {combine_inputs(node, "add", count), node.number(count)});
+  emit_rounded(node, numerics::sum_of(node.inputs(), static_cast<double>(node.inputs().size())));
 }
 
 void import_clip_with_attributes(const ImportNode& node) {
@@ -166,7 +198,7 @@ TENON_REGISTER(plugin) {
       .add("Min", variadic("minimum"))
       .add("Mod", import_mod)
       .add("Pow", import_pow)
-      .add("Sum", variadic("add"))
+      .add("Sum", import_sum)
       .add("Where", same_as("where"));
 }
 

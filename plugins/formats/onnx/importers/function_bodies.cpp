@@ -5,10 +5,7 @@
 namespace tenon::onnx_format {
 
 TENON_REGISTER(plugin) {
-  for (const char* op_type :
-       {"GroupNormalization", "LinearAttention", "MeanVarianceNormalization", "RMSNormalization"}) {
-    Importers::of(plugin).add(op_type, &ImportNode::expand_function_body);
-  }
+  Importers::of(plugin).add("LinearAttention", &ImportNode::expand_function_body);
 }
 
 }  // namespace tenon::onnx_format

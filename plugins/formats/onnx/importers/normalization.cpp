@@ -1,5 +1,8 @@
 #include <algorithm>
 #include <cstdint>
+#include <numerics/norms.hpp>
+#include <numerics/precision.hpp>
+#include <numerics/scaling.hpp>
 
 #include "importer.hpp"
 #include "importers/steps.hpp"
@@ -30,10 +33,10 @@ void import_batch_normalization(const ImportNode& node) {
   node.set_output(2, node.cast(results[2], node.input(4).dtype()));
 }
 
-/// Scales and shifts each channel.
-void emit_channel_affine(const ImportNode& node, Value x, Value scale, Value bias) {
-  const Value scaled = node.call("multiply", {x, aligned(node, scale, x, kChannelAxis)});
-  node.emit("add", {scaled, aligned(node, bias, x, kChannelAxis)});
+/// Scales and shifts each channel by inputs 1 and 2.
+void emit_channel_affine(const ImportNode& node, Value x) {
+  const Value scaled = x * aligned(node, node.input(1), x, kChannelAxis);
+  emit_narrowed(node, "add", {scaled, aligned(node, node.input(2), x, kChannelAxis)});
 }
 
 Arguments layer_norm_arguments(const ImportNode& node, int64_t axis) {
@@ -41,9 +44,55 @@ Arguments layer_norm_arguments(const ImportNode& node, int64_t axis) {
 }
 
 void import_instance_normalization(const ImportNode& node) {
+  emit_channel_affine(node, node.call("layer_norm", {wide_input(node)},
+                                      layer_norm_arguments(node, kChannelAxis + 1)));
+}
+
+/// Up to opset 20 the scale and bias have one element per group, and from then on per channel.
+void import_group_normalization(const ImportNode& node) {
+  const Value x = wide_input(node);
+  const auto groups = node.attr<int64_t>("num_groups");
+  require(groups > 0, "'num_groups' must be positive");
+
+  // The channels and the pixels stay apart, so that groups that do not divide the former conflict.
+  const auto sizes = [&](const Arguments& range) { return node.call("shape", {x}, range); };
+  const Value members =
+      node.call("floor_divide", {sizes({{"start", 1}, {"stop", 2}}), node.integer(groups)});
+  const Value grouped_shape = node.call(
+      "concat", {sizes({{"stop", 1}}), node.integers({groups}), members, sizes({{"start", 2}})});
+  Value y = node.call("layer_norm", {node.call("reshape", {x, grouped_shape})},
+                      layer_norm_arguments(node, kChannelAxis + 1));
+
+  if (node.opset() >= 21) {
+    emit_channel_affine(node, node.call("reshape", {y, sizes({})}));
+    return;
+  }
+  y = (y * aligned(node, node.input(1), y, kChannelAxis)) +
+      aligned(node, node.input(2), y, kChannelAxis);
+  emit_narrowed(node, "reshape", {y, sizes({})});
+}
+
+/// ONNX adds its small number to the deviation, and not to the variance.
+void import_mean_variance_normalization(const ImportNode& node) {
+  constexpr double kAddedDeviation = 1e-9;
+  constexpr double kNegligibleVariance = 1e-60;
+
+  const Value x = wide_input(node);
+  const Ints listed = node.attr<Ints>("axes");
+  const Value axes = listed.empty() ? axes_from(node, x, 0) : node.integers(listed);
+  const numerics::Standardized standardized = numerics::standardize(x, axes, kNegligibleVariance);
+  emit_narrowed(node, "divide",
+                {standardized.values, 1 + (kAddedDeviation * standardized.inverse_deviation)});
+}
+
+/// The result has the dtype of the scale.
+void import_rms_normalization(const ImportNode& node) {
+  const Value scale = node.input(1);
+  const Value x = node.cast(node.input(0), promote(wide_input(node).dtype(), scale.dtype()));
+  const Value axes = axes_from(node, x, node.attr<int64_t>("axis"));
   const Value normalized =
-      node.call("layer_norm", {node.input(0)}, layer_norm_arguments(node, kChannelAxis + 1));
-  emit_channel_affine(node, normalized, node.input(1), node.input(2));
+      numerics::standardize(x, axes, node.attr<double>("epsilon"), false).values;
+  node.emit("cast", {normalized * scale}, {{"dtype", scale.dtype()}});
 }
 
 /// Whether a scale or bias surely has the shape of the normalised axes, and is not broadcast.
@@ -54,12 +103,12 @@ bool spans_normalized_axes(Value parameter, int64_t axis) {
 }
 
 void emit_layer_statistics(const ImportNode& node, int64_t axis) {
-  const Value x = node.cast(node.input(0), node.attr<DType>("stash_type"));
-  const Value axes = axes_from(node, x, axis);
-  const Value mean = node.emit("mean", {x, axes}, {{"keepdims", true}}, 1);
-  const Value variance =
-      node.call("mean", {node.call("square", {x - mean}), axes}, {{"keepdims", true}});
-  node.emit("reciprocal", {node.call("sqrt", {variance + node.attr<double>("epsilon")})}, {}, 2);
+  const Value x = wide_input(node);
+  const numerics::Standardized statistics =
+      numerics::standardize(x, axes_from(node, x, axis), node.attr<double>("epsilon"));
+  const Arguments stashed = {{"dtype", node.attr<DType>("stash_type")}};
+  node.emit("cast", {statistics.mean}, stashed, 1);
+  node.emit("cast", {statistics.inverse_deviation}, stashed, 2);
 }
 
 void import_layer_normalization(const ImportNode& node) {
@@ -76,44 +125,38 @@ void import_layer_normalization(const ImportNode& node) {
     return;
   }
 
-  const Value normalized = node.call("layer_norm", {node.input(0)}, arguments);
+  const Value normalized = node.call("layer_norm", {wide_input(node)}, arguments);
   if (bias) {
-    node.emit("add", {node.call("multiply", {normalized, scale}), bias});
+    emit_narrowed(node, "add", {normalized * scale, bias});
   } else {
-    node.emit("multiply", {normalized, scale});
+    emit_narrowed(node, "multiply", {normalized, scale});
   }
 }
 
+/// The norm itself may be out of range, so the input is first brought near 1.
 void import_lp_normalization(const ImportNode& node) {
-  const Value x = node.input(0);
+  using namespace numerics;
   const auto order = node.attr<int64_t>("p");
   require(order == 1 || order == 2, "'p' must be 1 or 2, not ", order);
 
-  const Value total = node.call("sum", {node.call(order == 1 ? "abs" : "square", {x})},
-                                {{"axes", {node.attr<int64_t>("axis")}}, {"keepdims", true}});
-  const Value norm = order == 1 ? total : node.call("sqrt", {total});
-  const Value is_zero = node.call("equal", {norm, node.number(0)});
-  node.emit("divide", {x, node.call("where", {is_zero, node.number(1), norm})});
+  const Value x = wide_input(node);
+  const Value axes = node.integers({node.attr<int64_t>("axis")});
+  const Value peak = peak_of(x, axes);
+  const Value scaled = x / two_to_the(exponent_of(replaced(peak, is_zero(peak), 1)));
+  const Value total = node.call("sum", {node.call(order == 1 ? "abs" : "square", {scaled}), axes},
+                                {{"keepdims", true}});
+  const Value safe = replaced(total, is_zero(total), 1);
+  emit_narrowed(node, "divide", {scaled, order == 1 ? safe : node.call("sqrt", {safe})});
 }
 
-/// The mean square of neighbouring channels is a pool over an image whose rows are the channels.
 void import_lrn(const ImportNode& node) {
-  const Value x = node.input(0);
   const auto size = node.attr<int64_t>("size");
   require(size > 0, "'size' must be positive");
-
-  const Value sizes =
-      node.call("onnx.reshaped_sizes", {x, node.integers({0, 0, -1})}, {{"allowzero", false}});
-  const Value image =
-      node.call("expand_dims", {node.call("reshape", {node.call("square", {x}), sizes})},
-                {{"axes", {kChannelAxis}}});
-  const Value mean = node.call(
-      "average_pool", {image},
-      {{"kernel", {size, 1}}, {"pads", {(size - 1) / 2, 0, size / 2, 0}}, {"count_padding", true}});
-
-  const Value energy = node.call("reshape", {mean, node.call("shape", {x})});
-  const Value base = (energy * node.attr<double>("alpha")) + node.attr<double>("bias");
-  node.emit("divide", {x, node.call("power", {base, node.number(node.attr<double>("beta"))})});
+  emit_rounded(
+      node, numerics::local_response_norm(wide_input(node), {.size = size,
+                                                             .alpha = node.attr<double>("alpha"),
+                                                             .beta = node.attr<double>("beta"),
+                                                             .bias = node.attr<double>("bias")}));
 }
 
 /// Inference drops nothing. Whether a node trains may be told only when it runs.
@@ -137,6 +180,7 @@ TENON_REGISTER(plugin) {
   Importers::of(plugin)
       .add("BatchNormalization", import_batch_normalization)
       .add("Dropout", import_dropout)
+      .add("GroupNormalization", import_group_normalization)
       .add("InstanceNormalization", import_instance_normalization)
       // ONNX Runtime's optimiser also writes it in the opsets before ONNX had it.
       .add("LayerNormalization", import_layer_normalization,
@@ -144,7 +188,9 @@ TENON_REGISTER(plugin) {
             .outputs = "Y Mean? InvStdDev?",
             .attributes = "axis:int=-1 epsilon:float=1e-5 stash_type:int=1"})
       .add("LpNormalization", import_lp_normalization)
-      .add("LRN", import_lrn);
+      .add("LRN", import_lrn)
+      .add("MeanVarianceNormalization", import_mean_variance_normalization)
+      .add("RMSNormalization", import_rms_normalization);
 }
 
 }  // namespace tenon::onnx_format

@@ -1,4 +1,7 @@
 #include <cstdint>
+#include <numbers>
+#include <numerics/precision.hpp>
+#include <numerics/scaling.hpp>
 
 #include "importer.hpp"
 #include "importers/steps.hpp"
@@ -30,7 +33,7 @@ Value real_input(const ImportNode& node) {
 /// Reduces the input, or else what the operator `first` makes of it.
 Importer reduction(const char* op, const char* first = nullptr) {
   return [=](const ImportNode& node) {
-    const Value terms = first == nullptr ? node.input(0) : node.call(first, {node.input(0)});
+    const Value terms = first == nullptr ? node.input(0) : node.call(first, {wide_input(node)});
     emit_narrowed(node, op, {terms, axes_to_reduce(node)}, keepdims_of(node));
   };
 }
@@ -42,38 +45,22 @@ Importer extreme_reduction(const char* op, Extreme of_nothing) {
   };
 }
 
-void import_reduce_mean(const ImportNode& node) {
-  emit_narrowed(node, "mean", {real_input(node), axes_to_reduce(node)}, keepdims_of(node));
-}
-
-/// Squares of 16-bit floats overflow early, so they are summed in float32.
-void import_reduce_l2(const ImportNode& node) {
-  const Value x =
-      kHalves.contains(node.dtype()) ? node.cast(node.input(0), DType::float32) : real_input(node);
-  const Value total =
-      node.call("sum", {node.call("square", {x}), axes_to_reduce(node)}, keepdims_of(node));
-  node.emit("cast", {node.call("sqrt", {total})}, {{"dtype", node.dtype()}});
-}
-
-void import_reduce_log_sum(const ImportNode& node) {
-  emit_narrowed(node, "log",
-                {node.call("sum", {real_input(node), axes_to_reduce(node)}, keepdims_of(node))});
-}
-
-/// The greatest element is taken out first, unless it is infinite, so that nothing overflows.
-void import_reduce_log_sum_exp(const ImportNode& node) {
-  const Value x = real_input(node);
-  const Value axes = axes_to_reduce(node);
-  const auto finite_peak = [&](const Arguments& keepdims) {
-    const Value peak =
-        node.call("max", {x, axes, extreme_of(node, x.dtype(), Extreme::lowest)}, keepdims);
-    return node.call("where",
-                     {node.call("isinf", {peak}), node.builder().scalar(0, x.dtype()), peak});
+Importer real_reduction(const char* op) {
+  return [op](const ImportNode& node) {
+    emit_narrowed(node, op, {real_input(node), axes_to_reduce(node)}, keepdims_of(node));
   };
+}
 
-  const Value terms = node.call("exp", {x - finite_peak({{"keepdims", true}})});
-  const Value total = node.call("sum", {terms, axes}, keepdims_of(node));
-  emit_narrowed(node, "add", {node.call("log", {total}), finite_peak(keepdims_of(node))});
+/// A sum may overflow where its logarithm is small, so huge terms are scaled down first.
+void import_reduce_log_sum(const ImportNode& node) {
+  using namespace numerics;
+  const Value x = widened(real_input(node));
+  const Value axes = axes_to_reduce(node);
+  const auto sum = [&](Value terms) { return node.call("sum", {terms, axes}, keepdims_of(node)); };
+
+  const Value excess = excess_of(exponent_of(peak_of(x, axes)));
+  const Value logarithm = node.call("log", {sum(x / two_to_the(excess))});
+  emit_narrowed(node, "add", {logarithm, sum(excess) * std::numbers::ln2});
 }
 
 Importer position_of_extreme(const char* op) {
@@ -111,11 +98,11 @@ TENON_REGISTER(plugin) {
       .add("CumProd", accumulation("multiply"))
       .add("CumSum", accumulation("add"))
       .add("ReduceL1", reduction("sum", "abs"))
-      .add("ReduceL2", import_reduce_l2)
+      .add("ReduceL2", real_reduction("norm"))
       .add("ReduceLogSum", import_reduce_log_sum)
-      .add("ReduceLogSumExp", import_reduce_log_sum_exp)
+      .add("ReduceLogSumExp", real_reduction("logsumexp"))
       .add("ReduceMax", extreme_reduction("max", Extreme::lowest))
-      .add("ReduceMean", import_reduce_mean)
+      .add("ReduceMean", real_reduction("mean"))
       .add("ReduceMin", extreme_reduction("min", Extreme::highest))
       .add("ReduceProd", reduction("prod"))
       .add("ReduceSum", reduction("sum"))

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "importer.hpp"
+#include "importers/steps.hpp"
 
 namespace tenon::onnx_format {
 namespace {
@@ -84,13 +85,13 @@ void import_causal_conv_with_state(const ImportNode& node) {
   node.emit("slice", {history, node.call("shape", {x}, {{"start", kTimeAxis}})},
             {{"stops", {INT64_MAX}}, {"axes", {kTimeAxis}}}, 1);
 
-  const Values operands = {history, weight, node.input(2)};
   if (activation == "none") {
-    node.emit("onnx.depthwise_conv", operands);
-  } else {
-    const Value sums = node.call("onnx.depthwise_conv", operands);
-    node.emit("multiply", {sums, node.call("sigmoid", {sums})});
+    node.emit("onnx.depthwise_conv", {history, weight, node.input(2)});
+    return;
   }
+  const Value sums = node.call("onnx.depthwise_conv", {numerics::widened(history),
+                                                       wide_input(node, 1), wide_input(node, 2)});
+  emit_narrowed(node, "multiply", {sums, node.call("sigmoid", {sums})});
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 /// Small graphs that several importers build.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <numerics/precision.hpp>
 
 #include "importer.hpp"
 #include "known_values.hpp"
@@ -57,14 +59,27 @@ inline Value extreme_of(const ImportNode& node, DType dtype, Extreme which) {
   return value;
 }
 
+/// An input, with float32 in place of a 16-bit float, for a formula of several steps.
+inline Value wide_input(const ImportNode& node, size_t index = 0) {
+  return numerics::widened(node.input(index));
+}
+
 /// Emits an operator whose result may be wider than the node's input 0, in that input's dtype.
 inline void emit_narrowed(const ImportNode& node, const char* op, const Values& inputs,
                           const Arguments& arguments = {}) {
-  if (kFloats.contains(node.dtype())) {
+  const auto is_other_float = [&](Value input) {
+    return input && kFloats.contains(input.dtype()) && input.dtype() != node.dtype();
+  };
+  if (kFloats.contains(node.dtype()) && std::ranges::none_of(inputs, is_other_float)) {
     node.emit(op, inputs, arguments);
   } else {
     node.emit("cast", {node.call(op, inputs, arguments)}, {{"dtype", node.dtype()}});
   }
+}
+
+/// Makes a value that may be wider than the node's input 0 its result.
+inline void emit_rounded(const ImportNode& node, Value result) {
+  node.emit("cast", {result}, {{"dtype", node.dtype()}});
 }
 
 }  // namespace tenon::onnx_format

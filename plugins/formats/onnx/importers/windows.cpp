@@ -3,6 +3,7 @@
 #include "importers/windows.hpp"
 
 #include <cstdint>
+#include <numerics/norms.hpp>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -112,51 +113,51 @@ void import_max_unpool(const ImportNode& node) {
   node.emit("reshape", {flat, shape});
 }
 
-Value magnitudes_to_power(const ImportNode& node) {
-  require(node.attr<int64_t>("p") > 0, "'p' must be positive");
-  return node.call("power",
-                   {node.call("abs", node.inputs()), node.number(node.attr<int64_t>("p"))});
+double norm_order(const ImportNode& node) {
+  const auto order =
+      node.opset() < 2 ? node.attr<double>("p") : static_cast<double>(node.attr<int64_t>("p"));
+  require(order > 0, "'p' must be positive");
+  return order;
 }
 
-void emit_root(const ImportNode& node, Value total) {
-  node.emit("power", {total, node.number(1.0 / static_cast<double>(node.attr<int64_t>("p")))});
-}
+/// The windows of a pool along one spatial axis, of which `pooled` has the number.
+numerics::Windows windows_along(const ImportNode& node, Value pooled, size_t place) {
+  const auto entry = [&](const char* name, int64_t if_empty) {
+    const Ints list = node.attr<Ints>(name);
+    return place < list.size() ? list[place] : if_empty;
+  };
+  const auto axis = kFirstSpatialAxis + static_cast<int64_t>(place);
+  const auto auto_pad = node.attr<std::string_view>("auto_pad");
+  numerics::Windows windows{.axis = axis,
+                            .count = size_of(node, pooled, axis),
+                            .origin = -node.integer(auto_pad == "VALID" ? 0 : entry("pads", 0)),
+                            .size = entry("kernel_shape", 1),
+                            .stride = entry("strides", 1),
+                            .dilation = entry("dilations", 1)};
 
-/// The mean of each window, in which all that lies outside `x` counts as 0.
-Value whole_window_means(const ImportNode& node, Value x) {
-  const Value means =
-      node.call("average_pool", {x}, pool_arguments(node, {{"count_padding", true}}));
-  const Ints strides = node.attr<Ints>("strides");
-  const bool is_same = node.attr<std::string_view>("auto_pad").starts_with("SAME");
-  if (!node.attr<bool>("ceil_mode") || strides.empty() || is_same) {
-    return means;
+  if (auto_pad.starts_with("SAME")) {
+    const Value reach = ((windows.count - 1) * windows.stride) +
+                        (node.integer(windows.size - 1) * windows.dilation) + 1;
+    const Value padding = node.call("relu", {reach - size_of(node, node.input(0), axis)});
+    const Value half = padding + (auto_pad == "SAME_LOWER" ? 1 : 0);
+    windows.origin = -node.call("floor_divide", {half, node.integer(2)});
   }
-
-  // What overhangs the padding would not be counted, so the padding is widened to hold it.
-  std::vector<int64_t> pads(node.attr<Ints>("pads").begin(), node.attr<Ints>("pads").end());
-  pads.resize(2 * strides.size());
-  for (size_t axis = 0; axis < strides.size(); ++axis) {
-    int64_t& after = pads[strides.size() + axis];
-    after = (Dim(after) + strides[axis] - 1).value();
-  }
-  const Value widened = node.call("average_pool", {x},
-                                  {{"kernel", node.attr<Ints>("kernel_shape")},
-                                   {"strides", strides},
-                                   {"dilations", node.attr<Ints>("dilations")},
-                                   {"pads", Ints(pads)},
-                                   {"count_padding", true}});
-  const Value sizes = node.call("shape", {means});
-  return node.call("slice", {widened, sizes * 0, sizes});
+  return windows;
 }
 
 void import_lp_pool(const ImportNode& node) {
-  const Value means = whole_window_means(node, magnitudes_to_power(node));
-  emit_root(node, means * Shape(node.attr<Ints>("kernel_shape")).count().value());
+  const Value pooled = node.call("max_pool", node.inputs(), pool_arguments(node));
+  std::vector<numerics::Windows> windows;
+  while (windows.size() < node.attr<Ints>("kernel_shape").size()) {
+    windows.push_back(windows_along(node, pooled, windows.size()));
+  }
+  emit_rounded(node, numerics::pooled_norms(wide_input(node), windows, norm_order(node)));
 }
 
 void import_global_lp_pool(const ImportNode& node) {
-  const Value axes = axes_from(node, node.input(0), kFirstSpatialAxis);
-  emit_root(node, node.call("sum", {magnitudes_to_power(node), axes}, {{"keepdims", true}}));
+  const Value x = node.input(0);
+  node.emit("norm", {x, axes_from(node, x, kFirstSpatialAxis)},
+            {{"keepdims", true}, {"order", norm_order(node)}});
 }
 
 Importer global_pool(const char* op) {

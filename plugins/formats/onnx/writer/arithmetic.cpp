@@ -61,6 +61,7 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
     {"sign", "Sign"},
     {"sin", "Sin"},
     {"sinh", "Sinh"},
+    {"softplus", "Softplus"},
     {"sqrt", "Sqrt"},
     {"subtract", "Sub"},
     {"tan", "Tan"},

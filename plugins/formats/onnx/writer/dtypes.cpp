@@ -26,7 +26,7 @@ struct TakenDTypes {
 constexpr auto kTakenDTypes = std::to_array<TakenDTypes>({
     {" Acos Acosh Asin Asinh Atan Atanh AveragePool BatchNormalization Ceil Col2Im Conv "
      "ConvTranspose Cos Cosh Det DFT Erf Exp Floor Gelu GridSample Log LogSoftmax Reciprocal Relu "
-     "RoiAlign Round Sigmoid Sin Sinh Softmax Sqrt Tan Tanh ",
+     "LayerNormalization RoiAlign Round Sigmoid Sin Sinh Softmax Softplus Sqrt Tan Tanh ",
      kReals},
     {" Abs Add Div Greater GreaterOrEqual Less LessOrEqual Mod Mul Sub ", kReals | kIntegers},
     {" Equal Expand Size Tile ", kAllDTypes.without(DType::bfloat16)},

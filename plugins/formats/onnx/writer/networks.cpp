@@ -166,6 +166,17 @@ void export_batch_norm(ExportNode& node) {
   node.finish("Squeeze", {swapped(node.emit("BatchNormalization", operands, epsilon)), front});
 }
 
+/// ONNX's operator needs a scale.
+void export_layer_norm(ExportNode& node) {
+  const auto axis = node.attr<int64_t>("axis");
+  const auto ones = [&] {
+    const Name shape = node.emit("Shape", {node.in(0)}, {{"start", axis}});
+    return node.emit("Expand", {node.scalar(1, node.output().dtype()), shape});
+  };
+  node.finish("LayerNormalization", {node.in(0), node.input(1) ? node.in(1) : ones(), node.in(2)},
+              node.arguments());
+}
+
 void export_roi_align(ExportNode& node) {
   node.finish("RoiAlign", {node.in(0), node.in(1), node.in_as(2, DType::int64)},
               {{"output_height", node.attr<int64_t>("height")},
@@ -184,6 +195,7 @@ void add_network_exporters(Exporters& exporters) {
   exporters["onnx.conv_integer"] = export_conv_integer;
   exporters["conv_transpose"] = export_conv_transpose;
   exporters["batch_norm"] = export_batch_norm;
+  exporters["layer_norm"] = export_layer_norm;
   exporters["max_pool"] = export_max_pool;
   exporters["average_pool"] = export_average_pool;
   exporters["roi_align"] = export_roi_align;

@@ -46,6 +46,8 @@ constexpr auto kBodies = std::to_array<Body>({
     {"sqrt", "sqrt(x)"},
     {"exp", "exp(x)"},
     {"log", "log(x)"},
+    {"expm1", "expm1(x)"},
+    {"log1p", "log1p(x)"},
     {"tanh", "tanh(x)"},
     {"erf", "erf(x)"},
     {"sin", "sin(x)"},
@@ -63,6 +65,7 @@ constexpr auto kBodies = std::to_array<Body>({
     {"relu", "is_negative(x) ? T(0) : x"},
     {"sigmoid", "logistic(x)"},
     {"gelu", "gelu(x, approximate, strict)", kAllDTypes, 1},
+    {"softplus", "greater_of(x, T(0)) + log1p(exp(-magnitude(x)))"},
 
     {"equal", "x == y"},
     {"not_equal", "x != y"},

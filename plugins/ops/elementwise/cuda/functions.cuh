@@ -93,7 +93,8 @@ bool keeps_a_bit(T distance) {
 
 template <typename T>
 T logistic(T x) {
-  return 1 / (1 + exp(-x));
+  const T decay = exp(-fabs(x));
+  return (x < 0 ? decay : T(1)) / (1 + decay);
 }
 
 template <typename T>

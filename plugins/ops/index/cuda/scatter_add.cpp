@@ -51,7 +51,7 @@ void scatter_add_cuda(KernelContext& ctx) {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.kernel("scatter_add", "cuda", scatter_add_cuda, {.dtypes = kNumbers.without(kHalves)});
+  plugin.kernel("scatter_add", "cuda", scatter_add_cuda, {.dtypes = kIntegers | DType::float64});
 }
 
 }  // namespace tenon::indexing

@@ -3,8 +3,8 @@
 
 /// Folds each window from `initial`, and stores `finish(result, place)`. A thread takes `kWidth`
 /// neighbouring channels.
-template <int kWidth, typename T, typename Shape, typename Combine, typename Finish>
-void fold_windows(const T* x, T* y, const Shape& windows, Widened<T> initial, Combine combine,
+template <int kWidth, typename T, typename Shape, typename State, typename Combine, typename Finish>
+void fold_windows(const T* x, T* y, const Shape& windows, State initial, Combine combine,
                   Finish finish) {
   using Index = typename Shape::Index;
   const auto inputs = windows.inputs();
@@ -13,7 +13,7 @@ void fold_windows(const T* x, T* y, const Shape& windows, Widened<T> initial, Co
   for (Index pack = grid_start<Index>(); pack < outputs.elements() / kWidth;
        pack += grid_stride<Index>()) {
     const auto element = outputs.locate(pack * kWidth);
-    Array<Widened<T>, kWidth> results;
+    Array<State, kWidth> results;
 #pragma unroll
     for (int lane = 0; lane < kWidth; ++lane) {
       results[lane] = initial;
@@ -46,13 +46,28 @@ __global__ void max_pool(const T* x, T* y, Shape windows) {
       [](Real best, const typename Shape::Place&) { return best; });
 }
 
+/// A window is added up in two scales, of which the smaller serves if the other overflows.
+template <typename Real>
+struct WindowSum {
+  static constexpr Real kScale = 4294967296.0;  // 2^32
+
+  Real plain;
+  Real shrunk;
+};
+
 template <typename T, typename Shape, int kWidth>
 __global__ void average_pool(const T* x, T* y, Shape windows, bool counts_padding) {
   using Real = Widened<T>;
+  using Sum = WindowSum<Real>;
   fold_windows<kWidth>(
-      x, y, windows, 0, [](Real sum, Real item) { return sum + item; },
-      [&](Real sum, const typename Shape::Place& window) {
-        return sum / Real(windows.count_taps(window, counts_padding));
+      x, y, windows, Sum{0, 0},
+      [](Sum sum, Real item) {
+        return Sum{sum.plain + item, sum.shrunk + (item * (1 / Sum::kScale))};
+      },
+      [&](Sum sum, const typename Shape::Place& window) {
+        const Real count = Real(windows.count_taps(window, counts_padding));
+        return fabs(sum.plain) < highest<Real>() ? sum.plain / count
+                                                 : sum.shrunk / count * Sum::kScale;
       });
 }
 

@@ -126,9 +126,14 @@ __global__ void __launch_bounds__(1024) softmax(const T* input, T* output, Rows 
   const Real most = share.reduce(
       lowest<Real>(), [](Real x) { return x; },
       [](Real left, Real right) { return fmax(left, right); });
-  const Real total = share.sum([&](Real x) { return exp(x - most); });
 
-  const Real correction = kLogarithm ? log(total) : 1 / total;
+  // A logarithm near 0 needs the digits of the sum without the greatest element's 1.
+  const Real rest =
+      share.sum([&](Real x) { return kLogarithm && x - most == 0 ? 0 : exp(x - most); });
+  Real correction = 1 / rest;
+  if constexpr (kLogarithm) {
+    correction = log1p(rest + (share.sum([&](Real x) { return Real(x - most == 0); }) - 1));
+  }
   share.write(output, nullptr, nullptr, [&](Real x) {
     return kLogarithm ? x - most - correction : exp(x - most) * correction;
   });
@@ -139,9 +144,28 @@ __global__ void __launch_bounds__(1024) layer_norm(const T* input, const T* scal
                                                    T* output, Rows rows, double epsilon) {
   using Real = Widened<T>;
   const Share<T, kWidth, kKept> share(input, rows);
+  const Real length = Real(rows.length);
 
-  const Real mean = share.sum([](Real x) { return x; }) / Real(rows.length);
-  const Real squares = share.sum([&](Real x) { return (x - mean) * (x - mean); });
-  const Real factor = rsqrt((squares / Real(rows.length)) + Real(epsilon));
-  share.write(output, scale, bias, [&](Real x) { return (x - mean) * factor; });
+  // A power of two brings the row below 1, so that no sum or square leaves the range.
+  const Real least = Real(sqrt(epsilon));
+  const Real peak = share.reduce(
+      least, [](Real x) { return fabs(x); },
+      [](Real left, Real right) { return fmax(left, right); });
+  constexpr int kLeastExponent = sizeof(Real) == 4 ? -125 : -1021;
+  int exponent = 0;
+  frexp(peak, &exponent);
+  const Real shrink = ldexp(Real(1), -max(exponent, kLeastExponent));
+
+  // The mean is in two parts: a number near it, whose differences are exact, and their mean.
+  const Real pivot = share.sum([&](Real x) { return x * shrink; }) / length;
+  const Real rest = share.sum([&](Real x) { return (x * shrink) - pivot; }) / length;
+  const auto deviation = [&](Real x) { return (x * shrink) - pivot - rest; };
+  const Real variance = share.sum([&](Real x) { return deviation(x) * deviation(x); }) / length;
+
+  // Beside a huge flat row epsilon vanishes, but the result is still 0.
+  const Real padding = least * shrink;
+  const Real factor = variance == 0 && least > 0 && padding < Real(1e-15)
+                          ? Real(0)
+                          : rsqrt(variance + (padding * padding));
+  share.write(output, scale, bias, [&](Real x) { return deviation(x) * factor; });
 }

@@ -1,29 +1,77 @@
 // A rule tells how elements of type `T` are reduced. Each is lifted to a State, states are combined
 // in any order, and the last is finished into a Result.
 
-template <typename T>
-struct Sum {
+/// Integers wrap.
+template <typename T, bool kMultiplies>
+struct IntegerTotal {
   using State = Wrapping<T>;
   using Result = T;
 
-  static State empty() { return 0; }
+  static State empty() { return kMultiplies ? 1 : 0; }
   static State lift(Widened<T> element, int64_t /*index*/) { return element; }
-  static State combine(State left, State right) { return left + right; }
+  static State combine(State left, State right) {
+    return kMultiplies ? left * right : left + right;
+  }
   static Result finish(State total, int64_t /*length*/) { return Result(total); }
 };
 
+/// Floats are also added in a smaller scale, which serves where a partial sum has overflowed.
+template <typename T, bool kAverages>
+struct FloatSum {
+  using Real = Widened<T>;
+  struct State {
+    Real plain;
+    Real shrunk;
+  };
+  using Result = T;
+
+  static constexpr Real kScale = 1099511627776.0;  // 2^40
+
+  static State empty() { return {0, 0}; }
+  static State lift(Real element, int64_t /*index*/) { return {element, element * (1 / kScale)}; }
+  static State combine(State left, State right) {
+    return {left.plain + right.plain, left.shrunk + right.shrunk};
+  }
+  static Result finish(State total, int64_t length) {
+    const Real divisor = kAverages ? Real(length) : Real(1);
+    return Result(fabs(total.plain) < highest<Real>() ? total.plain / divisor
+                                                      : total.shrunk / divisor * kScale);
+  }
+};
+
+/// The exponent is kept apart, so that no partial product overflows or underflows.
 template <typename T>
-struct Mean : Sum<T> {
-  static T finish(Widened<T> total, int64_t length) { return T(total / Widened<T>(length)); }
+struct FloatProduct {
+  using Real = Widened<T>;
+  struct State {
+    Real fraction;
+    int64_t exponent;
+  };
+  using Result = T;
+
+  static State empty() { return {1, 0}; }
+  static State lift(Real element, int64_t /*index*/) {
+    int exponent = 0;
+    const Real fraction = frexp(element, &exponent);
+    return {fraction, exponent};
+  }
+  static State combine(State left, State right) {
+    const State product = lift(left.fraction * right.fraction, 0);
+    return {product.fraction, product.exponent + left.exponent + right.exponent};
+  }
+  static Result finish(State product, int64_t /*length*/) {
+    constexpr int64_t kBeyondAnyDType = 4096;
+    const int64_t exponent = min(max(product.exponent, -kBeyondAnyDType), kBeyondAnyDType);
+    return Result(ldexp(product.fraction, int(exponent)));
+  }
 };
 
 template <typename T>
-struct Product : Sum<T> {
-  using State = Wrapping<T>;
-
-  static State empty() { return 1; }
-  static State combine(State left, State right) { return left * right; }
-};
+using Sum = Either<kIsFloat<T>, FloatSum<T, false>, IntegerTotal<T, false>>;
+template <typename T>
+using Mean = FloatSum<T, true>;
+template <typename T>
+using Product = Either<kIsFloat<T>, FloatProduct<T>, IntegerTotal<T, true>>;
 
 template <typename T, bool kGreatest>
 struct Extreme {
