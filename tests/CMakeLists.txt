@@ -29,4 +29,4 @@ function(tenon_add_test target)
 endfunction()
 
 tenon_add_folders(acceptance sdk core core/train plugins/ops plugins/*/* plugins/ops/*/cuda tools/* examples)
-tenon_add_folders(random_graphs docs fuzz packages)
+tenon_add_folders(accuracy random_graphs docs fuzz packages)
