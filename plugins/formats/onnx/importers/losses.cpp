@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <numerics/scaling.hpp>
 #include <string_view>
 
 #include "importer.hpp"
@@ -54,10 +55,16 @@ void emit_likelihood_loss(const ImportNode& node, Value log_probabilities) {
   }
   weights = zero_if_ignored(weights);
 
-  // A mean of means holds what a sum would overflow.
-  Value loss = surprise * (reduction == "mean" ? weights / node.call("mean", {weights}) : weights);
+  // A mean, with weights of at most 1, holds what a sum would overflow.
+  if (reduction == "mean" && node.input(2)) {
+    weights = weights / numerics::peak_of(weights, Value());
+  }
+  Value loss = surprise * weights;
   if (reduction != "none") {
     loss = node.call(std::string(reduction), {loss});
+  }
+  if (reduction == "mean") {
+    loss = loss / node.call("mean", {weights});
   }
   node.emit("cast", {loss}, {{"dtype", node.dtype()}});
 }
