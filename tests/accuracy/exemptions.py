@@ -42,6 +42,12 @@ EXEMPTIONS = {
         "it counts integers, and multiplies each count by a weight": "TfIdfVectorizer",
         "it is Resize under an older name": "Upsample",
     },
+    "microsoft": {
+        "it stands for several nodes that have cases, and is imported as those": """
+            BiasGelu EmbedLayerNormalization FusedConv FusedGemm""",
+        "it arranges heads, masks and caches around `attention` and a rotation, which have cases": """
+            Attention GroupQueryAttention MultiHeadAttention RotaryEmbedding""",
+    },
     "mxnet": {
         MOVES: """BlockGrad Concat Crop Dropout Embedding Flatten LinearRegressionOutput
             MAERegressionOutput MakeLoss Pad Reshape SVMOutput SliceChannel SwapAxis _copy

@@ -8,7 +8,7 @@ import pytest
 import tenon
 from cases import CASES
 from exemptions import EXEMPTIONS
-from harness.subjects import NEWEST_ONNX_OPSET, read_symbol
+from harness.subjects import NEWEST_ONNX_OPSET, Microsoft, opset_imports, read_symbol
 
 FORMAT_SOURCES = Path(__file__).resolve().parents[2] / "plugins/formats"
 
@@ -34,18 +34,18 @@ def operators():
     return {name for name in names if not name.startswith(("onnx.", "mxnet."))}
 
 
-def float_onnx_importers():
+def float_onnx_importers(domain=""):
     def may_have_floats(name):
-        if not onnx.defs.has(name):
+        if not onnx.defs.has(name, domain):
             return True
         schema = onnx.defs.get_schema(name)
         return any("tensor(float)" in slot.types for slot in [*schema.inputs, *schema.outputs])
 
     def read_nodes(names):
-        nodes = [onnx.helper.make_node(name, [], [name]) for name in names]
+        nodes = [onnx.helper.make_node(name, [], [name], domain=domain) for name in names]
         model = onnx.helper.make_model(
             onnx.helper.make_graph(nodes, "all", [], []),
-            opset_imports=[onnx.helper.make_opsetid("", NEWEST_ONNX_OPSET)],
+            opset_imports=opset_imports(NEWEST_ONNX_OPSET),
         )
         tenon.read_graph(model.SerializeToString())
 
@@ -63,7 +63,12 @@ def mxnet_importers():
 
 @pytest.mark.parametrize(
     ("kind", "find"),
-    [("operator", operators), ("onnx", float_onnx_importers), ("mxnet", mxnet_importers)],
+    [
+        ("operator", operators),
+        ("onnx", float_onnx_importers),
+        ("microsoft", lambda: float_onnx_importers(Microsoft.domain)),
+        ("mxnet", mxnet_importers),
+    ],
 )
 def test_each_has_a_case_or_a_reason(kind, find):
     tested = {each.name for case in CASES for each in case.subjects if each.kind == kind}

@@ -6,7 +6,7 @@ import numpy as np
 from harness.case import Case
 from harness.formats import Real
 from harness.inputs import hurt, weights
-from harness.subjects import Mxnet, Onnx, Operator
+from harness.subjects import Microsoft, Mxnet, Onnx, Operator
 
 X = hurt(3, 71)
 SELU_ALPHA, SELU_SCALE = Real("1.6732632423543772848"), Real("1.0507009873554804934")
@@ -100,10 +100,22 @@ CASES = [
     ),
     Case(softplus, [X], [Operator("softplus"), Onnx("Softplus"), activation("softrelu")]),
     Case(lambda x: x * np.tanh(softplus(x)), [X], [Onnx("Mish")]),
-    Case(lambda x: x * sigmoid(1.75 * x), [X], [Onnx("Swish", alpha=1.75)]),
+    Case(
+        lambda x: x * sigmoid(1.75 * x),
+        [X],
+        [Onnx("Swish", alpha=1.75), Microsoft("QuickGelu", alpha=1.75)],
+    ),
     Case(lambda a, b: a * sigmoid(a) * b, [X, weights(3, 71)], [Onnx("SwiGLU", opset=28)]),
-    Case(gelu, [X], [Operator("gelu"), Onnx("Gelu"), leaky("gelu")]),
-    Case(tanh_gelu, [X], [Operator("gelu", approximate=True), Onnx("Gelu", approximate="tanh")]),
+    Case(gelu, [X], [Operator("gelu"), Onnx("Gelu"), Microsoft("Gelu"), leaky("gelu")]),
+    Case(
+        tanh_gelu,
+        [X],
+        [
+            Operator("gelu", approximate=True),
+            Onnx("Gelu", approximate="tanh"),
+            Microsoft("FastGelu"),
+        ],
+    ),
     Case(lambda x: elu(x, 1.5), [X], [Onnx("Elu", alpha=1.5), leaky("elu", slope=1.5)]),
     Case(lambda x: 3 * elu(x, 1.5), [X], [Onnx("Selu", alpha=1.5, gamma=3.0)]),
     Case(lambda x: SELU_SCALE * elu(x, SELU_ALPHA), [X], [leaky("selu")]),

@@ -3,7 +3,7 @@
 import numpy as np
 from harness.case import Case
 from harness.inputs import hurt, weights
-from harness.subjects import Mxnet, Onnx, Operator
+from harness.subjects import Microsoft, Mxnet, Onnx, Operator
 
 from cases.reductions import norm
 
@@ -35,6 +35,10 @@ def channel_affine(y, scale, bias):
     return y * per_channel(scale, y) + per_channel(bias, y)
 
 
+def rms_normalized(x, scale):
+    return x / np.sqrt((x * x).mean(-1, keepdims=True) + EPSILON) * scale
+
+
 def layer_cases(rows, length):
     x, scale, bias = hurt(rows, length), weights(length), weights(length, low=0)
     yield Case(
@@ -49,9 +53,12 @@ def layer_cases(rows, length):
         doubt=spread(1),
     )
     yield Case(
-        lambda x, scale: x / np.sqrt((x * x).mean(1, keepdims=True) + EPSILON) * scale,
+        rms_normalized,
         [x, scale],
-        [Onnx("RMSNormalization", epsilon=EPSILON)],
+        [
+            Onnx("RMSNormalization", epsilon=EPSILON),
+            Onnx("SimplifiedLayerNormalization", epsilon=EPSILON),
+        ],
     )
 
 
@@ -92,6 +99,16 @@ BATCH_AXES = (0, 2, 3)
 CASES = [
     *layer_cases(4, 37),
     *layer_cases(1, 8000),
+    Case(
+        lambda x, skip, scale: standardized(x + skip, -1) * scale,
+        [hurt(1, 4, 9), weights(1, 4, 9), weights(9)],
+        [Microsoft("SkipLayerNormalization", epsilon=EPSILON)],
+    ),
+    Case(
+        lambda x, skip, scale: rms_normalized(x + skip, scale),
+        [hurt(1, 4, 9), weights(1, 4, 9), weights(9)],
+        [Microsoft("SkipSimplifiedLayerNormalization", epsilon=EPSILON)],
+    ),
     *standardize_cases((2, 3, 21), (0, 2)),
     *standardize_cases((21, 3), (0,)),
     Case(

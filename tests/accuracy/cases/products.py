@@ -6,7 +6,7 @@ import numpy as np
 from harness.case import Case
 from harness.formats import Real
 from harness.inputs import hurt, weights
-from harness.subjects import Mxnet, Onnx, Operator
+from harness.subjects import Microsoft, Mxnet, Onnx, Operator
 
 from cases.activations import gelu, softmax
 
@@ -108,6 +108,12 @@ CASES = [
         lambda x, w, b: x @ w.T + b,
         [hurt(3, 7), weights(5, 7), hurt(5)],
         [Mxnet("FullyConnected", num_hidden=5), Onnx("Gemm", transB=1)],
+    ),
+    Case(
+        lambda a, b: a @ b / 64,
+        [hurt(3, 7), weights(7, 5)],
+        [Microsoft(name, alpha=1 / 64) for name in ("FusedMatMul", "TransposeMatMul")],
+        spared={"huge": "but for float16, the product must fit before it is scaled"},
     ),
     *map(scaled_gemm, [3 * 2.0**-9, 2.0**-100, 2.0**100]),
     Case(determinant, [hurt(4, 3, 3)], [Operator("det"), Onnx("Det")], spared=SPREAD_INFINITIES),

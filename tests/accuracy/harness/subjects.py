@@ -74,6 +74,7 @@ class Operator(Subject):
 
 class Onnx(Subject):
     kind = "onnx"
+    domain = ""
 
     def __init__(self, name, *extra, opset=ONNX_OPSET, outputs=1, **attributes):
         super().__init__(name, *extra, **attributes)
@@ -81,7 +82,7 @@ class Onnx(Subject):
         self.outputs = max(outputs, self.output + 1)
 
     def takes(self, format):
-        if not onnx.defs.has(self.name):
+        if not onnx.defs.has(self.name, self.domain):
             return True
         spelling = {"float32": "float", "float64": "double"}.get(format.name, format.name)
         return f"tensor({spelling})" in onnx.defs.get_schema(self.name, self.opset).inputs[0].types
@@ -101,15 +102,26 @@ class Onnx(Subject):
 
         outputs = [f"unused{place}" for place in range(self.outputs)]
         outputs[self.output] = "y"
-        node = onnx.helper.make_node(self.name, names, outputs, **self.attributes)
+        node = onnx.helper.make_node(
+            self.name, names, outputs, domain=self.domain, **self.attributes
+        )
         code = {"b": onnx.TensorProto.BOOL, "i": onnx.TensorProto.INT64}.get(result_kind)
         result = onnx.helper.make_tensor_value_info("y", code or format.onnx_code, None)
         model = onnx.helper.make_model(
             onnx.helper.make_graph([node], "case", inputs, [result], constants),
-            opset_imports=[onnx.helper.make_opsetid("", self.opset)],
+            opset_imports=opset_imports(self.opset),
             ir_version=10,
         )
         return tenon.read_graph(model.SerializeToString())
+
+
+class Microsoft(Onnx):
+    kind = "microsoft"
+    domain = "com.microsoft"
+
+
+def opset_imports(opset):
+    return [onnx.helper.make_opsetid("", opset), onnx.helper.make_opsetid(Microsoft.domain, 1)]
 
 
 class Mxnet(Subject):

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "importer.hpp"
+#include "importers/steps.hpp"
 #include "importers/windows.hpp"
 
 namespace tenon::onnx_format {
@@ -108,7 +109,9 @@ void import_fused_matmul(const ImportNode& node) {
 
   const Values factors = {factor(0, "transBatchA", "transA"), factor(1, "transBatchB", "transB")};
   if (const auto alpha = node.attr<double>("alpha"); alpha != 1) {
-    node.emit("multiply", {node.call("matmul", factors), node.number(alpha)});
+    const Value product =
+        node.call("matmul", {numerics::widened(factors[0]), numerics::widened(factors[1])});
+    emit_narrowed(node, "multiply", {product, numerics::number_like(product, alpha)});
   } else {
     node.emit("matmul", factors);
   }

@@ -1,6 +1,8 @@
 // ONNX Runtime's layer norms.
 
 #include <cstdint>
+#include <numerics/norms.hpp>
+#include <numerics/precision.hpp>
 
 #include "importer.hpp"
 #include "importers/steps.hpp"
@@ -8,10 +10,7 @@
 namespace tenon::onnx_format {
 namespace {
 
-/// Sums and statistics of 16-bit floats are kept in float32. An absent value stays absent.
-Value at_least_float32(const ImportNode& node, Value x) {
-  return x ? node.cast(x, promote(x.dtype(), DType::float32)) : x;
-}
+using numerics::widened;
 
 void emit_in(const ImportNode& node, DType dtype, int index, Value value) {
   if (node.wants_output(index)) {
@@ -19,32 +18,27 @@ void emit_in(const ImportNode& node, DType dtype, int index, Value value) {
   }
 }
 
-Value mean_from(const ImportNode& node, Value x, int64_t axis) {
+numerics::Standardized standardized(const ImportNode& node, Value x, int64_t axis, bool centered) {
   const Value axes = axis == -1 ? node.integers({-1}) : axes_from(node, x, axis);
-  return node.call("mean", {x, axes}, {{"keepdims", true}});
-}
-
-Value inverse_root_mean_square(const ImportNode& node, Value x, int64_t axis) {
-  const Value mean_square = mean_from(node, node.call("square", {x}), axis);
-  return node.call("reciprocal", {node.call("sqrt", {mean_square + node.attr<double>("epsilon")})});
+  return numerics::standardize(x, axes, node.attr<double>("epsilon"), centered);
 }
 
 /// Emits the root-mean-square norm of `x`, and returns the factors of its rows.
 Value emit_rms_norm(const ImportNode& node, Value x, Value scale, int64_t axis) {
-  const Value factors = inverse_root_mean_square(node, x, axis);
-  emit_in(node, scale.dtype(), 0, x * factors * node.cast(scale, x.dtype()));
-  return factors;
+  const numerics::Standardized rows = standardized(node, x, axis, false);
+  emit_in(node, scale.dtype(), 0, rows.values * node.cast(scale, x.dtype()));
+  return rows.inverse_deviation;
 }
 
 void emit_layer_norm(const ImportNode& node, Value x, Value scale, Value bias) {
   emit_in(node, scale.dtype(), 0,
-          node.call("layer_norm", {x, at_least_float32(node, scale), at_least_float32(node, bias)},
+          node.call("layer_norm", {x, widened(scale), widened(bias)},
                     {{"epsilon", node.attr<double>("epsilon")}}));
 }
 
 void import_simplified_norm(const ImportNode& node) {
-  const Value factors = emit_rms_norm(node, at_least_float32(node, node.input(0)), node.input(1),
-                                      node.attr<int64_t>("axis"));
+  const Value factors =
+      emit_rms_norm(node, widened(node.input(0)), node.input(1), node.attr<int64_t>("axis"));
   emit_in(node, node.attr<DType>("stash_type"), 1, factors);
 }
 
@@ -52,11 +46,11 @@ enum SkipOutput : uint8_t { kSkipMean = 1, kSkipFactors, kSkipSum };
 
 /// The bias comes first, so that a product before it can take in both terms.
 Value skip_sum(const ImportNode& node, Value bias) {
-  Value sum = at_least_float32(node, node.input(0));
+  Value sum = widened(node.input(0));
   if (bias) {
-    sum = node.call("add", {sum, at_least_float32(node, bias)});
+    sum = node.call("add", {sum, widened(bias)});
   }
-  sum = node.call("add", {sum, at_least_float32(node, node.input(1))});
+  sum = node.call("add", {sum, widened(node.input(1))});
   emit_in(node, node.dtype(), kSkipSum, sum);
   return sum;
 }
@@ -65,9 +59,9 @@ void import_skip_norm(const ImportNode& node) {
   const Value sum = skip_sum(node, node.input(4));
   emit_layer_norm(node, sum, node.input(2), node.input(3));
   if (node.wants_output(kSkipMean) || node.wants_output(kSkipFactors)) {
-    const Value mean = mean_from(node, sum, -1);
-    emit_in(node, DType::float32, kSkipMean, mean);
-    emit_in(node, DType::float32, kSkipFactors, inverse_root_mean_square(node, sum - mean, -1));
+    const numerics::Standardized rows = standardized(node, sum, -1, true);
+    emit_in(node, DType::float32, kSkipMean, rows.mean);
+    emit_in(node, DType::float32, kSkipFactors, rows.inverse_deviation);
   }
 }
 
@@ -82,7 +76,7 @@ void import_skip_simplified_norm(const ImportNode& node) {
 Value embedded(const ImportNode& node, Value table, Value ids, const char* rule) {
   const Value rows = node.call("onnx.checked", {ids, node.integer(0), size_of(node, table, 0) - 1},
                                {{"rule", rule}});
-  return at_least_float32(node, node.call("take", {table, rows}));
+  return widened(node.call("take", {table, rows}));
 }
 
 void import_embedding_norm(const ImportNode& node) {
