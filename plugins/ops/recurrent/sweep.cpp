@@ -33,6 +33,20 @@ const int64_t* valid_lengths(const KernelContext& ctx, int64_t steps) {
   return ctx.input(kLengths).data<int64_t>();
 }
 
+/// Some rows of a matrix, as the right operand of a product.
+gemm::Matrix transposed_rows(const TensorView& matrix, int64_t first, int64_t count) {
+  return {.data = matrix.data<float>() + (first * matrix.stride(0)),
+          .rows = matrix.size(1),
+          .columns = count,
+          .row_stride = matrix.stride(1),
+          .column_stride = matrix.stride(0)};
+}
+
+void unpack_rows(const void* packed, const TensorView& matrix, Threads threads) {
+  gemm::unpack(static_cast<const float*>(packed), transposed_rows(matrix, 0, matrix.size(0)),
+               matrix.data<float>(), threads);
+}
+
 void load_state(const KernelContext& ctx, int input, float* state, int64_t count) {
   if (ctx.has_input(input)) {
     std::copy_n(ctx.input(input).data<float>(), count, state);
@@ -55,13 +69,6 @@ void record(const Step& step, float* history) {
 
 }  // namespace
 
-int64_t reserve_floats(PrepareContext& ctx, Dim count) {
-  const auto start = static_cast<int64_t>(ctx.raw_call().workspace_bytes);
-  const Dim bytes = ceil_divide(count * kFloatBytes, TENON_ALIGNMENT) * TENON_ALIGNMENT;
-  ctx.request_workspace((start + bytes).value());
-  return start / kFloatBytes;
-}
-
 GateWeights::GateWeights(PrepareContext& ctx, int input, int64_t first_gate, int64_t gate_count)
     : input_(input),
       first_row_(first_gate * ctx.input(kRecurrence).size(1)),
@@ -69,22 +76,26 @@ GateWeights::GateWeights(PrepareContext& ctx, int input, int64_t first_gate, int
       depth_(ctx.input(input).size(1)) {
   const int64_t count = gemm::packed_count(depth_, rows_);
   if (!ctx.is_constant(input)) {
-    packed_start_ = reserve_floats(ctx, count);
+    packed_in_run_ = WorkspaceBuffer<float>(ctx, count);
     return;
   }
 
   const std::string key =
       to_text(rows_, " rows from ", first_row_, " in gemm panels of ", gemm::panel_width());
-  packed_constant_ = static_cast<const float*>(ctx.pack(
-      input, key, (Dim(count) * kFloatBytes).value(), [&](const TensorView& matrix, void* packed) {
-        pack(matrix, static_cast<float*>(packed), ctx.threads());
-      }));
+  const int64_t bytes = (Dim(count) * kFloatBytes).value();
+  const auto packer = [&](const TensorView& matrix, void* packed) {
+    pack(matrix, static_cast<float*>(packed), ctx.threads());
+  };
+  packed_constant_ =
+      static_cast<const float*>(rows_ == ctx.input(input).size(0)
+                                    ? ctx.pack_reversibly<unpack_rows>(input, key, bytes, packer)
+                                    : ctx.pack(input, key, bytes, packer));
 }
 
 gemm::Product GateWeights::product(KernelContext& ctx) const {
   const float* packed = packed_constant_;
   if (packed == nullptr) {
-    float* room = ctx.workspace<float>() + packed_start_;
+    float* room = packed_in_run_.data(ctx);
     pack(ctx.input(input_), room, ctx.threads());
     packed = room;
   }
@@ -103,12 +114,7 @@ gemm::Product GateWeights::product(KernelContext& ctx) const {
 }
 
 void GateWeights::pack(const TensorView& matrix, float* packed, Threads threads) const {
-  gemm::pack({.data = matrix.data<float>() + (first_row_ * matrix.stride(0)),
-              .rows = depth_,
-              .columns = rows_,
-              .row_stride = matrix.stride(1),
-              .column_stride = matrix.stride(0)},
-             packed, threads);
+  gemm::pack(transposed_rows(matrix, first_row_, rows_), packed, threads);
 }
 
 void Step::feed_back(gemm::Product product, const float* states, float* sums,
@@ -129,17 +135,16 @@ Sweep::Sweep(PrepareContext& ctx, int64_t gate_count, std::string_view activatio
       gate_count_(gate_count),
       is_reversed_(ctx.attr<bool>("reverse")),
       weights_(ctx, kWeights, 0, gate_count),
-      driven_(reserve_floats(ctx, Dim(steps_) * batch_ * gate_count * size_)),
-      sums_(reserve_floats(ctx, Dim(batch_) * gate_count * size_)),
-      hidden_(reserve_floats(ctx, Dim(batch_) * size_)),
-      second_(reserve_floats(ctx, Dim(batch_) * size_)) {}
+      driven_(ctx, Dim(steps_) * batch_ * gate_count * size_),
+      sums_(ctx, Dim(batch_) * gate_count * size_),
+      hidden_(ctx, Dim(batch_) * size_),
+      second_(ctx, Dim(batch_) * size_) {}
 
 void Sweep::run(KernelContext& ctx, const std::function<void(const Step&)>& advance) const {
-  float* workspace = ctx.workspace<float>();
   Step step{.first = {.driven = nullptr,
-                      .sums = workspace + sums_,
-                      .hidden = workspace + hidden_,
-                      .second = workspace + second_},
+                      .sums = sums_.data(ctx),
+                      .hidden = hidden_.data(ctx),
+                      .second = second_.data(ctx)},
             .batch = batch_,
             .size = size_,
             .gate_count = gate_count_,
@@ -152,7 +157,7 @@ void Sweep::run(KernelContext& ctx, const std::function<void(const Step&)>& adva
   gemm::Product inputs = weights_.product(ctx);
   inputs.rows = steps_ * batch_;
   inputs.left = ctx.input(kSequence).data<float>();
-  inputs.output = workspace + driven_;
+  inputs.output = driven_.data(ctx);
   gemm::multiply(inputs, ctx.threads());
 
   for (int64_t count = 0; count < steps_; ++count) {

@@ -5,13 +5,11 @@
 #include <functional>
 #include <string_view>
 #include <tenon/plugin.hpp>
+#include <tenon/sdk/workspace.hpp>
 
 #include "gemm/gemm.hpp"
 
 namespace tenon::recurrent {
-
-/// Sets floats aside in a kernel's workspace, and returns the index of the first.
-int64_t reserve_floats(sdk::PrepareContext& ctx, sdk::Dim count);
 
 /// The rows of some neighbouring gates in a layer's weights or recurrence, with their bias. They
 /// are packed once if they are constant, and otherwise in each run.
@@ -30,7 +28,7 @@ class GateWeights {
   int64_t rows_;
   int64_t depth_;
   const float* packed_constant_ = nullptr;
-  int64_t packed_start_ = 0;
+  sdk::WorkspaceBuffer<float> packed_in_run_;
 };
 
 /// The memory of one sequence at one step.
@@ -94,11 +92,10 @@ class Sweep {
   bool is_reversed_;
   GateWeights weights_;
 
-  // Where the parts of the workspace start.
-  int64_t driven_;
-  int64_t sums_;
-  int64_t hidden_;
-  int64_t second_;
+  sdk::WorkspaceBuffer<float> driven_;
+  sdk::WorkspaceBuffer<float> sums_;
+  sdk::WorkspaceBuffer<float> hidden_;
+  sdk::WorkspaceBuffer<float> second_;
 };
 
 }  // namespace tenon::recurrent

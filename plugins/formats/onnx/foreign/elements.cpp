@@ -35,10 +35,10 @@ void gather_elements_shape(ShapeContext& ctx) {
 
 void gather_elements_decomposition(DecomposeContext& ctx) {
   const Value indices = ctx.input(1);
-  const Extents stops = indices.shape().with_size(ctx.attr<int64_t>("axis"), INT64_MAX).extents();
-  const Extents starts = Shape::filled(stops.size(), 0).extents();
-  const Value covered =
-      ctx.call("slice", {ctx.input(0), ctx.integers(starts), ctx.integers(stops)});
+  const auto axis = ctx.attr<int64_t>("axis");
+  const Shape stops = indices.shape().with_size(axis, ctx.input(0).shape().at(axis));
+  const Value starts = ctx.sizes(Shape::filled(stops.rank(), 0));
+  const Value covered = ctx.call("slice", {ctx.input(0), starts, ctx.sizes(stops)});
   ctx.set_output(0, ctx.call("take_along_axis", {covered, indices}, ctx.arguments()));
 }
 
@@ -55,17 +55,18 @@ void scatter_elements_dtype(DTypeContext& ctx) {
 
 void scatter_elements_decomposition(DecomposeContext& ctx) {
   const Value indices = ctx.input(1);
-  const Extents sizes = indices.shape().extents();
-  const int64_t indexed = normalize_axis(ctx.attr<int64_t>("axis"), sizes.size());
+  const Shape sizes = indices.shape();
+  const int64_t indexed = normalize_axis(ctx.attr<int64_t>("axis"), sizes.rank());
   const auto integer = [&](int64_t number) { return ctx.scalar(number, DType::int64); };
 
-  Values coordinates(sizes.size(), indices);
-  for (int64_t axis = 0; axis < sizes.size(); ++axis) {
+  Values coordinates(sizes.rank(), indices);
+  for (int64_t axis = 0; axis < sizes.rank(); ++axis) {
     if (axis != indexed) {
-      const Extents line = Shape::filled(sizes.size(), 1).with_size(axis, sizes[axis]).extents();
-      const Value range = ctx.call("arange", {integer(0), integer(sizes[axis]), integer(1)});
+      const Shape line = Shape::filled(sizes.rank(), 1).with_size(axis, sizes[axis]);
+      const Value count = ctx.call("squeeze", {ctx.sizes({sizes[axis]})});
+      const Value range = ctx.call("arange", {integer(0), count, integer(1)});
       coordinates[axis] = ctx.call(
-          "broadcast_to", {ctx.call("reshape", {range, ctx.integers(line)}), ctx.integers(sizes)});
+          "broadcast_to", {ctx.call("reshape", {range, ctx.sizes(line)}), ctx.sizes(sizes)});
     }
   }
 

@@ -46,28 +46,36 @@ void signed_pad_shape(ShapeContext& ctx) {
 
 /// Crops first and then pads, so that a border repeats only what is kept.
 void signed_pad_decomposition(DecomposeContext& ctx) {
-  const Extents sizes = ctx.input(kPadded).shape().extents();
-  const Extents padded = ctx.output().shape().extents();
+  const Shape sizes = ctx.input(kPadded).shape();
   const std::vector<int64_t> given = ctx.input(kPadWidths).integers();
   const Value listed = ctx.input(kPadAxes);
   const Extents axes = padded_axes(
       static_cast<bool>(listed), listed ? listed.integers() : std::vector<int64_t>(), sizes.size());
 
-  std::vector<int64_t> starts(sizes.size(), 0);
-  Extents stops = sizes;
-  std::vector<int64_t> widths(2 * sizes.size(), 0);
+  Shape starts = Shape::filled(sizes.rank(), 0);
+  Shape stops = sizes;
+  std::vector<int64_t> widths(2 * sizes.rank(), 0);
   for (int64_t index = 0; index < axes.size(); ++index) {
     const int64_t axis = axes[index];
-    starts[axis] = -std::clamp<int64_t>(given[index], -sizes[axis], 0);
-    stops[axis] += std::clamp<int64_t>(given[axes.size() + index], starts[axis] - sizes[axis], 0);
+    const int64_t before = given[index];
+    const int64_t after = given[axes.size() + index];
 
-    const int64_t added = padded[axis] - (stops[axis] - starts[axis]);
-    widths[axis] = std::clamp<int64_t>(given[index], 0, added);
-    widths[sizes.size() + axis] = added - widths[axis];
+    // Only an axis that is cropped needs its size as a number.
+    int64_t added = (Dim(before) + after).value();
+    if (before < 0 || after < 0) {
+      const int64_t size = sizes[axis].value();
+      const int64_t start = -std::clamp<int64_t>(before, -size, 0);
+      const int64_t stop = size + std::clamp<int64_t>(after, start - size, 0);
+      starts[axis] = start;
+      stops[axis] = stop;
+      added += size - (stop - start);
+    }
+    widths[axis] = std::clamp<int64_t>(before, 0, added);
+    widths[sizes.rank() + axis] = added - widths[axis];
   }
 
   const Value cropped =
-      ctx.call("slice", {ctx.input(kPadded), ctx.integers(starts), ctx.integers(stops)});
+      ctx.call("slice", {ctx.input(kPadded), ctx.sizes(starts), ctx.sizes(stops)});
   ctx.set_output(
       0, ctx.call("pad", {cropped, ctx.integers(widths), ctx.input(kPadValue)}, ctx.arguments()));
 }
