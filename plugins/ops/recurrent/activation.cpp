@@ -24,12 +24,8 @@ Value hard_sigmoid(Value x, double alpha, double beta) {
 
 /// The exponential of what is not negative might overflow, and spoil a gradient.
 Value elu(Value x, double alpha, double /*beta*/) {
-  const Value growth = unary("exp", x.owner().call("minimum", {x, number_like(x, 0)}));
-  return where_above(x, 0, alpha * (growth - 1));
-}
-
-Value softplus(Value x, double /*alpha*/, double /*beta*/) {
-  return unary("relu", x) + unary("log", 1 + unary("exp", -unary("abs", x)));
+  const Value below = x.owner().call("minimum", {x, number_like(x, 0)});
+  return where_above(x, 0, alpha * unary("expm1", below));
 }
 
 struct KnownActivation {
@@ -41,7 +37,7 @@ struct KnownActivation {
 constexpr auto kKnownActivations = std::to_array<KnownActivation>({
     {"relu", false, [](Value x, double, double) { return unary("relu", x); }},
     {"sigmoid", false, [](Value x, double, double) { return unary("sigmoid", x); }},
-    {"softplus", false, softplus},
+    {"softplus", false, [](Value x, double, double) { return unary("softplus", x); }},
     {"softsign", false, [](Value x, double, double) { return x / (1 + unary("abs", x)); }},
     {"tanh", false, [](Value x, double, double) { return unary("tanh", x); }},
     {"affine", true, [](Value x, double alpha, double beta) { return (alpha * x) + beta; }},
