@@ -27,14 +27,14 @@ HWY_INLINE float row_maximum(const float* x, int64_t length) {
   return hn::ReduceMax(kTag, maxima);
 }
 
-/// Writes e^(x - maximum), and returns the sum.
+/// Writes a fixed multiple of e^(x - maximum), and returns the sum.
 HWY_INLINE float exponentiate(const float* x, float* y, int64_t length, float maximum) {
   double sum = 0;
   for_each_block(length, [&](int64_t start, int64_t count) HWY_ATTR {
     Vector sums = hn::Zero(kTag);
     for_each_vector(count, [&](auto part) HWY_ATTR {
       const Vector power =
-          math::exp_nonpositive(kTag, hn::Sub(part.load(x + start), hn::Set(kTag, maximum)));
+          math::raised_exp(kTag, hn::Sub(part.load(x + start), hn::Set(kTag, maximum)));
       part.store(power, y + start);
       sums = hn::Add(sums, part.zero_beyond(power));
     });

@@ -32,7 +32,8 @@ void prod_gradient(GradientContext& ctx) {
                ctx.call("greater", {other_zeros, number_like(other_zeros, 1)}), 0);
   const Value shares =
       ctx.call("where", {is_zero(other_zeros), others, bounded(others) * lone_zero});
-  ctx.set_gradient(0, with_reduced_axes(ctx, ctx.upstream()) * shares);
+  ctx.set_gradient(0,
+                   in_dtype(with_reduced_axes(ctx, ctx.upstream()) * shares, ctx.input(0).dtype()));
 }
 
 void prod_cpu(KernelContext& ctx) {

@@ -81,11 +81,11 @@ HWY_INLINE Vector bounded_exp2(Tag tag, Vector x) {
                             0.0013398875F, 0.00015353362F));
 }
 
-/// Splits e^x into 2^n * (1 + fraction). Returns the fraction, and sets `rounded` to n + kRounder.
+/// Splits e^x into 2^n * (1 + fraction). Returns the fraction, and sets `rounded` to n + rounder.
 template <typename Tag, typename Vector>
-HWY_INLINE Vector split_exp(Tag tag, Vector x, Vector& rounded) {
-  rounded = hn::MulAdd(x, hn::Set(tag, std::numbers::log2e_v<float>), hn::Set(tag, kRounder));
-  const Vector n = hn::Sub(rounded, hn::Set(tag, kRounder));
+HWY_INLINE Vector split_exp(Tag tag, Vector x, Vector& rounded, float rounder = kRounder) {
+  rounded = hn::MulAdd(x, hn::Set(tag, std::numbers::log2e_v<float>), hn::Set(tag, rounder));
+  const Vector n = hn::Sub(rounded, hn::Set(tag, rounder));
   const Vector rest =
       hn::NegMulAdd(n, hn::Set(tag, kLn2Low), hn::NegMulAdd(n, hn::Set(tag, kLn2High), x));
   const Vector higher =
@@ -100,15 +100,6 @@ HWY_INLINE Vector bounded_expm1(Tag tag, Vector x) {
   const Vector fraction = split_exp(tag, x, rounded);
   const Vector scale = power_of_two(tag, rounded);
   return hn::MulAdd(fraction, scale, hn::Sub(scale, hn::Set(tag, 1.0F)));
-}
-
-/// 2^n * (1 + fraction) for an n from -158 to 0, and 0 where it `vanishes`. Only a result that is
-/// subnormal takes a step with such numbers, which are slow on some processors.
-template <typename Tag, typename Vector, typename Mask>
-HWY_INLINE Vector scaled_down(Tag tag, Vector fraction, Vector rounded, Mask vanishes) {
-  const Vector raised = power_of_two(tag, hn::Add(rounded, hn::Set(tag, 32.0F)));
-  return hn::Mul(hn::IfThenZeroElse(vanishes, hn::MulAdd(fraction, raised, raised)),
-                 hn::Set(tag, 0x1p-32F));
 }
 
 }  // namespace detail
@@ -128,12 +119,20 @@ HWY_INLINE Vector exp(Tag tag, Vector x) {
   return hn::Mul(hn::MulAdd(fraction, first, first), second);
 }
 
-/// A faster e^x for an x of at most 0, as in a softmax.
+/// 2^32 e^x for an x of at most 0, or 0 where e^x rounds to that. It is never subnormal, and is all
+/// that a quotient of such powers needs.
+template <typename Tag, typename Vector>
+HWY_INLINE Vector raised_exp(Tag tag, Vector x) {
+  Vector rounded;
+  const Vector fraction = detail::split_exp(tag, x, rounded, detail::kRounder + 32);
+  const Vector scale = detail::power_of_two(tag, rounded);
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(tag, -104.0F)), hn::MulAdd(fraction, scale, scale));
+}
+
+/// A faster e^x for an x of at most 0.
 template <typename Tag, typename Vector>
 HWY_INLINE Vector exp_nonpositive(Tag tag, Vector x) {
-  Vector rounded;
-  const Vector fraction = detail::split_exp(tag, x, rounded);
-  return detail::scaled_down(tag, fraction, rounded, hn::Lt(x, hn::Set(tag, -104.0F)));
+  return hn::Mul(raised_exp(tag, x), hn::Set(tag, 0x1p-32F));
 }
 
 /// e^x - 1, within 3 ulp.
