@@ -114,12 +114,10 @@ TEST(TracedCode, KeepsASideEffectWhoseInputsAreReal) {
   EXPECT_THAT(model({})[0], IsTensor(scalar(first + 1)));
 
   const Graph ticking = trace([](const Tensors& in) { return Tensors{tick(in[0])}; }, {scalar(0)});
-  const CompiledModel branching = state.compile(
-      [&](const Tensors&) {
-        return runtime().op("if")(Tensors{runtime().tensor(true), scalar(0)},
-                                  {{"then_branch", ticking}, {"else_branch", ticking}});
-      },
-      {.mode = Mode::graph});
+  const CompiledModel branching = state.compile([&](const Tensors&) {
+    return runtime().op("if")(Tensors{runtime().tensor(true), scalar(0)},
+                              {{"then_branch", ticking}, {"else_branch", ticking}});
+  });
   EXPECT_THAT(branching({})[0], IsTensor(scalar(first + 2)));
   EXPECT_THAT(branching({})[0], IsTensor(scalar(first + 3)));
 

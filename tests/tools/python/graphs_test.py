@@ -29,6 +29,19 @@ def test_a_model_is_read_from_memory_and_inferred(model):
     assert graph.infer(features=(0, None)).outputs["hidden"][1] == (0, 2)
 
 
+def test_an_optional_input_may_be_given_by_name_and_has_a_gradient():
+    text = b"""<ir_version: 8, opset_import: ["" : 18]>
+        scale (float[1] x, float[1] w = {2}) => (float[1] y) { y = Mul(x, w) }"""
+    graph = tenon.read_graph(text, name="scale.onnxtxt")
+    assert (list(graph.inputs), graph.optional_inputs) == (["x"], {"w": (tenon.float32, (1,))})
+
+    weight = tenon.asarray([5.0])
+    tenon.attach_grad(weight)
+    with tenon.recording():
+        y = tenon.compile(graph)([3.0], w=weight)["y"]
+    assert (y.item(), tenon.gradients(y, weight)[0].item()) == (15, 3)
+
+
 def test_a_function_is_traced_once_for_each_signature():
     traced = []
 

@@ -190,6 +190,9 @@ void bind_graphs(nb::module_& module) {
 
   nb::class_<Graph>(module, "Graph", nb::dynamic_attr(), "An immutable graph of calls.")
       .def_prop_ro("inputs", [](const Graph& self) { return dict_of(self.inputs()); })
+      .def_prop_ro(
+          "optional_inputs", [](const Graph& self) { return dict_of(self.optional_inputs()); },
+          "The constants that a call may replace, by name.")
       .def_prop_ro("outputs", [](const Graph& self) { return dict_of(self.outputs()); })
       .def("__repr__", [](const Graph& self) { return described("Graph", self); })
       .def(

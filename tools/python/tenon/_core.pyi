@@ -154,6 +154,7 @@ class Inference:
 class Graph:
     _closure: Closure | None
     inputs: _Types
+    optional_inputs: _Types
     outputs: _Types
     def select(self, names: str | Sequence[str]) -> Graph: ...
     def infer(self, /, **shapes: ShapeLike) -> Inference: ...
