@@ -66,6 +66,19 @@ TEST(ReadGraph, ByDefaultNeedsItsFileNoLonger) {
   }
 }
 
+TEST(ReadGraph, RefusesAFileThatIsWrittenToMeanwhile) {
+  const ScratchFolder folder;
+  save_layer(folder / "layer.onnx", noise(kWeightShape, 1), 1);
+  const auto touch = [](const std::filesystem::path& file) {
+    std::filesystem::last_write_time(file, {});
+    return false;
+  };
+
+  const ReadOptions options{.map_weights = true, .may_map = touch};
+  EXPECT_THAT([&] { return runtime().read_graph(folder / "layer.onnx", options); },
+              Fails(ErrorCode::io, "changed meanwhile"));
+}
+
 /// The bytes of a number, as a little-endian file holds them.
 template <typename Number>
 std::string bytes_of(Number number) {

@@ -125,6 +125,18 @@ def test_the_zip_form_holds_sparse_arrays_in_folders(opctl):
     assert_same(read_arrays(opctl, file, ["csr", "rows"]), [DENSE, DENSE])
 
 
+def test_a_member_that_is_no_array_fails_only_a_model_that_needs_it(opctl):
+    buffer = io.BytesIO()
+    np.savez(buffer, w=DENSE, names=["cat"])
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.writestr("notes.txt", "some words")
+    file = opctl.write("zip.params", buffer.getvalue())
+
+    assert_same(read_arrays(opctl, file, ["w"]), [DENSE])
+    model = opctl.write("names.json", symbol(["names"]))
+    assert "'names': a tensor cannot hold strings" in opctl.error("run", model, "--params", file)
+
+
 def test_a_cut_or_inflated_file_of_arrays_is_refused(opctl):
     whole = array_list({"w": record(V2, (2,), [1, 2])})
     model = opctl.write("w.json", symbol(["w"]))
