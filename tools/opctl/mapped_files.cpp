@@ -17,8 +17,8 @@
 namespace tenon::opctl {
 namespace {
 
-/// A file up to this size is copied in a few hundredths of a second.
-constexpr off_t kMostCopiedBytes = off_t{64} << 20;
+/// A file up to this size is copied in about a hundredth of a second.
+constexpr off_t kMostCopiedBytes = off_t{32} << 20;
 
 /// It stays open, as renaming or deleting it does no harm.
 struct WatchedFile {
