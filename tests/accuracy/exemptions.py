@@ -11,9 +11,9 @@ BOXES = "it keeps or drops boxes by a threshold, and computes no result"
 
 EXEMPTIONS = {
     "operator": {
-        MOVES: """argsort bit_cast broadcast_to concat expand_dims gather_nd match_shape nonzero pad reshape slice
-            slice_update sort split squeeze stack take take_along_axis tile topk transpose unique
-            where collective.all_gather collective.broadcast""",
+        MOVES: """argsort bit_cast broadcast_to concat expand_dims gather_nd match_shape nonzero pad
+            reshape slice slice_update sort split squeeze stack take take_along_axis tile topk
+            transpose unique where collective.all_gather collective.broadcast""",
         SIZES: "full ones ones_like shape zeros zeros_like collective.rank collective.size",
         INTEGERS: """bitwise_and bitwise_not bitwise_or bitwise_xor left_shift right_shift
             logical_and logical_not logical_or logical_xor""",
@@ -35,7 +35,8 @@ EXEMPTIONS = {
         SIZES: "Constant ConstantOfShape EyeLike OptionalHasElement Shape Size",
         SUBGRAPHS: "If Loop Scan",
         CONVERTS: "Cast CastLike",
-        QUANTIZES: "DequantizeLinear DynamicQuantizeLinear QLinearConv QLinearMatMul QuantizeLinear",
+        QUANTIZES: """DequantizeLinear DynamicQuantizeLinear QLinearConv QLinearMatMul
+            QuantizeLinear""",
         BOXES: "NonMaxSuppression",
         "it makes a table from a few numbers, and has no tensor to hurt": """
             BlackmanWindow HammingWindow HannWindow MelWeightMatrix Range""",
@@ -45,7 +46,7 @@ EXEMPTIONS = {
     "microsoft": {
         "it stands for several nodes that have cases, and is imported as those": """
             BiasGelu EmbedLayerNormalization FusedConv FusedGemm""",
-        "it arranges heads, masks and caches around `attention` and a rotation, which have cases": """
+        "it arranges heads and caches around `attention` or a rotation, which have cases": """
             Attention GroupQueryAttention MultiHeadAttention RotaryEmbedding""",
     },
     "mxnet": {

@@ -1,4 +1,4 @@
-"""First and second derivatives are PyTorch's, wherever those are finite: see gradients/record.py."""
+"""First and second derivatives are PyTorch's, where those are finite. See gradients/record.py."""
 
 import json
 from pathlib import Path

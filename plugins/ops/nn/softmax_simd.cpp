@@ -27,18 +27,25 @@ HWY_INLINE float row_maximum(const float* x, int64_t length) {
   return hn::ReduceMax(kTag, maxima);
 }
 
+HWY_INLINE float exponentiate_block(const float* x, float* y, int64_t length, float maximum) {
+  Vector sums = hn::Zero(kTag);
+  for_each_vector(length, [&](auto part) HWY_ATTR {
+    const Vector power = math::raised_exp(kTag, hn::Sub(part.load(x), hn::Set(kTag, maximum)));
+    part.store(power, y);
+    sums = hn::Add(sums, part.zero_beyond(power));
+  });
+  return hn::ReduceSum(kTag, sums);
+}
+
 /// Writes a fixed multiple of e^(x - maximum), and returns the sum.
 HWY_INLINE float exponentiate(const float* x, float* y, int64_t length, float maximum) {
+  if (length <= kBlockLength) {
+    return exponentiate_block(x, y, length, maximum);
+  }
+
   double sum = 0;
   for_each_block(length, [&](int64_t start, int64_t count) HWY_ATTR {
-    Vector sums = hn::Zero(kTag);
-    for_each_vector(count, [&](auto part) HWY_ATTR {
-      const Vector power =
-          math::raised_exp(kTag, hn::Sub(part.load(x + start), hn::Set(kTag, maximum)));
-      part.store(power, y + start);
-      sums = hn::Add(sums, part.zero_beyond(power));
-    });
-    sum += hn::ReduceSum(kTag, sums);
+    sum += exponentiate_block(x + start, y + start, count, maximum);
   });
   return static_cast<float>(sum);
 }

@@ -65,11 +65,12 @@ HWY_INLINE void for_each_vector(int64_t length, const Visit& visit) {
   }
 }
 
+inline constexpr int64_t kBlockLength = 64 * kLanes;
+
 /// Calls `visit(start, length)` for each block of a row. The errors of a float32 sum grow with its
 /// length, so each block is summed by itself, and their sums are added in float64.
 template <typename Visit>
 HWY_INLINE void for_each_block(int64_t length, const Visit& visit) {
-  constexpr int64_t kBlockLength = 64 * kLanes;
   for (int64_t start = 0; start < length; start += kBlockLength) {
     visit(start, std::min(kBlockLength, length - start));
   }

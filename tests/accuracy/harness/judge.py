@@ -51,7 +51,7 @@ class Verdict:
 def sensitivity(case, numbers, expected, format, random):
     """How far each result moves when the inputs move by a few roundings.
 
-    The first trial moves all inputs one way, as the terms of a sum must be to show its conditioning.
+    The first trial moves all inputs one way, which is what shows the conditioning of a sum.
     """
     doubts = [np.abs(each) if is_real(each) else None for each in numbers]
     if case.doubt is not None:
