@@ -39,30 +39,23 @@ void unpack_right(const void* packed, const TensorView& right, Threads threads) 
 
 }  // namespace
 
-int64_t reserve_floats(PrepareContext& ctx, Dim count) {
-  const auto start = static_cast<int64_t>(ctx.raw_call().workspace_bytes);
-  const Dim bytes = ceil_divide(count * kFloatBytes, TENON_ALIGNMENT) * TENON_ALIGNMENT;
-  ctx.request_workspace((start + bytes).value());
-  return start / kFloatBytes;
-}
-
 StagedInput::StagedInput(PrepareContext& ctx, int input)
     : StagedInput(ctx, input, ctx.has_input(input) && !ctx.input(input).is_dense()) {}
 
 StagedInput::StagedInput(PrepareContext& ctx, int input, bool copies) : input_(input) {
   if (copies) {
-    copy_start_ = reserve_floats(ctx, ctx.input(input).count());
+    copy_ = WorkspaceBuffer<float>(ctx, ctx.input(input).count());
   }
 }
 
 const float* StagedInput::data(KernelContext& ctx) const {
-  if (!copy_start_) {
+  if (!copy_) {
     return ctx.has_input(input_) ? ctx.input(input_).data<float>() : nullptr;
   }
 
   const TensorView given = ctx.input(input_);
   const Extents strides = dense_strides(given.shape());
-  float* copy = ctx.workspace<float>() + *copy_start_;
+  float* copy = copy_.data(ctx);
   copy_tensor(given, {given.dtype(), given.shape(), strides, copy}, ctx.threads());
   return copy;
 }
@@ -77,7 +70,7 @@ PackedProduct::PackedProduct(PrepareContext& ctx, const MatrixBatch& given)
       shares_out_pairs_(batch_.count() >= kPairsPerThread * ctx.threads().count()) {
   if (!ctx.is_constant(1) || batch_.count() > 1 || packed_count_ == 0) {
     const int64_t copies = shares_out_pairs_ ? ctx.threads().count() : 1;
-    packed_start_ = reserve_floats(ctx, Dim(packed_count_) * copies);
+    packed_fresh_ = WorkspaceBuffer<float>(ctx, packed_count_, copies);
     return;
   }
 
@@ -122,7 +115,7 @@ void PackedProduct::run(KernelContext& ctx, const gemm::Epilogue& epilogue) cons
       }
 
       if (packed_constant_ == nullptr) {
-        float* packed = ctx.workspace<float>() + packed_start_ + (worker * packed_count_);
+        float* packed = packed_fresh_.data(ctx, worker);
         gemm::pack(right_matrix(ctx.input(1).data<float>(), pair), packed, matrix_threads);
         product.packed = packed;
       }

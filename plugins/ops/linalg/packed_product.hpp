@@ -1,16 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <tenon/sdk/kernel.hpp>
+#include <tenon/sdk/workspace.hpp>
 
 #include "gemm/gemm.hpp"
 #include "matrix_batch.hpp"
 
 namespace tenon::linalg {
-
-/// Sets floats aside in a kernel's workspace, and returns the index of the first.
-int64_t reserve_floats(sdk::PrepareContext& ctx, sdk::Dim count);
 
 /// A float32 input that a kernel copies to its workspace, if it cannot read it where it is.
 class StagedInput {
@@ -25,7 +21,7 @@ class StagedInput {
 
  private:
   int input_;
-  std::optional<int64_t> copy_start_;
+  sdk::WorkspaceBuffer<float> copy_;
 };
 
 /// Multiplies a kernel's float32 inputs 0 and 1, of any strides. A constant right matrix is packed
@@ -47,7 +43,7 @@ class PackedProduct {
   int64_t packed_count_;
   bool shares_out_pairs_;
   const float* packed_constant_ = nullptr;
-  int64_t packed_start_ = 0;
+  sdk::WorkspaceBuffer<float> packed_fresh_;
 };
 
 }  // namespace tenon::linalg

@@ -125,11 +125,13 @@ class AttentionKernel {
       mask_strides_ = ctx.input(kMask).broadcast_strides(ctx.output(0).shape());
     }
 
+    const auto reserve = [&](Dim count) {
+      return WorkspaceBuffer<float>(ctx, count, ctx.threads().count());
+    };
     packed_keys_ = reserve(gemm::packed_count(key_features_, keys_));
     packed_values_ = reserve(gemm::packed_count(keys_, value_features_));
     scores_ = reserve(Dim(block_rows_) * keys_);
     gathered_ = reserve(Dim(block_rows_) * std::max(keys_, key_features_));
-    ctx.request_workspace((Dim(scratch_floats_) * sizeof(float) * ctx.threads().count()).value());
   }
 
   void run(KernelContext& ctx) const {
@@ -140,7 +142,6 @@ class AttentionKernel {
 
     const int64_t blocks = (queries_ + block_rows_ - 1) / block_rows_;
     const auto attend_blocks = [&](int64_t begin, int64_t end, int worker) {
-      float* scratch = ctx.workspace<float>() + (worker * scratch_floats_);
       for (int64_t item = begin; item < end; ++item) {
         const int64_t first = item % blocks * block_rows_;
         const Block block{.batch = item / blocks / heads_,
@@ -148,9 +149,9 @@ class AttentionKernel {
                           .first = first,
                           .rows = std::min(block_rows_, queries_ - first)};
         if (item == begin || first == 0) {
-          pack_head(ctx, block, scratch);
+          pack_head(ctx, block, worker);
         }
-        attend(ctx, block, scratch);
+        attend(ctx, block, worker);
       }
     };
     const int64_t grain =
@@ -198,19 +199,11 @@ class AttentionKernel {
     return {room, matrix.rows, matrix.columns, matrix.columns, 1};
   }
 
-  /// Sets floats aside in each thread's scratch memory, and returns the index of the first.
-  int64_t reserve(Dim count) {
-    constexpr int64_t kAlignment = TENON_ALIGNMENT / sizeof(float);
-    const int64_t start = scratch_floats_;
-    scratch_floats_ = (start + (ceil_divide(count, kAlignment) * kAlignment)).value();
-    return start;
-  }
-
-  void pack_head(const KernelContext& ctx, const Block& block, float* scratch) const {
+  void pack_head(const KernelContext& ctx, const Block& block, int worker) const {
     const gemm::Matrix keys = tokens_of(ctx.input(kKey), block);
     gemm::pack({keys.data, keys.columns, keys.rows, keys.column_stride, keys.row_stride},
-               scratch + packed_keys_);
-    gemm::pack(tokens_of(ctx.input(kValue), block), scratch + packed_values_);
+               packed_keys_.data(ctx, worker));
+    gemm::pack(tokens_of(ctx.input(kValue), block), packed_values_.data(ctx, worker));
   }
 
   [[nodiscard]] gemm::Matrix queries_of(const KernelContext& ctx, const Block& block,
@@ -239,19 +232,19 @@ class AttentionKernel {
     return rows_of({head, queries_, keys_, mask_strides_[2], mask_strides_[3]}, block, room);
   }
 
-  void attend(const KernelContext& ctx, const Block& block, float* scratch) const {
-    float* scores = scratch + scores_;
-    const gemm::Matrix queries = queries_of(ctx, block, scratch + gathered_);
+  void attend(const KernelContext& ctx, const Block& block, int worker) const {
+    float* scores = scores_.data(ctx, worker);
+    const gemm::Matrix queries = queries_of(ctx, block, gathered_.data(ctx, worker));
     gemm::multiply({.rows = block.rows,
                     .columns = keys_,
                     .depth = key_features_,
                     .left = queries.data,
                     .left_stride = queries.row_stride,
-                    .packed = scratch + packed_keys_,
+                    .packed = packed_keys_.data(ctx, worker),
                     .output = scores,
                     .output_stride = keys_});
 
-    const gemm::Matrix mask = mask_of(ctx, block, scratch + gathered_);
+    const gemm::Matrix mask = mask_of(ctx, block, gathered_.data(ctx, worker));
     weigh_scores({.data = scores,
                   .rows = block.rows,
                   .length = keys_,
@@ -266,7 +259,7 @@ class AttentionKernel {
                     .depth = keys_,
                     .left = scores,
                     .left_stride = keys_,
-                    .packed = scratch + packed_values_,
+                    .packed = packed_values_.data(ctx, worker),
                     .output = ctx.output(0).data<float>() +
                               (((first_token * heads_) + block.head) * value_features_),
                     .output_stride = heads_ * value_features_});
@@ -283,12 +276,10 @@ class AttentionKernel {
   bool zero_masked_rows_;
   Extents mask_strides_;
 
-  // The size of each thread's scratch memory, and where its parts start.
-  int64_t scratch_floats_ = 0;
-  int64_t packed_keys_ = 0;
-  int64_t packed_values_ = 0;
-  int64_t scores_ = 0;
-  int64_t gathered_ = 0;
+  WorkspaceBuffer<float> packed_keys_;
+  WorkspaceBuffer<float> packed_values_;
+  WorkspaceBuffer<float> scores_;
+  WorkspaceBuffer<float> gathered_;
 };
 
 }  // namespace

@@ -86,8 +86,8 @@ class DepthwiseConv {
 
   static bool suits(const Convolution& conv) { return is_depthwise(conv); }
 
-  DepthwiseConv(PrepareContext& ctx, const Convolution& /*conv*/, WorkspacePlan& workspace)
-      : weight_(depthwise_taps(ctx, kConvWeight, workspace)) {}
+  DepthwiseConv(PrepareContext& ctx, const Convolution& /*conv*/)
+      : weight_(depthwise_taps(ctx, kConvWeight)) {}
 
   void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
     convolve_depthwise_rows({.window = conv.window,
@@ -110,8 +110,8 @@ bool is_depthwise(const Convolution& conv) {
          conv.window.tap_count <= kMostDepthwiseTaps;
 }
 
-PackedWeight depthwise_taps(PrepareContext& ctx, int input, WorkspacePlan& workspace) {
-  return {ctx, input, workspace, "conv depthwise", ctx.input(input).count() + 1, pack_by_tap};
+PackedWeight depthwise_taps(PrepareContext& ctx, int input) {
+  return {ctx, input, "conv depthwise", ctx.input(input).count() + 1, pack_by_tap};
 }
 
 void convolve_depthwise_rows(const DepthwiseRows& rows, Threads threads) {

@@ -14,7 +14,7 @@ inline constexpr int64_t kMostDepthwiseTaps = 128;
 bool is_depthwise(const Convolution& conv);
 
 /// An input of one filter per channel, in the order that `convolve_depthwise_rows` reads.
-PackedWeight depthwise_taps(sdk::PrepareContext& ctx, int input, WorkspacePlan& workspace);
+PackedWeight depthwise_taps(sdk::PrepareContext& ctx, int input);
 
 /// Some rows of the output of a convolution with one filter per channel.
 struct DepthwiseRows {

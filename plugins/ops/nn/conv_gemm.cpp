@@ -121,17 +121,18 @@ class GemmConv {
 
   static bool suits(const Convolution& conv) { return conv.groups == 1; }
 
-  GemmConv(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace)
+  GemmConv(PrepareContext& ctx, const Convolution& conv)
       : pixels_(conv.batch * conv.window.output_pixels),
         depth_(conv.window.tap_count * conv.channels),
         is_pointwise_(std::ranges::all_of(conv.window.axes, &WindowAxis::is_identity)),
-        weight_(filter_panels(ctx, kConvWeight, workspace)) {
+        weight_(filter_panels(ctx, kConvWeight)) {
     const int threads = ctx.threads().count();
     if (!is_pointwise_) {
       blocks_ =
           pixels_ < kFewestPatches * threads ? 1 : even_block_count(pixels_, kMostPatches, threads);
       block_pixels_ = ceil_divide(pixels_, blocks_).value();
-      patches_ = workspace.reserve(Dim(block_pixels_) * depth_ * (blocks_ == 1 ? 1 : threads));
+      patches_ =
+          WorkspaceBuffer<float>(ctx, Dim(block_pixels_) * depth_, blocks_ == 1 ? 1 : threads);
     }
   }
 
@@ -143,14 +144,13 @@ class GemmConv {
       return;
     }
 
-    float* patches = ctx.workspace<float>() + patches_;
     if (blocks_ == 1) {
-      convolve_pixels(conv, operands, weight, {0, pixels_}, patches, threads);
+      convolve_pixels(conv, operands, weight, {0, pixels_}, patches_.data(ctx), threads);
       return;
     }
 
     threads.parallel_for(blocks_, 1, [&](int64_t first, int64_t last, int worker) {
-      float* own = patches + (worker * block_pixels_ * depth_);
+      float* own = patches_.data(ctx, worker);
       const int64_t stop = std::min(last * block_pixels_, pixels_);
       for (int64_t begin = first * block_pixels_; begin < stop; begin += block_pixels_) {
         const int64_t end = std::min(begin + block_pixels_, stop);
@@ -168,7 +168,7 @@ class GemmConv {
   // Threads take whole blocks of pixels, or share the filters if there is only one.
   int64_t blocks_ = 1;
   int64_t block_pixels_ = 0;
-  int64_t patches_ = 0;
+  WorkspaceBuffer<float> patches_;
 };
 
 }  // namespace

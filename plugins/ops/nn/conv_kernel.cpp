@@ -9,11 +9,11 @@ namespace tenon::nn {
 
 using namespace sdk;
 
-PackedWeight::PackedWeight(PrepareContext& ctx, int input, WorkspacePlan& workspace,
-                           const char* key, Dim count, Packer packer)
+PackedWeight::PackedWeight(PrepareContext& ctx, int input, const char* key, Dim count,
+                           Packer packer)
     : input_(input), packer_(packer) {
   if (!ctx.is_constant(input)) {
-    offset_ = workspace.reserve(count);
+    fresh_ = WorkspaceBuffer<float>(ctx, count);
     return;
   }
 
@@ -28,7 +28,7 @@ const float* PackedWeight::get(KernelContext& ctx) const {
     return constant_;
   }
 
-  float* packed = ctx.workspace<float>() + offset_;
+  float* packed = fresh_.data(ctx);
   pack(ctx.input(input_), packed, ctx.threads());
   return packed;
 }
@@ -72,10 +72,10 @@ void pack_filter_panels(Filters filters, const float* weight, float* packed, Thr
                        pack_panels);
 }
 
-PackedWeight filter_panels(PrepareContext& ctx, int input, WorkspacePlan& workspace) {
+PackedWeight filter_panels(PrepareContext& ctx, int input) {
   const Filters filters(ctx.input(input));
   const int64_t count = gemm::packed_count(filters.taps * filters.channels, filters.count);
-  return {ctx, input, workspace, "conv gemm", count, pack_filter_panels};
+  return {ctx, input, "conv gemm", count, pack_filter_panels};
 }
 
 Convolution admit_conv(const PrepareContext& ctx, std::string_view algorithm,

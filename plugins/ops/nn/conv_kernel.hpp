@@ -27,8 +27,7 @@ class PackedWeight {
   /// Gets the weight as a dense (filters, channels, taps).
   using Packer = void (*)(Filters, const float* weight, float* packed, sdk::Threads);
 
-  PackedWeight(sdk::PrepareContext& ctx, int input, WorkspacePlan& workspace, const char* key,
-               sdk::Dim count, Packer packer);
+  PackedWeight(sdk::PrepareContext& ctx, int input, const char* key, sdk::Dim count, Packer packer);
 
   [[nodiscard]] const float* get(sdk::KernelContext& ctx) const;
 
@@ -41,14 +40,14 @@ class PackedWeight {
   int input_;
   Packer packer_;
   const float* constant_ = nullptr;
-  int64_t offset_ = 0;
+  sdk::WorkspaceBuffer<float> fresh_;
 };
 
 /// Packs a weight for gemm: a matrix with one column per filter, whose rows go tap by tap.
 void pack_filter_panels(Filters filters, const float* weight, float* packed, sdk::Threads threads);
 
 /// An input in that form.
-PackedWeight filter_panels(sdk::PrepareContext& ctx, int input, WorkspacePlan& workspace);
+PackedWeight filter_panels(sdk::PrepareContext& ctx, int input);
 
 /// The call, if an algorithm is to take it; else the kernel declines. The runtime's option
 /// "nn.conv.skip" lists algorithms to leave out, such as "winograd,gemm".
@@ -56,19 +55,18 @@ Convolution admit_conv(const sdk::PrepareContext& ctx, std::string_view algorith
                        bool (*suits)(const Convolution&));
 
 /// The kernel of an algorithm, which has a `kName`, a static `suits(conv)`, a constructor from
-/// `(ctx, conv, workspace)` and a `run(ctx, conv, operands)`. No input that it sees is empty.
+/// `(ctx, conv)` and a `run(ctx, conv, operands)`. No input that it sees is empty.
 template <typename Algorithm>
 class ConvKernel {
  public:
   explicit ConvKernel(sdk::PrepareContext& ctx)
       : conv_(admit_conv(ctx, Algorithm::kName, &Algorithm::suits)),
-        algorithm_(ctx, conv_, workspace_),
-        x_(ctx, kConvX, workspace_),
-        bias_(ctx, kConvBias, workspace_),
-        residual_(ctx, kConvResidual, workspace_),
-        output_(ctx, workspace_),
+        algorithm_(ctx, conv_),
+        x_(ctx, kConvX),
+        bias_(ctx, kConvBias),
+        residual_(ctx, kConvResidual),
+        output_(ctx),
         clip_(ctx) {
-    ctx.request_workspace(workspace_.bytes());
     ctx.log(sdk::LogLevel::debug, sdk::to_text("conv runs ", Algorithm::kName));
   }
 
@@ -90,7 +88,6 @@ class ConvKernel {
 
  private:
   Convolution conv_;
-  WorkspacePlan workspace_;
   Algorithm algorithm_;
   StagedInput x_;
   StagedInput bias_;

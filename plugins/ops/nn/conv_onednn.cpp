@@ -115,13 +115,6 @@ onednn::Primitive make_backward(PrepareContext& ctx, const Convolution& conv,
   return {ctx, describe, weights};
 }
 
-/// Keeps the start of the workspace for a primitive.
-WorkspacePlan workspace_after(const onednn::Primitive& primitive) {
-  WorkspacePlan workspace;
-  workspace.reserve(ceil_divide(primitive.workspace_bytes(), sizeof(float)));
-  return workspace;
-}
-
 void pack_padding_terms(Filters filters, const float* weight, float* terms, Threads /*threads*/) {
   find_padding_terms(weight, filters.count, filters.channels, filters.taps, terms);
 }
@@ -132,14 +125,13 @@ class OneDnnConv {
 
   static bool suits(const Convolution& conv) { return suits_onednn(conv); }
 
-  OneDnnConv(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace)
+  OneDnnConv(PrepareContext& ctx, const Convolution& conv)
       : primitive_(make_convolution(ctx, conv)),
         has_epilogue_(ctx.has_input(kConvResidual) || is_clipped(ctx)) {
-    workspace = workspace_after(primitive_);
     const auto is_padded = [](const WindowAxis& axis) { return axis.before + axis.after > 0; };
     if (std::ranges::any_of(conv.window.axes, is_padded)) {
-      padding_terms_.emplace(ctx, kConvWeight, workspace, "conv padding",
-                             conv.filters * conv.window.tap_count, pack_padding_terms);
+      padding_terms_.emplace(ctx, kConvWeight, "conv padding", conv.filters * conv.window.tap_count,
+                             pack_padding_terms);
     }
   }
 
@@ -178,11 +170,8 @@ class OneDnnInputGradient {
       : primitive_(make_backward<dnnl::convolution_backward_data>(
             ctx, {ctx, ctx.output(0).shape(), ctx.input(1).shape(), ctx.input(0).shape()},
             grouped_weights(ctx.input(1), ctx.attr<int64_t>("groups"), 1))),
-        workspace_(workspace_after(primitive_)),
-        upstream_(ctx, 0, workspace_),
-        output_(ctx, workspace_) {
-    ctx.request_workspace(workspace_.bytes());
-  }
+        upstream_(ctx, 0),
+        output_(ctx) {}
 
   void run(KernelContext& ctx) const {
     primitive_.run(
@@ -192,7 +181,6 @@ class OneDnnInputGradient {
 
  private:
   onednn::Primitive primitive_;
-  WorkspacePlan workspace_;
   StagedInput upstream_;
   StagedOutput output_;
 };
@@ -203,11 +191,8 @@ class OneDnnWeightGradient {
       : primitive_(make_backward<dnnl::convolution_backward_weights>(
             ctx, {ctx, ctx.input(1).shape(), ctx.output(0).shape(), ctx.input(0).shape()},
             grouped_weights(ctx.output(0), ctx.attr<int64_t>("groups"), std::nullopt))),
-        workspace_(workspace_after(primitive_)),
-        upstream_(ctx, 0, workspace_),
-        x_(ctx, 1, workspace_) {
-    ctx.request_workspace(workspace_.bytes());
-  }
+        upstream_(ctx, 0),
+        x_(ctx, 1) {}
 
   void run(KernelContext& ctx) const {
     primitive_.run(ctx, {{DNNL_ARG_DIFF_DST, upstream_.get(ctx)}, {DNNL_ARG_SRC, x_.get(ctx)}});
@@ -215,7 +200,6 @@ class OneDnnWeightGradient {
 
  private:
   onednn::Primitive primitive_;
-  WorkspacePlan workspace_;
   StagedInput upstream_;
   StagedInput x_;
 };

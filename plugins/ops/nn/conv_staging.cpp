@@ -65,17 +65,9 @@ void transpose_images(const float* from, float* to, int64_t batch, int64_t rows,
 
 }  // namespace
 
-int64_t WorkspacePlan::reserve(Dim count) {
-  constexpr int64_t kAlignment = TENON_ALIGNMENT / sizeof(float);
-  const int64_t first = count_.value();
-  count_ = count_ + (ceil_divide(count, kAlignment) * kAlignment);
-  return first;
-}
-
-StagedInput::StagedInput(const PrepareContext& ctx, int input, WorkspacePlan& workspace)
-    : input_(input) {
+StagedInput::StagedInput(PrepareContext& ctx, int input) : input_(input) {
   if (ctx.has_input(input) && !OperandLayout(ctx, input).is_dense()) {
-    copy_ = workspace.reserve(ctx.input(input).count());
+    copy_ = WorkspaceBuffer<float>(ctx, ctx.input(input).count());
   }
 }
 
@@ -85,7 +77,7 @@ const float* StagedInput::get(const KernelContext& ctx) const {
   }
 
   auto* source = ctx.input(input_).data<float>();
-  float* copy = ctx.workspace<float>() + *copy_;
+  float* copy = copy_.data(ctx);
   const OperandLayout layout(ctx, input_);
   if (layout.is_planar()) {
     transpose_images(source, copy, layout.batch(), layout.channels(), layout.pixels(),
@@ -98,16 +90,16 @@ const float* StagedInput::get(const KernelContext& ctx) const {
   return copy;
 }
 
-StagedOutput::StagedOutput(const PrepareContext& ctx, WorkspacePlan& workspace) {
+StagedOutput::StagedOutput(PrepareContext& ctx) {
   const TensorView output = ctx.output(0);
   if (!ctx.attr<bool>("channels_last") && output.size(1) > 1 &&
       output.count(2, output.rank()) > 1) {
-    copy_ = workspace.reserve(output.count());
+    copy_ = WorkspaceBuffer<float>(ctx, output.count());
   }
 }
 
 float* StagedOutput::get(const KernelContext& ctx) const {
-  return copy_ ? ctx.workspace<float>() + *copy_ : ctx.output(0).data<float>();
+  return copy_ ? copy_.data(ctx) : ctx.output(0).data<float>();
 }
 
 void StagedOutput::finish(const KernelContext& ctx) const {

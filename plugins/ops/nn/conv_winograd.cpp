@@ -52,16 +52,35 @@ void pack_transformed(Filters filters, const float* weight, float* packed, Threa
   }
 }
 
+/// Points in the workspace, once for each worker.
+class PointBuffer {
+ public:
+  PointBuffer() = default;
+
+  /// An odd number of cache lines keeps the points out of each other's cache sets.
+  PointBuffer(PrepareContext& ctx, int64_t row_length, int workers)
+      : stride_((ceil_divide(row_length, kCacheLine).value() | 1) * kCacheLine),
+        rows_(ctx, Dim(stride_) * kPoints, workers) {}
+
+  [[nodiscard]] Points of(const KernelContext& ctx, int worker) const {
+    return {.data = rows_.data(ctx, worker), .stride = stride_};
+  }
+
+ private:
+  int64_t stride_ = 0;
+  WorkspaceBuffer<float> rows_;
+};
+
 /// Convolves tiles through the transforms.
 class TileProducts {
  public:
-  TileProducts(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace)
+  TileProducts(PrepareContext& ctx, const Convolution& conv)
       : tiling_(conv),
         width_(gemm::panel_width()),
         stores_filters_(conv.channels * conv.filters <= kMostStoredFilters),
         zeros_(conv.channels) {
     if (stores_filters_) {
-      stored_.emplace(ctx, kConvWeight, workspace, "conv winograd",
+      stored_.emplace(ctx, kConvWeight, "conv winograd",
                       gemm::packed_count(conv.channels, conv.filters) * kPoints, pack_transformed);
     }
 
@@ -72,17 +91,17 @@ class TileProducts {
                          splits_tiles_ ? threads : 1);
 
     const int64_t block_tiles = ceil_divide(tiling_.count, blocks_).value();
-    patches_ = reserve(workspace, block_tiles * conv.channels, splits_tiles_ ? threads : 1);
-    products_ = reserve(workspace, block_tiles * width_, threads);
-    filters_ = reserve(workspace, kChannelBlock * width_, stores_filters_ ? 0 : threads);
+    patches_ = PointBuffer(ctx, block_tiles * conv.channels, splits_tiles_ ? threads : 1);
+    products_ = PointBuffer(ctx, block_tiles * width_, threads);
+    filters_ = PointBuffer(ctx, kChannelBlock * width_, stores_filters_ ? 0 : threads);
   }
 
   void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands,
            const float* panels, std::span<const int64_t> tiles) const {
-    const Job job{.conv = conv,
+    const Job job{.ctx = ctx,
+                  .conv = conv,
                   .operands = operands,
-                  .weight = stored_ ? stored_->get(ctx) : panels,
-                  .workspace = ctx.workspace<float>()};
+                  .weight = stored_ ? stored_->get(ctx) : panels};
 
     // Threads take whole blocks of tiles, or else share each block's patches and then its panels.
     const Threads outer = splits_tiles_ ? ctx.threads() : Threads();
@@ -93,7 +112,7 @@ class TileProducts {
         const int64_t first = index * std::ssize(tiles) / blocks;
         const int64_t last = (index + 1) * std::ssize(tiles) / blocks;
         const Block block{.tiles = tiles.subspan(first, last - first),
-                          .patches = patches_.of(job, worker)};
+                          .patches = patches_.of(job.ctx, worker)};
         convolve_block(job, block, inner, worker);
       }
     });
@@ -101,32 +120,16 @@ class TileProducts {
 
  private:
   struct Job {
+    const KernelContext& ctx;
     const Convolution& conv;
     const ConvOperands& operands;
     const float* weight;
-    float* workspace;
   };
 
   struct Block {
     std::span<const int64_t> tiles;
     Points patches;
   };
-
-  /// Points in the workspace, once for each worker.
-  struct Buffer {
-    [[nodiscard]] Points of(const Job& job, int worker) const {
-      return {.data = job.workspace + offset + (worker * kPoints * stride), .stride = stride};
-    }
-
-    int64_t offset = 0;
-    int64_t stride = 0;
-  };
-
-  /// An odd number of cache lines keeps the points out of each other's cache sets.
-  static Buffer reserve(WorkspacePlan& workspace, int64_t row_length, int workers) {
-    const int64_t stride = (ceil_divide(row_length, kCacheLine).value() | 1) * kCacheLine;
-    return {.offset = workspace.reserve(Dim(stride) * kPoints * workers), .stride = stride};
-  }
 
   void convolve_block(const Job& job, const Block& block, Threads threads, int owner) const {
     const int64_t channels = job.conv.channels;
@@ -148,7 +151,7 @@ class TileProducts {
         } else {
           multiply_fresh_filters(job, block, panel, worker);
         }
-        finish_tiles(job, block, panel, products_.of(job, worker));
+        finish_tiles(job, block, panel, products_.of(job.ctx, worker));
       }
     });
   }
@@ -191,7 +194,7 @@ class TileProducts {
     const int64_t point_length = job.conv.channels * width_;
     const float* filters = job.weight + (panel * kPoints * point_length);
     for (int64_t point = 0; point < kPoints; ++point, filters += point_length) {
-      multiply_point(job, block, products_.of(job, worker),
+      multiply_point(job, block, products_.of(job.ctx, worker),
                      {.point = point,
                       .first_channel = 0,
                       .channels = job.conv.channels,
@@ -206,7 +209,7 @@ class TileProducts {
     const int64_t tap_length = channels * width_;
     const int64_t panel_length = kKernel * tap_length;
     const float* panel_taps = job.weight + (panel * panel_length);
-    const Points fresh = filters_.of(job, worker);
+    const Points fresh = filters_.of(job.ctx, worker);
 
     for (int64_t first = 0; first < channels; first += kChannelBlock) {
       const int64_t count = std::min(kChannelBlock, channels - first);
@@ -219,7 +222,7 @@ class TileProducts {
       for (int64_t point = 0; point < kPoints; ++point) {
         const float* next_tap = next_taps + (point / kPointsPerTap * tap_length);
         const int64_t reach = ((point % kPointsPerTap) + 1) * length / kPointsPerTap;
-        multiply_point(job, block, products_.of(job, worker),
+        multiply_point(job, block, products_.of(job.ctx, worker),
                        {.point = point,
                         .first_channel = first,
                         .channels = count,
@@ -263,9 +266,9 @@ class TileProducts {
 
   bool splits_tiles_ = false;
   int64_t blocks_ = 0;
-  Buffer patches_;
-  Buffer products_;
-  Buffer filters_;
+  PointBuffer patches_;
+  PointBuffer products_;
+  PointBuffer filters_;
 };
 
 class WinogradConv {
@@ -289,12 +292,11 @@ class WinogradConv {
            conv.batch * conv.window.output_pixels >= tiles * kTile * kTile / 2;
   }
 
-  WinogradConv(PrepareContext& ctx, const Convolution& conv, WorkspacePlan& workspace)
-      : panels_(filter_panels(ctx, kConvWeight, workspace)),
-        guard_(ctx, conv, panels_.constant(), workspace),
-        tiles_(ctx, conv, workspace),
-        run_length_(kFewestPatches * conv.window.tap_count * conv.channels),
-        windows_(workspace.reserve(Dim(run_length_) * ctx.threads().count())) {}
+  WinogradConv(PrepareContext& ctx, const Convolution& conv)
+      : panels_(filter_panels(ctx, kConvWeight)),
+        guard_(ctx, conv, panels_.constant()),
+        tiles_(ctx, conv),
+        windows_(ctx, Dim(kFewestPatches) * kKernel * conv.channels, ctx.threads().count()) {}
 
   void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
     const float* panels = panels_.get(ctx);
@@ -309,7 +311,7 @@ class WinogradConv {
     const Threads outer = splits_runs ? ctx.threads() : Threads();
     const Threads inner = splits_runs ? Threads() : ctx.threads();
     outer.parallel_for(std::ssize(runs), 1, [&](int64_t begin, int64_t end, int worker) {
-      float* windows = ctx.workspace<float>() + windows_ + (worker * run_length_);
+      float* windows = windows_.data(ctx, worker);
       for (int64_t index = begin; index < end; ++index) {
         convolve_pixels(conv, operands, panels, runs[index], windows, inner);
       }
@@ -320,8 +322,7 @@ class WinogradConv {
   PackedWeight panels_;
   Guard guard_;
   TileProducts tiles_;
-  int64_t run_length_;
-  int64_t windows_;
+  WorkspaceBuffer<float> windows_;
 };
 
 }  // namespace

@@ -154,12 +154,10 @@ void add_direct_runs(const Tiling& tiling, std::span<const Tile> tiles,
 
 }  // namespace
 
-Guard::Guard(PrepareContext& ctx, const Convolution& conv, const float* constant_panels,
-             WorkspacePlan& workspace)
-    : masses_(workspace.reserve(Dim(conv.batch) * conv.window.input_pixels *
-                                (sizeof(Mass) / sizeof(float)))) {
+Guard::Guard(PrepareContext& ctx, const Convolution& conv, const float* constant_panels)
+    : masses_(ctx, Dim(conv.batch) * conv.window.input_pixels) {
   if (constant_panels == nullptr) {
-    survey_ = workspace.reserve(2 * conv.channels);
+    survey_ = WorkspaceBuffer<float>(ctx, 2 * conv.channels);
     return;
   }
 
@@ -178,14 +176,14 @@ Division Guard::divide(KernelContext& ctx, const Convolution& conv, const float*
                        const float* panels) const {
   const float* rows = constant_survey_;
   if (rows == nullptr) {
-    float* fresh = ctx.workspace<float>() + survey_;
+    float* fresh = survey_.data(ctx);
     survey_filters(conv, panels, fresh, ctx.threads());
     rows = fresh;
   }
 
   const int64_t channels = conv.channels;
   const ChannelWeights weights{.most = rows, .least = rows + channels, .channels = channels};
-  auto* masses = reinterpret_cast<Mass*>(ctx.workspace<float>() + masses_);
+  Mass* masses = masses_.data(ctx);
   ctx.threads().parallel_for(
       conv.batch * conv.window.input_pixels, grain_for(channels), [&](int64_t begin, int64_t end) {
         weigh_pixels(x + (begin * channels), end - begin, weights, masses + begin);

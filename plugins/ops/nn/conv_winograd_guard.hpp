@@ -23,15 +23,14 @@ struct Division {
 class Guard {
  public:
   /// Declines the call if constant filters leave no such tile.
-  Guard(sdk::PrepareContext& ctx, const Convolution& conv, const float* constant_panels,
-        WorkspacePlan& workspace);
+  Guard(sdk::PrepareContext& ctx, const Convolution& conv, const float* constant_panels);
 
   [[nodiscard]] Division divide(sdk::KernelContext& ctx, const Convolution& conv, const float* x,
                                 const float* panels) const;
 
  private:
-  int64_t masses_;
-  int64_t survey_ = 0;
+  sdk::WorkspaceBuffer<Mass> masses_;
+  sdk::WorkspaceBuffer<float> survey_;
   const float* constant_survey_ = nullptr;
 };
 

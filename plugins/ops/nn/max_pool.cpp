@@ -112,10 +112,9 @@ class MaxPoolGradient {
  public:
   explicit MaxPoolGradient(PrepareContext& ctx)
       : pool_(ctx, ctx.input(1).shape(), ctx.input(0).shape()),
-        row_length_(pool_.output_place(1, 0)) {
-    // Each thread has a row of places, and then one of maxima.
-    ctx.request_workspace((Dim(row_length_) * 2 * sizeof(int64_t) * ctx.threads().count()).value());
-  }
+        row_length_(pool_.output_place(1, 0)),
+        places_(ctx, row_length_, ctx.threads().count()),
+        maxima_(ctx, row_length_, ctx.threads().count()) {}
 
   void run(KernelContext& ctx) const {
     const T* upstream = ctx.input(0).data<T>();
@@ -123,8 +122,8 @@ class MaxPoolGradient {
     T* gradient = ctx.output(0).data<T>();
 
     pool_.spread(ctx.threads(), gradient, [&](int64_t row, int worker) {
-      int64_t* places = ctx.workspace<int64_t>() + (worker * 2 * row_length_);
-      locate_maxima(pool_, x, row, reinterpret_cast<T*>(places + row_length_), places);
+      int64_t* places = places_.data(ctx, worker);
+      locate_maxima(pool_, x, row, maxima_.data(ctx, worker), places);
       for (int64_t index = 0; index < row_length_; ++index) {
         if (places[index] != kNowhere) {
           gradient[places[index]] += upstream[(row * row_length_) + index];
@@ -136,6 +135,8 @@ class MaxPoolGradient {
  private:
   Pooling pool_;
   int64_t row_length_;
+  WorkspaceBuffer<int64_t> places_;
+  WorkspaceBuffer<T> maxima_;
 };
 
 void max_pool_dtype(DTypeContext& ctx) {

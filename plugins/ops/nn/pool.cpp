@@ -41,9 +41,9 @@ Pooling::Pooling(const Attributes& call, Ints x, Ints y)
       lanes(call.attr<bool>("channels_last") ? x.back() : 1),
       images(product(x.first(first_spatial_axis(call)))) {}
 
-void Pooling::prepare_fold(PrepareContext& ctx) const {
+void Pooling::prepare_fold(PrepareContext& ctx) {
   const Dim line_bytes = Dim(line_length()) * element_bytes(ctx.input_dtype(0));
-  ctx.request_workspace((line_bytes * ctx.threads().count()).value());
+  lines = WorkspaceBuffer<>(ctx, line_bytes, ctx.threads().count());
 }
 
 }  // namespace tenon::nn

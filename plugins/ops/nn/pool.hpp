@@ -27,8 +27,8 @@ struct Pooling {
     return ((row * window.width().output) + column) * lanes;
   }
 
-  /// Requests the workspace of `fold`.
-  void prepare_fold(sdk::PrepareContext& ctx) const;
+  /// Sets aside the workspace of `fold`.
+  void prepare_fold(sdk::PrepareContext& ctx);
 
   /// Folds the windows of input 0 from `initial` with `absorb(results, items, count)`, and calls
   /// `finish(row, results)` on each row of output 0. The input rows that it covers are folded into
@@ -41,7 +41,7 @@ struct Pooling {
 
     const auto fold_rows = [&](int64_t begin, int64_t end, int worker) {
       const WindowAxis width = window.width();
-      T* line = ctx.workspace<T>() + (worker * length);
+      T* line = reinterpret_cast<T*>(lines.data(ctx, worker));
       for (int64_t row = begin; row < end; ++row) {
         std::fill_n(line, length, initial);
         window.for_each_row(row, [&](int64_t input_row, int64_t) {
@@ -83,6 +83,8 @@ struct Pooling {
   /// The elements of a pixel. With channels first there is one, and each channel is an image.
   int64_t lanes;
   int64_t images;
+
+  sdk::WorkspaceBuffer<> lines = {};
 };
 
 }  // namespace tenon::nn

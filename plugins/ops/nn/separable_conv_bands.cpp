@@ -57,8 +57,8 @@ class BandKernel {
         rows_(ctx.output(0).count(0, 2)),
         splits_rows_(rows_ >= kFewestRowsPerThread * ctx.threads().count()),
         walkers_(splits_rows_ ? ctx.threads().count() : 1),
-        depthwise_(depthwise_taps(ctx, kDepthwise, workspace_)),
-        pointwise_(filter_panels(ctx, kPointwise, workspace_)),
+        depthwise_(depthwise_taps(ctx, kDepthwise)),
+        pointwise_(filter_panels(ctx, kPointwise)),
         expand_(ctx, kExpand),
         filter_(ctx, kFilter),
         project_(ctx, kProject) {
@@ -67,18 +67,15 @@ class BandKernel {
     const int64_t wanted =
         splits_rows_ ? ceil_divide(kBandPixels, width.output).value() : height.output;
     band_rows_ = std::min({wanted, height.output, rows_ / walkers_});
-    band_count_ = padded(Dim(band_rows_) * width.output * hidden_);
-    bands_ = workspace_.reserve(Dim(band_count_) * walkers_);
+    bands_ = WorkspaceBuffer<float>(ctx, Dim(band_rows_) * width.output * hidden_, walkers_);
 
     if (ctx.has_input(kExpansion)) {
-      expansion_.emplace(filter_panels(ctx, kExpansion, workspace_));
+      expansion_.emplace(filter_panels(ctx, kExpansion));
       ring_rows_ = std::min(height.input, ((band_rows_ - 1) * height.stride) + height.span());
-      ring_count_ = padded(Dim(ring_rows_) * width.input * hidden_);
-      rings_ = workspace_.reserve(Dim(ring_count_) * walkers_);
+      rings_ = WorkspaceBuffer<float>(ctx, Dim(ring_rows_) * width.input * hidden_, walkers_);
     }
 
-    progress_ = workspace_.reserve(Dim(walkers_) * (sizeof(Progress) / sizeof(float)));
-    ctx.request_workspace(workspace_.bytes());
+    progress_ = WorkspaceBuffer<Progress>(ctx, walkers_);
   }
 
   void run(KernelContext& ctx) const {
@@ -87,7 +84,7 @@ class BandKernel {
                   .depthwise = depthwise_.get(ctx),
                   .pointwise = pointwise_.get(ctx),
                   .helpers = splits_rows_ ? Threads() : ctx.threads()};
-    auto* progress = reinterpret_cast<Progress*>(ctx.workspace<float>() + progress_);
+    Progress* progress = progress_.data(ctx);
     std::uninitialized_value_construct_n(progress, walkers_);
 
     const Threads walkers = splits_rows_ ? ctx.threads() : Threads();
@@ -113,15 +110,9 @@ class BandKernel {
     int64_t expanded_row = 0;
   };
 
-  /// Whole cache lines, so that threads share none.
-  static int64_t padded(Dim count) {
-    constexpr int64_t kLine = TENON_ALIGNMENT / sizeof(float);
-    return (ceil_divide(count, kLine) * kLine).value();
-  }
-
   void walk(const Job& job, int64_t begin, int64_t end, int walker, Progress& progress) const {
-    float* ring = job.ctx.workspace<float>() + rings_ + (walker * ring_count_);
-    float* band = job.ctx.workspace<float>() + bands_ + (walker * band_count_);
+    float* ring = rings_.data(job.ctx, walker);
+    float* band = bands_.data(job.ctx, walker);
     int64_t expanded_row = begin == progress.output_row ? progress.expanded_row : 0;
 
     for (int64_t row = begin; row < end;) {
@@ -218,7 +209,6 @@ class BandKernel {
   bool splits_rows_;
   int walkers_;
 
-  WorkspacePlan workspace_;
   std::optional<PackedWeight> expansion_;
   PackedWeight depthwise_;
   PackedWeight pointwise_;
@@ -229,13 +219,10 @@ class BandKernel {
   // Each walker has a ring of expanded rows and a band of filtered ones, of so many floats.
   int64_t ring_rows_ = 0;
   int64_t band_rows_ = 0;
-  int64_t ring_count_ = 0;
-  int64_t band_count_ = 0;
 
-  // Places in the workspace.
-  int64_t rings_ = 0;
-  int64_t bands_ = 0;
-  int64_t progress_ = 0;
+  WorkspaceBuffer<float> rings_;
+  WorkspaceBuffer<float> bands_;
+  WorkspaceBuffer<Progress> progress_;
 };
 
 }  // namespace

@@ -98,11 +98,10 @@ ReductionPlan::ReductionPlan(PrepareContext& ctx) {
   }
 
   // Passes take turns at two buffers, and the last writes the output.
-  int64_t partial_count = 0;
   for (int64_t index = 0; index < std::min<int64_t>(passes_.size() - 1, 2); ++index) {
-    partial_count += passes_[index].result_count();
+    partials_[index] =
+        WorkspaceBuffer<>(ctx, passes_[index].result_count() * element_bytes(x.dtype()));
   }
-  ctx.request_workspace(partial_count * element_bytes(x.dtype()));
 }
 
 void ReductionPlan::run_passes(const KernelContext& ctx, Reducer reducer) const {
@@ -113,11 +112,10 @@ void ReductionPlan::run_passes(const KernelContext& ctx, Reducer reducer) const 
   }
 
   PassBuffers buffers{.from = x.data(), .to = nullptr, .element_bytes = element_bytes(x.dtype())};
-  const int64_t second_buffer = passes_[0].result_count() * buffers.element_bytes;
   for (int64_t index = 0; index < passes_.size(); ++index) {
     const Pass& pass = passes_[index];
     const bool is_last = index + 1 == passes_.size();
-    buffers.to = is_last ? ctx.output(0).data() : ctx.workspace() + (index % 2 * second_buffer);
+    buffers.to = is_last ? ctx.output(0).data() : partials_[index % 2].data(ctx);
 
     (pass.inner == 1 ? run_row_pass : run_column_pass)(pass, reducer, buffers, ctx.threads());
     buffers.from = buffers.to;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <tenon/plugin.hpp>
 
@@ -48,6 +49,7 @@ class ReductionPlan {
 
   int64_t length_ = 1;
   AxisVector<Pass> passes_;
+  std::array<WorkspaceBuffer<>, 2> partials_;
 };
 
 }  // namespace tenon::reduce

@@ -66,9 +66,8 @@ class FftKernel {
                              ctx.input(0).rank())),
         length_(ctx.has_input(kLength) ? ctx.integers(kLength)[0]
                                        : sides_.natural_length(ctx.input(0).size(axis_)).value()),
-        plan_(length_) {
-    ctx.request_workspace(ctx.threads().count() * plan_.buffer_size() * sizeof(Complex));
-  }
+        plan_(length_),
+        buffers_(ctx, plan_.buffer_size(), ctx.threads().count()) {}
 
   void run(KernelContext& ctx) const {
     const TensorView x = ctx.input(0);
@@ -80,7 +79,7 @@ class FftKernel {
     };
 
     const auto transform = [&](int64_t begin, int64_t end, int worker) {
-      const std::span buffer(ctx.workspace<Complex>() + (worker * size), size);
+      const std::span buffer(buffers_.data(ctx, worker), size);
       for (int64_t signal = begin; signal < end; ++signal) {
         visit_dtype<kKernelDTypes>(x.dtype(), [&]<typename T>() {
           load(x.data<T>() + start_of(x, signal), x.size(axis_), x.size(-1), inner, buffer);
@@ -146,6 +145,7 @@ class FftKernel {
   int64_t axis_;
   int64_t length_;
   FourierPlan plan_;
+  WorkspaceBuffer<Complex> buffers_;
 };
 
 /// The transform is linear, and its adjoint is the opposite one, scaled.

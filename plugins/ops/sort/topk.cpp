@@ -117,15 +117,14 @@ class TopKKernel {
 
     capacity_ = std::min(length_, (2 * k_) + kSpareEntries);
     const int64_t buffers = lane_count_ == 1 ? 1 : ctx.threads().count();
-    ctx.request_workspace(buffers * capacity_ * static_cast<int64_t>(sizeof(Entry)));
+    entries_ = WorkspaceBuffer<Entry>(ctx, capacity_, buffers);
   }
 
   void run(KernelContext& ctx) const {
     visit_dtype<kUnsigned>(storage_dtype(ctx.input_dtype(0)), [&]<typename Bits>() {
       ctx.threads().parallel_for(lane_count_, grain_for(length_ + (kSortCost * k_)),
                                  [&](int64_t begin, int64_t end, int worker) {
-                                   const std::span buffer(
-                                       ctx.workspace<Entry>() + (worker * capacity_), capacity_);
+                                   const std::span buffer(entries_.data(ctx, worker), capacity_);
                                    for (int64_t lane = begin; lane < end; ++lane) {
                                      run_lane<Bits>(ctx, lane, buffer);
                                    }
@@ -175,6 +174,7 @@ class TopKKernel {
   int64_t lane_count_;
   int64_t k_;
   int64_t capacity_;
+  WorkspaceBuffer<Entry> entries_;
 };
 
 }  // namespace

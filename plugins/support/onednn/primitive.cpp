@@ -104,8 +104,9 @@ Primitive::Primitive(PrepareContext& ctx, const Describe& describe, const Weight
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
     descriptor_ = describe(engine(), attributes);
     primitive_ = dnnl::primitive(descriptor_);
-    scratchpad_bytes_ = aligned_bytes(descriptor_.scratchpad_desc());
-    workspace_bytes_ = scratchpad_bytes_;
+    if (const int64_t bytes = aligned_bytes(descriptor_.scratchpad_desc()); bytes > 0) {
+      scratchpad_ = WorkspaceBuffer<>(ctx, bytes);
+    }
     prepare_weights(ctx);
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments) {
@@ -115,7 +116,6 @@ Primitive::Primitive(PrepareContext& ctx, const Describe& describe, const Weight
     translate(error);
   }
 
-  ctx.request_workspace(workspace_bytes_);
   ctx.log(LogLevel::debug, to_text("oneDNN runs ", descriptor_.impl_info_str()));
 }
 
@@ -136,7 +136,7 @@ void Primitive::prepare_weights(PrepareContext& ctx) {
     return;
   }
 
-  workspace_bytes_ += aligned_bytes(packed_layout_);
+  packed_fresh_ = WorkspaceBuffer<>(ctx, aligned_bytes(packed_layout_));
   if (weights_.input) {
     make_reorder(dense_layout_, packed_layout_);
   } else {
@@ -171,9 +171,9 @@ void Primitive::run(KernelContext& ctx, std::initializer_list<Binding> bindings)
     for (const Binding& binding : bindings) {
       bind(binding.argument, binding.data);
     }
-    bind(DNNL_ARG_SCRATCHPAD, scratchpad_bytes_ > 0 ? ctx.workspace() : nullptr);
+    bind(DNNL_ARG_SCRATCHPAD, scratchpad_.data(ctx));
 
-    std::byte* packed = ctx.workspace() + scratchpad_bytes_;
+    std::byte* packed = packed_fresh_.data(ctx);
     if (weights_.input && packed_constant_ == nullptr) {
       pack(ctx.input(*weights_.input), packed, ctx.threads());
     }

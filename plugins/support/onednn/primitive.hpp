@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <optional>
-#include <tenon/sdk/kernel.hpp>
+#include <tenon/sdk/workspace.hpp>
 
 namespace tenon::onednn {
 
@@ -38,12 +38,9 @@ class Primitive {
       std::function<dnnl::primitive_desc(const dnnl::engine&, const dnnl::primitive_attr&)>;
 
   /// Declines the call if oneDNN has no implementation, and else logs "oneDNN runs <name>" at debug
-  /// level and requests the kernel's workspace. `weights` are brought into the primitive's layout:
-  /// once if they are constant, and else in each run.
+  /// level and sets its part of the workspace aside. `weights` are brought into the primitive's
+  /// layout: once if they are constant, and else in each run.
   Primitive(sdk::PrepareContext& ctx, const Describe& describe, const Weights& weights);
-
-  /// The start of the workspace that it uses. A kernel that needs more requests the sum.
-  [[nodiscard]] int64_t workspace_bytes() const { return workspace_bytes_; }
 
   /// Runs it. The scratchpad and the constructor's `weights` need no binding.
   void run(sdk::KernelContext& ctx, std::initializer_list<Binding> bindings) const;
@@ -54,13 +51,13 @@ class Primitive {
 
   dnnl::primitive_desc descriptor_;
   dnnl::primitive primitive_;
-  int64_t scratchpad_bytes_ = 0;
-  int64_t workspace_bytes_ = 0;
+  sdk::WorkspaceBuffer<> scratchpad_;
 
   Weights weights_;
   dnnl::memory::desc dense_layout_;
   dnnl::memory::desc packed_layout_;
   const void* packed_constant_ = nullptr;
+  sdk::WorkspaceBuffer<> packed_fresh_;
 
   /// Packs the weights, or unpacks their gradient.
   dnnl::reorder reorder_;

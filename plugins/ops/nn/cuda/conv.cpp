@@ -140,11 +140,12 @@ class ConvKernel {
         copy_tensor(cuda::Gpu(ctx), weight, reordered_weight(to));
       });
     } else if (reorders) {
-      staged_bytes_ = weight_bytes;
+      staged_ = WorkspaceBuffer<>(ctx, weight_bytes);
     }
 
-    const int64_t bytes = staged_bytes_ + (method_ ? method_->workspace_bytes : 0);
-    ctx.request_workspace(bytes == 0 ? 0 : bytes + cuda::kWorkspaceAlignment);
+    if (method_ && method_->workspace_bytes > 0) {
+      scratch_ = WorkspaceBuffer<>(ctx, method_->workspace_bytes + cuda::kWorkspaceAlignment);
+    }
   }
 
   void run(KernelContext& ctx) const {
@@ -155,10 +156,10 @@ class ConvKernel {
         .bias = task_.epilogue.bias ? ctx.input(kBias).data() : nullptr,
         .residual = task_.epilogue.residual ? ctx.input(kResidual).data() : nullptr,
         .output = ctx.output(0).data(),
-        .workspace = cuda::aligned_workspace(ctx.workspace() + staged_bytes_)};
+        .workspace = cuda::aligned_workspace(scratch_.data(ctx))};
 
-    const TensorView staged = reordered_weight(ctx.workspace());
-    if (staged_bytes_ == 0) {
+    const TensorView staged = reordered_weight(staged_.data(ctx));
+    if (!staged_) {
       enqueue(gpu, operands);
     } else if (task_.result == Result::weight_gradient) {
       operands.output = staged.data();
@@ -189,7 +190,8 @@ class ConvKernel {
   Extents weight_shape_;
   Extents weight_strides_;
   const void* packed_ = nullptr;
-  int64_t staged_bytes_ = 0;
+  WorkspaceBuffer<> staged_;
+  WorkspaceBuffer<> scratch_;
 };
 
 template <Result kResult>

@@ -56,7 +56,8 @@ class CumsumKernel {
       : chunks_(chunks_of(ctx.input(0),
                           normalize_axis(ctx.attr<int64_t>("axis"), ctx.input(0).rank()))) {
     if (chunks_.per_lane > 1) {
-      ctx.request_workspace(2 * chunks_.count() * kTotalBytes);
+      sums_ = WorkspaceBuffer<>(ctx, chunks_.count() * kTotalBytes);
+      totals_ = WorkspaceBuffer<>(ctx, chunks_.count() * kTotalBytes);
     }
   }
 
@@ -64,10 +65,9 @@ class CumsumKernel {
     const TensorView x = ctx.input(0);
     const cuda::Gpu gpu(ctx);
 
-    std::byte* chunk_totals = nullptr;
+    std::byte* chunk_totals = totals_.data(ctx);
     if (chunks_.per_lane > 1) {
-      std::byte* sums = ctx.workspace();
-      chunk_totals = sums + (chunks_.count() * kTotalBytes);
+      std::byte* sums = sums_.data(ctx);
       const Chunks of_sums{.outer = chunks_.outer,
                            .length = chunks_.per_lane,
                            .inner = chunks_.inner,
@@ -92,6 +92,8 @@ class CumsumKernel {
   }
 
   Chunks chunks_;
+  WorkspaceBuffer<> sums_;
+  WorkspaceBuffer<> totals_;
 };
 
 }  // namespace

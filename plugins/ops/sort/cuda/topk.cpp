@@ -41,15 +41,18 @@ class TopKKernel {
 
     const bool is_narrow = element_bytes(x.dtype()) <= 4 && length < UINT32_MAX;
     word_ = is_narrow ? DType::uint32 : DType::uint64;
-    buffer_bytes_ = lanes_.count * lanes_.capacity * 2 * element_bytes(word_);
-    ctx.request_workspace((length > first_span_ ? 2 : 1) * buffer_bytes_);
+    const Dim bytes = Dim(lanes_.count) * lanes_.capacity * 2 * element_bytes(word_);
+    runs_ = WorkspaceBuffer<>(ctx, bytes);
+    if (length > first_span_) {
+      spare_ = WorkspaceBuffer<>(ctx, bytes);
+    }
   }
 
   void run(KernelContext& ctx) const {
     const TensorView x = ctx.input(0);
     const cuda::Gpu gpu(ctx);
-    std::byte* runs = ctx.workspace();
-    std::byte* spare = runs + buffer_bytes_;
+    std::byte* runs = runs_.data(ctx);
+    std::byte* spare = spare_.data(ctx);
 
     const int64_t slots = lanes_.count * ceil_divide(lanes_.length, first_span_) * first_span_;
     gpu.launch(gpu.kernel(cuda::sources::topk, "sort_tiles", x.dtype(), word_, kTile),
@@ -76,7 +79,8 @@ class TopKKernel {
   Lanes lanes_;
   int64_t first_span_;
   DType word_;
-  int64_t buffer_bytes_;
+  WorkspaceBuffer<> runs_;
+  WorkspaceBuffer<> spare_;
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -39,7 +40,11 @@ class RadixTopKKernel {
 
     Pairs pairs = sized_pairs();
     scratch_bytes_ = cuda::cub_scratch_bytes(ctx, sorting(pairs));
-    ctx.request_workspace(pair_bytes() + static_cast<int64_t>(scratch_bytes_));
+    for (size_t side = 0; side < orders_.size(); ++side) {
+      orders_[side] = WorkspaceBuffer<uint32_t>(ctx, length_);
+      keys_[side] = WorkspaceBuffer<>(ctx, length_ * element_bytes(key_));
+    }
+    scratch_ = WorkspaceBuffer<>(ctx, static_cast<int64_t>(scratch_bytes_));
   }
 
   void run(KernelContext& ctx) const {
@@ -55,15 +60,6 @@ class RadixTopKKernel {
   /// A shorter lane would not fill a GPU, and the merge sort drops early what `k` leaves out.
   static constexpr int64_t kLeastKept = int64_t{1} << 19;
 
-  /// The entries of each buffer: so many that the next one is aligned as the workspace is.
-  [[nodiscard]] int64_t capacity() const {
-    return cuda::ceil_divide(length_, TENON_ALIGNMENT) * TENON_ALIGNMENT;
-  }
-
-  [[nodiscard]] int64_t pair_bytes() const {
-    return 2 * capacity() * (element_bytes(DType::uint32) + element_bytes(key_));
-  }
-
   [[nodiscard]] Pairs sized_pairs() const {
     return {.count = static_cast<int32_t>(length_),
             .key_bits = static_cast<int>(8 * element_bytes(bits_))};
@@ -71,10 +67,10 @@ class RadixTopKKernel {
 
   [[nodiscard]] Pairs pairs_in_workspace(const KernelContext& ctx) const {
     Pairs pairs = sized_pairs();
-    pairs.order = ctx.workspace<uint32_t>();
-    pairs.spare_order = pairs.order + capacity();
-    pairs.keys = pairs.spare_order + capacity();
-    pairs.spare_keys = static_cast<std::byte*>(pairs.keys) + (capacity() * element_bytes(key_));
+    pairs.order = orders_[0].data(ctx);
+    pairs.spare_order = orders_[1].data(ctx);
+    pairs.keys = keys_[0].data(ctx);
+    pairs.spare_keys = keys_[1].data(ctx);
     return pairs;
   }
 
@@ -90,7 +86,7 @@ class RadixTopKKernel {
     Pairs pairs = pairs_in_workspace(ctx);
     gpu.launch(gpu.kernel(source.c_str(), "make_pairs", bits_, key_), cuda::grid_for(length_), lane,
                inner_, length_, mapping_, pairs.keys, pairs.order);
-    cuda::enqueue_cub(gpu, ctx.workspace() + pair_bytes(), scratch_bytes_, sorting(pairs));
+    cuda::enqueue_cub(gpu, scratch_.data(ctx), scratch_bytes_, sorting(pairs));
     gpu.launch(gpu.kernel(source.c_str(), "write_first", bits_), cuda::grid_for(k_), lane, inner_,
                k_, pairs.order, address(ctx.output(0), to), address(ctx.output(1), to));
   }
@@ -103,6 +99,9 @@ class RadixTopKKernel {
   int64_t inner_;
   int64_t k_;
   size_t scratch_bytes_;
+  std::array<WorkspaceBuffer<uint32_t>, 2> orders_;
+  std::array<WorkspaceBuffer<>, 2> keys_;
+  WorkspaceBuffer<> scratch_;
 };
 
 }  // namespace
