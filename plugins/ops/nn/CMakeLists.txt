@@ -3,12 +3,11 @@ project(tenon_nn LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 add_subdirectory(../../support/gemm support_gemm)
-add_subdirectory(../../support/onednn support_onednn)
+add_subdirectory(../../support/numerics support_numerics)
 add_subdirectory(../../support/simd support_simd)
 
 tenon_add_plugin(tenon_nn)
 target_include_directories(tenon_nn PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tenon_nn PRIVATE Tenon::gemm Tenon::onednn Tenon::simd)
+target_link_libraries(tenon_nn PRIVATE Tenon::gemm Tenon::numerics Tenon::simd)
 
-add_subdirectory(../../support/numerics support_numerics)
-target_link_libraries(tenon_nn PRIVATE Tenon::numerics)
+add_subdirectory(onednn)

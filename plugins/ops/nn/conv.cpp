@@ -96,18 +96,6 @@ void conv_loop(KernelContext& ctx) {
 
 }  // namespace
 
-Convolution::Convolution(const Attributes& call, Ints x, Ints weight, Ints y)
-    : window(call, x, y, weight.subspan(2)),
-      batch(x[0]),
-      channels(x[channel_axis(call, std::ssize(x))]),
-      filters(weight[0]),
-      groups(call.attr<int64_t>("groups")),
-      channels_last(call.attr<bool>("channels_last")) {}
-
-bool is_clipped(const Attributes& conv) {
-  return conv.attr<double>("low") != -kUnbounded || conv.attr<double>("high") != kUnbounded;
-}
-
 OperatorBuilder& add_conv_attributes(OperatorBuilder& op) {
   return add_window_attributes(op, /*may_crop=*/true).attr("groups", 1).range(1);
 }

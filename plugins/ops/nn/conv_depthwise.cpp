@@ -14,6 +14,10 @@ using namespace sdk;
 
 namespace {
 
+int64_t place_by_tap(Filters filters, int64_t filter, int64_t /*channel*/, int64_t tap) {
+  return (tap * filters.count) + filter;
+}
+
 /// After the taps comes one more number, which is 1 if any of them is not finite.
 void pack_by_tap(Filters filters, const float* weight, float* packed, Threads /*threads*/) {
   const std::span weights(weight, filters.count * filters.taps);
@@ -22,7 +26,7 @@ void pack_by_tap(Filters filters, const float* weight, float* packed, Threads /*
 
   for (int64_t filter = 0; filter < filters.count; ++filter) {
     for (int64_t tap = 0; tap < filters.taps; ++tap) {
-      packed[(tap * filters.count) + filter] = *weight++;
+      packed[place_by_tap(filters, filter, 0, tap)] = *weight++;
     }
   }
 }
@@ -111,7 +115,8 @@ bool is_depthwise(const Convolution& conv) {
 }
 
 PackedWeight depthwise_taps(PrepareContext& ctx, int input) {
-  return {ctx, input, "conv depthwise", ctx.input(input).count() + 1, pack_by_tap};
+  return PackedWeight::rearranged<place_by_tap>(ctx, input, "conv depthwise",
+                                                ctx.input(input).count() + 1, pack_by_tap);
 }
 
 void convolve_depthwise_rows(const DepthwiseRows& rows, Threads threads) {

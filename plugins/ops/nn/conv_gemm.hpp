@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "conv_kernel.hpp"
+#include "filter_panels.hpp"
 
 namespace tenon::nn {
 

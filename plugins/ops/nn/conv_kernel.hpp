@@ -26,28 +26,58 @@ class PackedWeight {
  public:
   /// Gets the weight as a dense (filters, channels, taps).
   using Packer = void (*)(Filters, const float* weight, float* packed, sdk::Threads);
+  using Place = int64_t (*)(Filters, int64_t filter, int64_t channel, int64_t tap);
 
   PackedWeight(sdk::PrepareContext& ctx, int input, const char* key, sdk::Dim count, Packer packer);
+
+  /// For a packer that only moves the elements, each to `kPlace(filters, filter, channel, tap)`.
+  /// The host then need not keep a constant beside its packed form.
+  template <Place kPlace>
+  static PackedWeight rearranged(sdk::PrepareContext& ctx, int input, const char* key,
+                                 sdk::Dim count, Packer packer) {
+    PackedWeight weight(ctx, input, count, packer);
+    if (!weight.fresh_) {
+      weight.constant_ = ctx.pack_reversibly<unpack<kPlace>>(
+          input, key, (count * sizeof(float)).value(), weight.packer_for(ctx));
+    }
+    return weight;
+  }
 
   [[nodiscard]] const float* get(sdk::KernelContext& ctx) const;
 
   /// Null unless the weight is constant.
-  [[nodiscard]] const float* constant() const { return constant_; }
+  [[nodiscard]] const float* constant() const { return static_cast<const float*>(constant_); }
 
  private:
+  struct BoundPacker {
+    void operator()(const sdk::TensorView& weight, void* packed) const {
+      owner.pack(weight, static_cast<float*>(packed), threads);
+    }
+
+    const PackedWeight& owner;
+    sdk::Threads threads;
+  };
+
+  PackedWeight(sdk::PrepareContext& ctx, int input, sdk::Dim count, Packer packer);
+
+  [[nodiscard]] BoundPacker packer_for(const sdk::PrepareContext& ctx) const {
+    return {*this, ctx.threads()};
+  }
+
+  template <Place kPlace>
+  static void unpack(const void* packed, const sdk::TensorView& weight, sdk::Threads /*threads*/) {
+    unpack_from(kPlace, static_cast<const float*>(packed), weight);
+  }
+
+  static void unpack_from(Place place, const float* packed, const sdk::TensorView& weight);
+
   void pack(const sdk::TensorView& weight, float* packed, sdk::Threads threads) const;
 
   int input_;
   Packer packer_;
-  const float* constant_ = nullptr;
+  const void* constant_ = nullptr;
   sdk::WorkspaceBuffer<float> fresh_;
 };
-
-/// Packs a weight for gemm: a matrix with one column per filter, whose rows go tap by tap.
-void pack_filter_panels(Filters filters, const float* weight, float* packed, sdk::Threads threads);
-
-/// An input in that form.
-PackedWeight filter_panels(sdk::PrepareContext& ctx, int input);
 
 /// The call, if an algorithm is to take it; else the kernel declines. The runtime's option
 /// "nn.conv.skip" lists algorithms to leave out, such as "winograd,gemm".

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "conv_depthwise.hpp"
+#include "filter_panels.hpp"
 #include "gemm/gemm.hpp"
 #include "separable_conv.hpp"
 
