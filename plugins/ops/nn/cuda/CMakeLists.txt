@@ -16,7 +16,7 @@ if(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp cudnn/*.cpp)
-tenon_add_plugin(tenon_nn_cuda ${sources} ../window.cpp)
+tenon_add_plugin(tenon_nn_cuda ${sources} ../window/window.cpp)
 target_include_directories(tenon_nn_cuda PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tenon_nn_cuda SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
 target_link_libraries(tenon_nn_cuda PRIVATE Tenon::cublas ${CUDNN_LIBRARY})

@@ -6,7 +6,7 @@
 #include <string>
 #include <tenon/plugin.hpp>
 
-#include "../window.hpp"
+#include "../window/window.hpp"
 
 namespace tenon::nn {
 

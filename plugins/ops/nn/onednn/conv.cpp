@@ -6,8 +6,8 @@
 #include <functional>
 #include <optional>
 
-#include "conv_kernel.hpp"
-#include "conv_padding.hpp"
+#include "conv/conv_kernel.hpp"
+#include "conv/conv_padding.hpp"
 #include "onednn/primitive.hpp"
 
 namespace tenon::nn {

@@ -1,6 +1,6 @@
 #include <tenon/plugin.hpp>
 
-#include "conv.hpp"
+#include "conv/conv.hpp"
 
 // oneDNN is large and slow to open, and most networks never come to these kernels.
 #define DEFERRED(op) TENON_DEFERS_KERNEL(op, "cpu", "float32", "-3")

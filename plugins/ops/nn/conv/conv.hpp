@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <tenon/plugin.hpp>
 
-#include "window.hpp"
+#include "window/window.hpp"
 
 /// `conv` is linear in its data and in its weight. With `conv_input_gradient` and
 /// `conv_weight_gradient` it forms a set in which each one's gradients are the other two.

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "softmax_simd.cpp"
+#define HWY_TARGET_INCLUDE "softmax/softmax_simd.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 #include <hwy/highway.h>
 

@@ -5,7 +5,7 @@
 #include <limits>
 #include <optional>
 
-#include "conv.hpp"
+#include "conv/conv.hpp"
 
 namespace tenon::nn::separable {
 namespace {

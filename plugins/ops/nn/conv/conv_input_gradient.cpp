@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <tenon/plugin.hpp>
 
-#include "adjoint.hpp"
 #include "conv_loop.hpp"
+#include "window/adjoint.hpp"
 
 namespace tenon::nn {
 namespace {

@@ -4,7 +4,7 @@
 #include <tenon/plugin.hpp>
 
 #include "gemm/gemm.hpp"
-#include "softmax_simd.hpp"
+#include "softmax/softmax_simd.hpp"
 
 namespace tenon::nn {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "conv_operands.hpp"
+#include "conv/conv_operands.hpp"
 
 /// The three transforms of Winograd's F(4x4, 3x3). A 6x6 patch of the input and a 3x3 filter each
 /// become 36 points, whose products give a 4x4 tile of the output.

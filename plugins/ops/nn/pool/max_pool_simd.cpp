@@ -1,7 +1,7 @@
 #include "max_pool_simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "max_pool_simd.cpp"
+#define HWY_TARGET_INCLUDE "pool/max_pool_simd.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 #include <hwy/highway.h>
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "conv_gemm.hpp"
+#include "conv/conv_gemm.hpp"
 #include "conv_winograd_tiling.hpp"
 
 /// A direct sum rounds in proportion to the terms of its own window. Winograd's transforms mix a

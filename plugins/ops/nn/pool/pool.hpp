@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <tenon/plugin.hpp>
 
-#include "window.hpp"
+#include "window/window.hpp"
 
 namespace tenon::nn {
 

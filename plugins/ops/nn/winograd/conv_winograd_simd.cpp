@@ -3,11 +3,11 @@
 #include <array>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "conv_winograd_simd.cpp"
+#define HWY_TARGET_INCLUDE "winograd/conv_winograd_simd.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 #include <hwy/highway.h>
 
-#include "conv_epilogue-inl.hpp"
+#include "conv/conv_epilogue-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::nn::winograd::HWY_NAMESPACE {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <tenon/plugin.hpp>
 
-#include "arithmetic_patterns.hpp"
+#include "patterns/arithmetic_patterns.hpp"
 
 namespace tenon::nn {
 
@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kScoresRank = 4;
 
 /// Moving a factor across a product changes where that overflows, so it must be near 1.
-constexpr double kMostFactor = 0x1p12;
+constexpr double kMostMovedFactor = 0x1p12;
 
 /// The operands of the scores, as the graph has them: query @ key * scale + mask.
 struct ScoreTerms {
@@ -30,7 +30,7 @@ struct ScoreTerms {
 Value unscaled(const RewriteContext& ctx, Value value, double& scale) {
   const Factors factors = factors_of(ctx, value);
   const double magnitude = std::abs(factors.coefficient);
-  const bool is_moderate = magnitude >= 1 / kMostFactor && magnitude <= kMostFactor;
+  const bool is_moderate = magnitude >= 1 / kMostMovedFactor && magnitude <= kMostMovedFactor;
   if (!is_moderate || factors.values.size() != 1 || !have_same_type(factors.values[0], value)) {
     return value;
   }

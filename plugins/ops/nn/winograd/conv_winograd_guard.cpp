@@ -7,7 +7,7 @@
 #include <ranges>
 #include <span>
 
-#include "coarse_weights.hpp"
+#include "conv/coarse_weights.hpp"
 #include "gemm/gemm.hpp"
 
 namespace tenon::nn::winograd {

@@ -4,8 +4,8 @@
 #include <limits>
 #include <tenon/plugin.hpp>
 
-#include "adjoint.hpp"
 #include "pool.hpp"
+#include "window/adjoint.hpp"
 
 namespace tenon::nn {
 namespace {

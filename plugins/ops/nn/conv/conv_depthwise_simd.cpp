@@ -3,7 +3,7 @@
 #include <array>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "conv_depthwise_simd.cpp"
+#define HWY_TARGET_INCLUDE "conv/conv_depthwise_simd.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 #include <hwy/highway.h>
 

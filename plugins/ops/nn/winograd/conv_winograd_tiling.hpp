@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "conv.hpp"
+#include "conv/conv.hpp"
 #include "conv_winograd_simd.hpp"
 
 namespace tenon::nn::winograd {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "conv_depthwise.hpp"
+#include "conv/conv_depthwise.hpp"
 #include "separable_conv.hpp"
 
 namespace tenon::nn::separable {

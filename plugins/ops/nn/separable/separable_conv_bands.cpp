@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "conv_depthwise.hpp"
-#include "filter_panels.hpp"
+#include "conv/conv_depthwise.hpp"
+#include "conv/filter_panels.hpp"
 #include "gemm/gemm.hpp"
 #include "separable_conv.hpp"
 

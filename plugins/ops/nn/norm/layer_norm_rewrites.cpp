@@ -4,7 +4,7 @@
 #include <optional>
 #include <tenon/plugin.hpp>
 
-#include "arithmetic_patterns.hpp"
+#include "patterns/arithmetic_patterns.hpp"
 
 namespace tenon::nn {
 
