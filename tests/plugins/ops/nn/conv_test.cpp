@@ -204,6 +204,25 @@ std::vector<std::string> log_of(const ConvReference& in, const std::string& skip
   return log;
 }
 
+TEST(ConvKernels, GiveBackTheWeightsThatTheyPacked) {
+  for (const ConvCase& one : {ConvCase{"gemm", {{4, 5}, {2, 3}}, 150, 301, 1, 1},
+                              {"winograd", kPadded3x3, 130, 131, 1, 1},
+                              {"depthwise", {{7, 7}, {7, 7}}, 6000, 6000, 6000, 1}}) {
+    SCOPED_TRACE(one.name);
+    const Tensor x = noise(batch_shape(1, one.channels, one.sliding.input));
+    const Tensor weight =
+        noise(batch_shape(one.filters, one.channels / one.groups, one.sliding.kernel));
+    const Attributes attributes = one.sliding.attributes({{"groups", one.groups}});
+    const Graph graph = trace(
+        [&](const Tensors& in) { return Tensors{apply_op("conv", {in[0], weight}, attributes)}; },
+        {x});
+
+    const Function function = runtime().compile(graph);
+    EXPECT_THAT(function.run(Tensors{x})[0], IsTensor(apply_op("conv", {x, weight}, attributes)));
+    EXPECT_THAT(graph.constant(1), IsTensor(weight));
+  }
+}
+
 TEST(ConvKernels, OneDnnRunsNoReferenceCode) {
   for (const ConvCase& one : {ConvCase{"dense", kPadded3x3, 16, 24},
                               {"stem", {{23, 21}, {7, 7}, {2, 2}, {3, 3, 3, 3}}, 3, 16},
