@@ -96,7 +96,7 @@ class LayerWriter {
   }
 
   Name in_onnx_order(int input) {
-    const Name given = node_.in_as(input, dtype_);
+    Name given = node_.in_as(input, dtype_);
     if (onnx_gates_.empty() || node_.attr<std::string_view>("gates") == onnx_gates_) {
       return given;
     }

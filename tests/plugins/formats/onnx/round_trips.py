@@ -161,17 +161,15 @@ def test_floored_division_of_floats_stays_exact(function, tmp_path):
     assert_same_in_onnx_runtime(function, tmp_path, x=x, y=y)
 
 
+UNARY = """abs negative sign relu square floor bitwise_not logical_not sqrt isnan sum prod mean max
+    min any argmax argmin cumsum nonzero sort"""
+BINARY = """add subtract multiply divide floor_divide remainder fmod maximum minimum equal less
+    greater_equal bitwise_xor logical_and left_shift right_shift matmul"""
+DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16"
+
 CALLS = {
-    **{
-        name: lambda x, y, name=name: getattr(tenon, name)(x)
-        for name in "abs negative sign relu square floor bitwise_not logical_not sqrt isnan "
-        "sum prod mean max min any argmax argmin cumsum nonzero sort".split()
-    },
-    **{
-        name: getattr(tenon, name)
-        for name in "add subtract multiply divide floor_divide remainder fmod maximum minimum equal "
-        "less greater_equal bitwise_xor logical_and left_shift right_shift matmul".split()
-    },
+    **{name: lambda x, y, name=name: getattr(tenon, name)(x) for name in UNARY.split()},
+    **{name: getattr(tenon, name) for name in BINARY.split()},
     "power": lambda x, y: tenon.power(x[:1], tenon.minimum(y, x[0, 2])),
     "clip": lambda x, y: tenon.clip(x, y[0, 0], y[0, 1]),
     "where": lambda x, y: tenon.where(x < y, x, y),
@@ -187,12 +185,10 @@ CALLS = {
 }
 
 # ONNX takes these, but ONNX Runtime has no kernel, and no other dtype holds them.
-NOT_IN_ONNX_RUNTIME = {("uint64", name) for name in "max min argmax argmin sort unique".split()}
+LACKING_FOR_UINT64 = {"max", "min", "argmax", "argmin", "sort", "unique"}
 
 
-@pytest.mark.parametrize(
-    "dtype", "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16".split()
-)
+@pytest.mark.parametrize("dtype", DTYPES.split())
 def test_each_dtype_is_written_as_onnx_runtime_takes_it(dtype, tmp_path):
     """NumPy has no bfloat16, so operands and results travel as other dtypes."""
     inputs = {
@@ -217,7 +213,7 @@ def test_each_dtype_is_written_as_onnx_runtime_takes_it(dtype, tmp_path):
         graph = tenon.trace(function, x=("int32", (3, 3)), y=("int32", (3, 3)))
         tenon.write_graph(tmp_path / "model.onnx", graph)
         onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
-        if (dtype, name) not in NOT_IN_ONNX_RUNTIME:
+        if dtype != "uint64" or name not in LACKING_FOR_UINT64:
             (output,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, inputs)
             tolerance = {"float16": 1e-3, "bfloat16": 1e-2}.get(dtype, 1e-6)
             np.testing.assert_allclose(output, expected, tolerance, err_msg=name, strict=True)

@@ -77,7 +77,8 @@ def test_a_body_sees_its_counter_and_condition_in_the_rank_that_it_declares(opct
         ),
         (
             """y = Scan(x) <num_scan_inputs = 1,
-                body = b (float item, float w) => (float t) <float w = {5}> { t = Sub(item, w) }>""",
+                body = b (float item, float w) => (float t) <float w = {5}> {
+                  t = Sub(item, w) }>""",
             [-4, -3],
         ),
     ],
