@@ -59,24 +59,24 @@ class Contraction {
 
   /// Takes an operand's diagonals, and drops its axes of size 1, which may be broadcast.
   Term term_of(Value operand, const std::string& labels) {
-    const Extents shape = operand.shape().extents();
+    const Shape shape = operand.shape();
     std::string distinct;
     std::vector<int64_t> order;
-    Extents groups;
-    Extents steps;
+    Shape groups;
+    Shape steps;
     for (size_t axis = 0; axis < labels.size(); ++axis) {
       if (labels.find(labels[axis]) != axis) {
         continue;
       }
-      int64_t count = 1;
-      int64_t step = 0;
+      Dim count = 1;
+      Dim step = 0;
       for (size_t same = axis; same != std::string::npos;
            same = labels.find(labels[axis], same + 1)) {
         order.push_back(static_cast<int64_t>(same));
-        step += count;
-        count *= shape[axis];
+        step = step + count;
+        count = count * shape[axis];
       }
-      if (count != 1) {
+      if (surely_different(count, 1) || count.value() != 1) {
         distinct += labels[axis];
         sizes_[labels[axis]] = shape[axis];
         groups.push_back(count);
@@ -84,11 +84,10 @@ class Contraction {
       }
     }
 
-    Extents starts;
-    starts.resize(groups.size(), 0);
+    const Shape starts = Shape::filled(groups.rank(), 0);
     const Value grouped = reshape(transpose(operand, order), groups);
-    return {ctx_.call("slice", {grouped, ctx_.integers(starts), ctx_.integers(groups), Value(),
-                                ctx_.integers(steps)}),
+    return {ctx_.call("slice", {grouped, ctx_.sizes(starts), ctx_.sizes(groups), Value(),
+                                ctx_.sizes(steps)}),
             distinct};
   }
 
@@ -119,7 +118,8 @@ class Contraction {
     return {reshape(product, sizes_of(labels)), labels};
   }
 
-  [[nodiscard]] Value arranged(const Term& term, const std::string& labels, Ints shape) const {
+  [[nodiscard]] Value arranged(const Term& term, const std::string& labels,
+                               const Shape& shape) const {
     return reshape(transpose(term.value, axes_of(term, labels)), shape);
   }
 
@@ -132,8 +132,8 @@ class Contraction {
     return axes;
   }
 
-  [[nodiscard]] Extents sizes_of(const std::string& labels) const {
-    Extents sizes;
+  [[nodiscard]] Shape sizes_of(const std::string& labels) const {
+    Shape sizes;
     for (const char label : labels) {
       sizes.push_back(sizes_.at(label));
     }
@@ -142,21 +142,20 @@ class Contraction {
 
   [[nodiscard]] Value as_matrices(const Term& term, const std::string& batch,
                                   const std::string& rows, const std::string& columns) const {
-    return arranged(
-        term, batch + rows + columns,
-        Extents{product(sizes_of(batch)), product(sizes_of(rows)), product(sizes_of(columns))});
+    return arranged(term, batch + rows + columns,
+                    {sizes_of(batch).count(), sizes_of(rows).count(), sizes_of(columns).count()});
   }
 
   [[nodiscard]] Value transpose(Value value, Ints axes) const {
     return std::ranges::is_sorted(axes) ? value : ctx_.call("transpose", {value}, {{"axes", axes}});
   }
 
-  [[nodiscard]] Value reshape(Value value, Ints shape) const {
-    return ctx_.call("reshape", {value, ctx_.integers(shape)});
+  [[nodiscard]] Value reshape(Value value, const Shape& shape) const {
+    return ctx_.call("reshape", {value, ctx_.sizes(shape)});
   }
 
   DecomposeContext& ctx_;
-  std::map<char, int64_t> sizes_;
+  std::map<char, Dim> sizes_;
 };
 
 void einsum_decompose(DecomposeContext& ctx) {
@@ -182,7 +181,7 @@ void einsum_decompose(DecomposeContext& ctx) {
     total = contraction.multiplied(total, next, needed);
   }
   ctx.set_output(0, contraction.arranged(contraction.reduced(total, equation.output),
-                                         equation.output, ctx.output().shape().extents()));
+                                         equation.output, ctx.output().shape()));
 }
 
 }  // namespace

@@ -92,17 +92,16 @@ void decompose_conv_transpose(DecomposeContext& ctx) {
     return;
   }
 
-  const Extents shape = ctx.output().shape().extents();
-  Value y = ctx.call("broadcast_to", {ctx.scalar(0, x.dtype()), ctx.integers(shape)});
-  if (!x.shape().count().is(0) && product(shape) > 0) {
+  const Shape shape = ctx.output().shape();
+  Value y = ctx.call("broadcast_to", {ctx.scalar(0, x.dtype()), ctx.sizes(shape)});
+  if (!x.shape().count().is(0) && !shape.count().is(0)) {
     y = ctx.call("conv_input_gradient", {x, ctx.input(kConvWeight), y}, forward_arguments(ctx));
   }
 
   if (const Value bias = ctx.input(kConvBias)) {
     const int64_t axis = channel_axis(ctx, shape.size());
-    const Extents per_channel =
-        Shape::filled(shape.size(), 1).with_size(axis, shape[axis]).extents();
-    y = y + ctx.call("reshape", {bias, ctx.integers(per_channel)});
+    const Shape per_channel = Shape::filled(shape.size(), 1).with_size(axis, shape[axis]);
+    y = y + ctx.call("reshape", {bias, ctx.sizes(per_channel)});
   }
   ctx.set_output(0, y);
 }
