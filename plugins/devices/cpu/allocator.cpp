@@ -27,12 +27,12 @@ struct SizeClass {
   uint64_t bytes;
 };
 
-/// Eight classes to each doubling, but never closer than the alignment.
+/// Sixteen classes to each doubling, but never closer than the alignment.
 constexpr SizeClass size_class_of(uint64_t bytes) {
   const uint64_t last_unit = (bytes - 1) / TENON_ALIGNMENT;
-  const uint64_t shift = std::bit_width(last_unit >> 4U);
+  const uint64_t shift = std::bit_width(last_unit >> 5U);
   const uint64_t step = last_unit >> shift;
-  return {.index = (shift * 8) + step, .bytes = ((step + 1) << shift) * TENON_ALIGNMENT};
+  return {.index = (shift * 16) + step, .bytes = ((step + 1) << shift) * TENON_ALIGNMENT};
 }
 
 [[noreturn]] void out_of_memory(uint64_t bytes) {

@@ -10,7 +10,7 @@
 namespace tenon::cpu {
 
 /// Aligned host memory that is kept for reuse, since faulting in fresh pages costs more than most
-/// kernels do. Sizes are rounded up to classes at most an eighth apart.
+/// kernels do. Sizes are rounded up to classes at most a sixteenth apart.
 ///
 /// A small block goes to a list of the thread that frees it. Those lists take no lock, hold at most
 /// 1 MiB per thread, and serve every allocator of the process. Larger blocks wait in this object,
@@ -34,7 +34,7 @@ class CachingAllocator {
   void trim() noexcept;
 
  private:
-  static constexpr size_t kClassCount = 512;
+  static constexpr size_t kClassCount = 1024;
 
   struct Block {
     void* memory;

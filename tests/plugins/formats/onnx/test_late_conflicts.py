@@ -20,12 +20,14 @@ CASES = {
         "number of elements",
     ),
     "the shape of a sum with found indices": (
-        "g (float[N] x, int64[1,3] b) => (int64[2] y) { e = NonZero(x)  a = Add(e, b)  y = Shape(a) }",
+        """g (float[N] x, int64[1,3] b) => (int64[2] y)
+        { e = NonZero(x)  a = Add(e, b)  y = Shape(a) }""",
         {"x": np.ones(2, "f4"), "b": np.array([[4, 3, 1]])},
         "do not broadcast",
     ),
     "the shape of a gather out of range": (
-        "g (float[N] x, int64[1] i) => (int64[1] y) { e = Gather(x, i)  n = Neg(e)  y = Shape(n) }",
+        """g (float[N] x, int64[1] i) => (int64[1] y)
+        { e = Gather(x, i)  n = Neg(e)  y = Shape(n) }""",
         {"x": np.ones(2, "f4"), "i": np.array([2])},
         "out of range",
     ),
@@ -53,7 +55,8 @@ def test_it_fails(opctl, name, mode):
 
 
 def test_a_found_size_of_zero_copies_that_of_the_input(opctl, mode):
-    model = opctl.text_model("""g (float[3] flags, float[2,4] x) => (float[?,?] y) <int64[1] rest = {-1}> {
+    model = opctl.text_model("""g (float[3] flags, float[2,4] x) => (float[?,?] y)
+        <int64[1] rest = {-1}> {
         found = NonZero(flags)  count = Shape<start = 1>(found)
         sizes = Concat<axis = 0>(count, rest)  r = Reshape(x, sizes)  y = Add(r, x) }""")
     (y,) = opctl.run(
@@ -67,10 +70,10 @@ def test_loops_nested_as_deep_as_allowed_are_inferred(opctl):
     depth = 60
     body = "y0 = Concat<axis = 0>(p0, x)"
     for outer, inner in zip(range(1, depth + 1), range(depth), strict=True):
-        body = f"""y{outer} = Loop(n, c, p{outer}) <body = b (int64 i{outer}, bool c{outer}, float[] p{inner})
-            => (bool d{outer}, float[] y{inner}) {{ d{outer} = Identity(c{outer})  {body} }}>"""
-    model = opctl.text_model(
-        f"g (float[1] x, bool c) => (float[] y{depth}) <int64 n = {{1}}> {{ p{depth} = Identity(x)  {body} }}"
-    )
+        body = f"""y{outer} = Loop(n, c, p{outer}) <body =
+            b (int64 i{outer}, bool c{outer}, float[] p{inner}) => (bool d{outer}, float[] y{inner})
+            {{ d{outer} = Identity(c{outer})  {body} }}>"""
+    model = opctl.text_model(f"""g (float[1] x, bool c) => (float[] y{depth}) <int64 n = {{1}}>
+        {{ p{depth} = Identity(x)  {body} }}""")
     (y,) = opctl.run(model, {"x": np.array([5], "f4"), "c": np.array(True)})
     assert y.tolist() == [5, 5]
