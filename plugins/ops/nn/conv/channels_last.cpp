@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "conv.hpp"
 
@@ -34,6 +35,16 @@ bool has_axes(const Node& transpose, const Extents& axes) {
   return transpose.has_attr("axes") && std::ranges::equal(transpose.attr<Ints>("axes"), axes);
 }
 
+/// A convolution of any family is known by its attributes.
+bool is_convolution(const Node& node) {
+  const auto has = [&](std::string_view name, TenonAttributeKind kind) {
+    return std::ranges::any_of(node.raw_attributes(), [&](const TenonAttribute* attribute) {
+      return attribute->name == name && attribute->kind == kind;
+    });
+  };
+  return has("groups", TENON_ATTRIBUTE_INT) && has("channels_last", TENON_ATTRIBUTE_BOOL);
+}
+
 /// Whether a convolution with its channels last is among a value's nearest ancestors. Other
 /// networks use the same transpositions, and are left as they are.
 bool follows_channels_last_conv(const RewriteContext& ctx, Value value) {
@@ -44,7 +55,7 @@ bool follows_channels_last_conv(const RewriteContext& ctx, Value value) {
     const std::optional<Node> node = ancestors[index] && !ancestors[index].is_constant()
                                          ? ctx.producer(ancestors[index])
                                          : std::nullopt;
-    if (node && (node->op() == "conv" || node->op() == "conv_input_gradient")) {
+    if (node && is_convolution(*node)) {
       return node->attr<bool>("channels_last");
     }
     for (int input = 0; node && input < node->input_count(); ++input) {
