@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 PLUGIN = os.environ["FUSED_PLUGIN"]
@@ -33,7 +34,8 @@ def test_a_rewrite_makes_it(tmp_path):
         '<ir_version: 10, opset_import: ["" : 21, "fused" : 1]>'
         "m (float[2] x) => (float[2] z) { y = fused.twice (x) z = fused.twice (y) }"
     )
-    options = ["--plugin", PLUGIN, "--profile", "--seconds", "0.01"]
+    np.save(tmp_path / "x.npy", np.ones(2, np.float32))
+    options = ["--plugin", PLUGIN, "--input", tmp_path / "x.npy", "--profile", "--seconds", "0.01"]
     assert "fused.fourfold" in output_of(os.environ["OPCTL"], "bench", model, *options)
 
 
