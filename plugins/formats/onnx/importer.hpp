@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "sequence.hpp"
+
 namespace ONNX_NAMESPACE {
 class AttributeProto;
 class NodeProto;
@@ -27,7 +29,14 @@ struct Schema;
 /// The values of enclosing graphs that a node's subgraphs use.
 struct Captures {
   std::vector<std::string> names;
+  SequenceFlags sequences;
   Values values;
+};
+
+/// A subgraph that may give sequences.
+struct Body {
+  Subgraph graph;
+  SequenceFlags sequences;  ///< For each of ONNX's outputs.
 };
 
 /// A node whose attributes and input dtypes have been checked against its schema. Its inputs
@@ -45,6 +54,9 @@ class ImportNode {
   [[nodiscard]] Value input(size_t index) const {
     return index < inputs_.size() ? inputs_[index] : Value();
   }
+
+  /// Null unless an input is a sequence, in which case `input` is absent.
+  [[nodiscard]] const Sequence* sequence(size_t index) const;
 
   /// An input, or else the list of integers that earlier opsets gave as an attribute.
   [[nodiscard]] Value input_or_attr(size_t index, const char* name) const;
@@ -79,10 +91,11 @@ class ImportNode {
              int index = 0) const;
 
   /// Adds a last step whose results are all the outputs.
-  void emit_all(NodeSpec spec) const;
+  void emit_all(NodeSpec spec, const SequenceFlags& sequences = {}) const;
 
   /// Makes a value that exists already an output.
   void set_output(int index, Value value) const;
+  void set_output(int index, Sequence sequence) const;
 
   /// The value of a Constant node, under the name of its output.
   [[nodiscard]] Value constant_value() const;
@@ -93,6 +106,11 @@ class ImportNode {
   /// The first `scalar_count` are given scalars, and see them in the rank that the graph declares.
   [[nodiscard]] Subgraph subgraph(const char* name, const std::vector<DType>& input_dtypes,
                                   const Captures& captures, size_t scalar_count = 0) const;
+
+  /// The same for a graph that may take and give sequences, whose dtypes are those of their items.
+  [[nodiscard]] Body body(const char* name, const std::vector<DType>& input_dtypes,
+                          const SequenceFlags& sequences, const Captures& captures,
+                          size_t scalar_count = 0) const;
 
   /// Imports the function by which ONNX defines the operator.
   void expand_function_body() const;

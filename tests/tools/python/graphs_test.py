@@ -211,3 +211,17 @@ def test_a_compiled_model_returns_nothing_a_tensor_or_a_tuple(model, kind):
 def test_an_exception_in_a_compiled_model_reaches_its_caller():
     with pytest.raises(ZeroDivisionError):
         tenon.Parameters().compile(lambda x: 1 / 0)(1.0)
+
+
+@pytest.mark.parametrize("mode", ["eager", "graph", "compiled"])
+def test_a_seeded_model_draws_anew_at_each_call_and_repeats_when_read_again(mode):
+    text = b"""<ir_version: 9, opset_import: ["" : 18]>
+        g (float[N] x) => (float[N] y) { y = RandomNormalLike <seed = 1.0> (x) }"""
+
+    def first_numbers():
+        function = tenon.compile(tenon.read_graph(text, name="noise.onnxtxt"), mode=mode)
+        return [function(np.zeros(size, np.float32))["y"].tolist()[0] for size in (2, 2, 3)]
+
+    numbers = first_numbers()
+    assert len(set(numbers)) == 3
+    assert first_numbers() == numbers

@@ -13,6 +13,9 @@ void checked_shape(ShapeContext& ctx) {
   for (const int bound : {1, 2}) {
     ctx.unify(ctx.input(bound).count(), 1, "'least' and 'most' must have one element each");
   }
+  if (ctx.has_contents(0)) {
+    ctx.set_contents(0, ctx.integers(0));
+  }
 }
 
 void checked_dtype(DTypeContext& ctx) { ctx.set_output(0, DType::int64); }

@@ -11,7 +11,7 @@ void idle_dropout_shape(ShapeContext& ctx) {
     ctx.unify(ctx.input(input).count(), 1, "'ratio' and 'training' must have one element each");
   }
   if (ctx.integers(2)[0].is(1) && ctx.reals(1)[0] != 0) {
-    unsupported("unsupported dropout in training mode: an imported model has no random state");
+    unsupported("unsupported dropout in training mode");
   }
 }
 

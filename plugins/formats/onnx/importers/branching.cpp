@@ -11,16 +11,29 @@ void import_if(const ImportNode& node) {
   const Captures captures = node.captures();
   Values inputs = captures.values;
   inputs.insert(inputs.begin(), node.input(0));
-  node.emit_all({.op = "if",
-                 .inputs = std::move(inputs),
-                 .arguments = {{"then_branch", node.subgraph("then_branch", {}, captures)},
-                               {"else_branch", node.subgraph("else_branch", {}, captures)}}});
+
+  const Body then_branch = node.body("then_branch", {}, {}, captures);
+  const Body else_branch = node.body("else_branch", {}, {}, captures);
+  require(then_branch.sequences == else_branch.sequences,
+          "the branches must give as many outputs, and sequences in the same places");
+  node.emit_all(
+      {.op = "if",
+       .inputs = std::move(inputs),
+       .arguments = {{"then_branch", then_branch.graph}, {"else_branch", else_branch.graph}}},
+      then_branch.sequences);
 }
 
-void import_identity(const ImportNode& node) { node.set_output(0, node.input(0)); }
+void import_identity(const ImportNode& node) {
+  if (const Sequence* sequence = node.sequence(0)) {
+    node.set_output(0, *sequence);
+  } else {
+    node.set_output(0, node.input(0));
+  }
+}
 
 void import_has_element(const ImportNode& node) {
-  node.set_output(0, node.builder().scalar(static_cast<bool>(node.input(0)), DType::boolean));
+  const bool is_given = node.input(0) || node.sequence(0) != nullptr;
+  node.set_output(0, node.builder().scalar(is_given, DType::boolean));
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 // Loop and Scan.
 
-#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -22,18 +21,35 @@ std::vector<DType> dtypes_of_values(const Values& values) {
 void import_loop(const ImportNode& node) {
   constexpr size_t kFirstState = 2;
 
-  Values inputs = node.inputs();
-  inputs.resize(std::max(inputs.size(), kFirstState));
-  const Values states(inputs.begin() + kFirstState, inputs.end());
-  std::vector<DType> dtypes = dtypes_of_values(states);
-  dtypes.insert(dtypes.begin(), {DType::int64, DType::boolean});
+  Values inputs = {node.input(0), node.input(1)};
+  std::vector<DType> dtypes = {DType::int64, DType::boolean};
+  SequenceFlags takes(kFirstState);
+  for (size_t index = kFirstState; index < node.inputs().size(); ++index) {
+    const Sequence* sequence = node.sequence(index);
+    takes.push_back(sequence != nullptr);
+    if (sequence != nullptr) {
+      const PackedItems items = packed(node.builder(), *sequence);
+      inputs.insert(inputs.end(), {items.elements, items.shapes});
+    } else {
+      inputs.push_back(node.input(index));
+    }
+    dtypes.push_back(sequence != nullptr ? item_dtype(*sequence) : inputs.back().dtype());
+  }
 
+  const auto states = static_cast<int64_t>(inputs.size() - kFirstState);
   const Captures captures = node.captures();
   inputs.insert(inputs.end(), captures.values.begin(), captures.values.end());
+  const Body body = node.body("body", dtypes, takes, captures, kFirstState);
+
+  // It gives the condition, the states, and then the items to stack.
+  SequenceFlags gives(takes.begin() + 1, takes.end());
+  gives.resize(body.sequences.size());
+  require(gives == body.sequences,
+          "the body must give a sequence for each that it takes, and no other");
   node.emit_all({.op = "loop",
                  .inputs = std::move(inputs),
-                 .arguments = {{"body", node.subgraph("body", dtypes, captures, kFirstState)},
-                               {"states", std::ssize(states)}}});
+                 .arguments = {{"body", body.graph}, {"states", states}}},
+                {takes.begin() + kFirstState, takes.end()});
 }
 
 /// The entry of a list that is empty or has one for each of `count` things.

@@ -1,8 +1,8 @@
 // The losses of classifiers.
 
 #include <cstdint>
-#include <string>
 #include <numerics/scaling.hpp>
+#include <string>
 #include <string_view>
 
 #include "importer.hpp"

@@ -22,7 +22,9 @@ Value as_column(const ImportNode& node, Value vector) {
 }
 
 void import_stft(const ImportNode& node) {
-  const Value signal = node.input(0);
+  // A real signal may come without its last axis.
+  const Value of_rank_three = node.builder().constant(DType::int64, Extents{0, 0, 0}, nullptr);
+  const Value signal = aligned(node, node.input(0), of_rank_three, 0);
   const Value window = node.input(2);
   const auto whole = [&](Value number) { return node.cast(as_scalar(node, number), DType::int64); };
   const Value length = node.input(3)

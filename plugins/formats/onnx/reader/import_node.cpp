@@ -1,6 +1,7 @@
 #include <onnx/defs/attr_proto_util.h>
 #include <onnx/defs/schema.h>
 
+#include <algorithm>
 #include <forward_list>
 #include <string>
 #include <string_view>
@@ -94,15 +95,18 @@ TenonTensor raw_tensor(Value constant) {
 }
 
 onnx::FunctionProto function_body(const onnx::OpSchema& definition, const onnx::NodeProto& node,
-                                  const Values& inputs) {
+                                  const ImportNode& call) {
   if (definition.HasFunction()) {
     return *definition.GetFunction(definition.function_opset_versions().front());
   }
 
-  std::vector<onnx::TypeProto> types(inputs.size());
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    if (inputs[index]) {
-      types[index].mutable_tensor_type()->set_elem_type(dtype_to_onnx(inputs[index].dtype()));
+  std::vector<onnx::TypeProto> types(call.inputs().size());
+  for (size_t index = 0; index < types.size(); ++index) {
+    if (const Sequence* sequence = call.sequence(index)) {
+      onnx::TypeProto& item = *types[index].mutable_sequence_type()->mutable_elem_type();
+      item.mutable_tensor_type()->set_elem_type(dtype_to_onnx(item_dtype(*sequence)));
+    } else if (call.input(index)) {
+      types[index].mutable_tensor_type()->set_elem_type(dtype_to_onnx(call.input(index).dtype()));
     }
   }
 
@@ -124,6 +128,11 @@ ImportNode::ImportNode(Scope& scope, const onnx::NodeProto& node, const Schema* 
     : scope_(&scope), node_(&node), schema_(schema), inputs_(std::move(inputs)) {}
 
 int ImportNode::opset() const { return scope_->opsets().version_of(node_->domain()); }
+
+const Sequence* ImportNode::sequence(size_t index) const {
+  return index < inputs_.size() ? scope_->find_sequence(node_->input(static_cast<int>(index)))
+                                : nullptr;
+}
 
 int ImportNode::output_count() const { return node_->output_size(); }
 
@@ -207,16 +216,34 @@ Value ImportNode::emit(const std::string& op, const Values& inputs, const Argume
   return result;
 }
 
-void ImportNode::emit_all(NodeSpec spec) const {
+void ImportNode::emit_all(NodeSpec spec, const SequenceFlags& sequences) const {
+  const auto is_sequence = [&](size_t index) {
+    return index < sequences.size() && sequences[index];
+  };
+
   spec.name = scope_->public_name(label_of(*node_));
-  spec.output_count = output_count();
   for (int index = 0; index < output_count(); ++index) {
     spec.output_names.push_back(output_name(index));
+    if (is_sequence(index)) {
+      spec.output_names.emplace_back();
+    }
   }
+  spec.output_count = static_cast<int>(spec.output_names.size());
 
   const Values results = builder().add(spec);
+  auto next = results.begin();
   for (int index = 0; index < output_count(); ++index) {
-    set_output(index, results[index]);
+    if (is_sequence(index)) {
+      set_output(index, PackedItems{.elements = *next++, .shapes = *next++});
+    } else {
+      set_output(index, *next++);
+    }
+  }
+}
+
+void ImportNode::set_output(int index, Sequence sequence) const {
+  if (wants_output(index)) {
+    scope_->define(node_->output(index), std::move(sequence));
   }
 }
 
@@ -236,8 +263,14 @@ Value ImportNode::constant_value() const {
 Captures ImportNode::captures() const {
   Captures captures;
   for (const std::string_view name : captured_names(*node_)) {
-    if (const Value value = scope_->lookup(std::string(name))) {
+    if (const Sequence* sequence = scope_->find_sequence(std::string(name))) {
+      const PackedItems items = packed(builder(), *sequence);
       captures.names.emplace_back(name);
+      captures.sequences.push_back(true);
+      captures.values.insert(captures.values.end(), {items.elements, items.shapes});
+    } else if (const Value value = scope_->lookup(std::string(name))) {
+      captures.names.emplace_back(name);
+      captures.sequences.push_back(false);
       captures.values.push_back(value);
     }
   }
@@ -246,11 +279,21 @@ Captures ImportNode::captures() const {
 
 Subgraph ImportNode::subgraph(const char* name, const std::vector<DType>& input_dtypes,
                               const Captures& captures, size_t scalar_count) const {
-  return scope_->import_subgraph(find_attr(name).g(), input_dtypes, captures, scalar_count);
+  const Body imported =
+      body(name, input_dtypes, SequenceFlags(input_dtypes.size()), captures, scalar_count);
+  require(std::ranges::count(imported.sequences, true) == 0, "'", name, "' may give no sequence");
+  return imported.graph;
+}
+
+Body ImportNode::body(const char* name, const std::vector<DType>& input_dtypes,
+                      const SequenceFlags& sequences, const Captures& captures,
+                      size_t scalar_count) const {
+  return scope_->import_subgraph(find_attr(name).g(), input_dtypes, sequences, captures,
+                                 scalar_count);
 }
 
 void ImportNode::expand_function_body() const {
-  onnx::FunctionProto function = function_body(schema_->definition, *node_, inputs_);
+  onnx::FunctionProto function = function_body(schema_->definition, *node_, *this);
   for (const auto& [name, attribute] : schema_->definition.attributes()) {
     if (attribute.default_value.has_name()) {
       *function.add_attribute_proto() = attribute.default_value;

@@ -87,7 +87,8 @@ Schema::Schema(onnx::OpSchema finalized) : definition(std::move(finalized)) {
   }
 }
 
-void Schema::check(const onnx::NodeProto& node, const Values& inputs) const {
+void Schema::check(const onnx::NodeProto& node, const Values& inputs,
+                   const SequenceFlags& sequences) const {
   check_attribute_names(definition, node);
   try {
     definition.Verify(node);
@@ -99,6 +100,12 @@ void Schema::check(const onnx::NodeProto& node, const Values& inputs) const {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const size_t slot = std::min(index, input_dtypes.size() - 1);
     const auto& formal = definition.inputs()[slot];
+    if (sequences[index]) {
+      const auto is_sequence = [](const auto* type) { return type->starts_with("seq("); };
+      require(std::ranges::any_of(formal.GetTypes(), is_sequence), "input '", formal.GetName(),
+              "' may not be a sequence in this opset");
+      continue;
+    }
     if (!inputs[index]) {
       require(formal.GetOption() == onnx::OpSchema::Optional, "input '", formal.GetName(),
               "' is missing");

@@ -21,7 +21,8 @@ struct Schema {
   explicit Schema(onnx::OpSchema finalized);
 
   /// Rejects a node whose attributes, arity or input dtypes the definition does not allow.
-  void check(const onnx::NodeProto& node, const Values& inputs) const;
+  void check(const onnx::NodeProto& node, const Values& inputs,
+             const SequenceFlags& sequences) const;
 
   onnx::OpSchema definition;
   std::vector<DTypeSet> input_dtypes;

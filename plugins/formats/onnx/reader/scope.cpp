@@ -12,6 +12,9 @@
 namespace tenon::onnx_format {
 namespace {
 
+/// Names the second tensor of a sequence that enters or leaves a subgraph.
+constexpr const char* kShapesSuffix = "/shapes";
+
 /// A failure that names its node already, so that enclosing nodes leave it alone.
 class NodeFailure : public Failure {
  public:
@@ -113,30 +116,64 @@ void Scope::import_main_graph(const onnx::GraphProto& graph) {
   }
 }
 
-Subgraph Scope::import_subgraph(const onnx::GraphProto& graph,
-                                const std::vector<DType>& input_dtypes, const Captures& captures,
-                                size_t scalar_count) const {
+Body Scope::import_subgraph(const onnx::GraphProto& graph, const std::vector<DType>& input_dtypes,
+                            const SequenceFlags& sequences, const Captures& captures,
+                            size_t scalar_count) const {
   const auto inputs = fed_inputs(graph, input_dtypes.size());
   Scope inner(*model_, builder_.begin_graph(), *opsets_, depth_ + 1);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const onnx::ValueInfoProto& input = *inputs[index];
+    if (sequences[index]) {
+      inner.define(input.name(), inner.add_sequence_input(input.name(), input_dtypes[index]));
+      continue;
+    }
+
     const Value fed =
         inner.builder_.add_input({.name = input.name(), .dtype = input_dtypes[index]});
     inner.define(input.name(),
                  index < scalar_count ? in_declared_rank(inner.builder_, fed, input) : fed);
   }
-  for (size_t index = 0; index < captures.names.size(); ++index) {
-    const Port port{.name = captures.names[index], .dtype = captures.values[index].dtype()};
-    inner.captured_[port.name] = inner.builder_.add_input(port);
-  }
+  inner.add_captured_inputs(captures);
 
   inner.import_initializers(graph);
   inner.import_nodes(graph.node());
+  SequenceFlags gives_sequences;
   for (const onnx::ValueInfoProto& output : graph.output()) {
-    inner.builder_.add_output({.name = output.name(), .dtype = port_of(output).dtype},
-                              inner.lookup_output(output.name()));
+    gives_sequences.push_back(inner.add_subgraph_output(output));
   }
-  return inner.builder_.end_graph();
+  return {.graph = inner.builder_.end_graph(), .sequences = std::move(gives_sequences)};
+}
+
+PackedItems Scope::add_sequence_input(const std::string& name, DType dtype) const {
+  return {.elements = builder_.add_input({.name = name, .dtype = dtype}),
+          .shapes = builder_.add_input({.name = name + kShapesSuffix, .dtype = DType::int64})};
+}
+
+void Scope::add_captured_inputs(const Captures& captures) {
+  size_t place = 0;
+  for (size_t index = 0; index < captures.names.size(); ++index) {
+    const Port port{.name = captures.names[index], .dtype = captures.values[place].dtype()};
+    if (captures.sequences[index]) {
+      captured_sequences_.emplace(port.name, add_sequence_input(port.name, port.dtype));
+    } else {
+      captured_[port.name] = builder_.add_input(port);
+    }
+    place += captures.sequences[index] ? 2 : 1;
+  }
+}
+
+bool Scope::add_subgraph_output(const onnx::ValueInfoProto& output) const {
+  const Sequence* sequence = find_sequence(output.name());
+  if (sequence == nullptr) {
+    builder_.add_output({.name = output.name(), .dtype = port_of(output).dtype},
+                        lookup_output(output.name()));
+    return false;
+  }
+
+  const PackedItems items = packed(builder_, *sequence);
+  builder_.add_output({.name = output.name()}, items.elements);
+  builder_.add_output({.name = output.name() + kShapesSuffix}, items.shapes);
+  return true;
 }
 
 void Scope::import_call(const onnx::NodeProto& call, const Values& inputs,
@@ -151,7 +188,9 @@ void Scope::import_call(const onnx::NodeProto& call, const Values& inputs,
   Scope body(*model_, builder_, opsets, depth_ + 1);
   body.prefix_ = public_name(label_of(call)) + "/";
   for (int index = 0; index < function.input_size(); ++index) {
-    body.define(function.input(index), index < call.input_size() ? inputs[index] : Value());
+    const bool is_given = index < call.input_size();
+    body.adopt(function.input(index), is_given ? inputs[index] : Value(),
+               is_given && !inputs[index] ? find_sequence(call.input(index)) : nullptr);
   }
   for (int index = 0; index < call.output_size(); ++index) {
     body.output_names_[function.output(index)] = public_name(call.output(index));
@@ -160,7 +199,9 @@ void Scope::import_call(const onnx::NodeProto& call, const Values& inputs,
   body.import_nodes(function.node());
   for (int index = 0; index < call.output_size(); ++index) {
     if (!call.output(index).empty()) {
-      define(call.output(index), body.lookup_output(function.output(index)));
+      const std::string& name = function.output(index);
+      const Sequence* sequence = body.find_sequence(name);
+      adopt(call.output(index), sequence == nullptr ? body.lookup_output(name) : Value(), sequence);
     }
   }
 }
@@ -168,6 +209,9 @@ void Scope::import_call(const onnx::NodeProto& call, const Values& inputs,
 Value Scope::lookup(const std::string& name) const {
   if (const auto found = unreadable_.find(name); found != unreadable_.end()) {
     unsupported(found->second, " of initializer '", name, "'");
+  }
+  if (find_sequence(name) != nullptr) {
+    unsupported("unsupported sequence '", name, "' in the place of a tensor");
   }
   for (const auto* known : {&values_, &captured_}) {
     if (const auto found = known->find(name); found != known->end()) {
@@ -179,7 +223,31 @@ Value Scope::lookup(const std::string& name) const {
 }
 
 void Scope::define(const std::string& name, Value value) {
-  require(name.empty() || values_.emplace(name, value).second, "'", name, "' is defined twice");
+  require(name.empty() || (!sequences_.contains(name) && values_.emplace(name, value).second), "'",
+          name, "' is defined twice");
+}
+
+const Sequence* Scope::find_sequence(const std::string& name) const {
+  if (const auto own = sequences_.find(name); own != sequences_.end()) {
+    return &own->second;
+  }
+  const auto captured = captured_sequences_.find(name);
+  return captured == captured_sequences_.end() || values_.contains(name) ? nullptr
+                                                                         : &captured->second;
+}
+
+void Scope::define(const std::string& name, Sequence sequence) {
+  require(name.empty() ||
+              (!values_.contains(name) && sequences_.emplace(name, std::move(sequence)).second),
+          "'", name, "' is defined twice");
+}
+
+void Scope::adopt(const std::string& name, Value value, const Sequence* sequence) {
+  if (sequence != nullptr) {
+    define(name, *sequence);
+  } else {
+    define(name, value);
+  }
 }
 
 std::string Scope::public_name(std::string_view name) const {
@@ -224,16 +292,22 @@ void Scope::import_nodes(const Nodes& nodes) {
 }
 
 void Scope::import_node(const onnx::NodeProto& node) {
+  const Meaning meaning = model_->catalog.find(node, *opsets_);
   Values inputs;
+  SequenceFlags sequences;
   for (const std::string& name : node.input()) {
+    sequences.push_back(meaning.plugin_op.empty() && find_sequence(name) != nullptr);
+    if (sequences.back()) {
+      inputs.emplace_back();
+      continue;
+    }
     inputs.push_back(lookup(name));
   }
 
-  const Meaning meaning = model_->catalog.find(node, *opsets_);
   if (meaning.function != nullptr) {
     import_call(node, inputs, *meaning.function);
   } else if (meaning.importer != nullptr) {
-    meaning.schema->check(node, inputs);
+    meaning.schema->check(node, inputs, sequences);
     (*meaning.importer)(ImportNode(*this, node, meaning.schema, std::move(inputs)));
   } else if (meaning) {
     ImportNode(*this, node, nullptr, std::move(inputs)).pass_through(meaning.plugin_op);
@@ -242,7 +316,8 @@ void Scope::import_node(const onnx::NodeProto& node) {
   }
 
   for (int index = 0; index < node.output_size(); ++index) {
-    if (!node.output(index).empty() && !values_.contains(node.output(index))) {
+    const std::string& name = node.output(index);
+    if (!name.empty() && !values_.contains(name) && !sequences_.contains(name)) {
       unsupported("unsupported output ", index);
     }
   }

@@ -33,9 +33,10 @@ class Scope {
 
   void import_main_graph(const onnx::GraphProto& graph);
 
-  /// See `ImportNode::subgraph`.
-  Subgraph import_subgraph(const onnx::GraphProto& graph, const std::vector<DType>& input_dtypes,
-                           const Captures& captures, size_t scalar_count) const;
+  /// See `ImportNode::body`.
+  Body import_subgraph(const onnx::GraphProto& graph, const std::vector<DType>& input_dtypes,
+                       const SequenceFlags& sequences, const Captures& captures,
+                       size_t scalar_count) const;
 
   /// Adds the nodes of a function, whose outputs become those of `call`.
   void import_call(const onnx::NodeProto& call, const Values& inputs, onnx::FunctionProto function);
@@ -43,6 +44,10 @@ class Scope {
   /// Rejects a name that nothing defines. The empty name is that of an absent value.
   [[nodiscard]] Value lookup(const std::string& name) const;
   void define(const std::string& name, Value value);
+
+  /// Null unless the name is that of a sequence, which `lookup` rejects.
+  [[nodiscard]] const Sequence* find_sequence(const std::string& name) const;
+  void define(const std::string& name, Sequence sequence);
 
   /// What the built graph calls a node or value. A function's carry the name of its call.
   [[nodiscard]] std::string public_name(std::string_view name) const;
@@ -60,12 +65,24 @@ class Scope {
   void import_node(const onnx::NodeProto& node);
   [[nodiscard]] Value lookup_output(const std::string& name) const;
 
+  [[nodiscard]] PackedItems add_sequence_input(const std::string& name, DType dtype) const;
+  void add_captured_inputs(const Captures& captures);
+
+  /// Returns whether it is a sequence.
+  [[nodiscard]] bool add_subgraph_output(const onnx::ValueInfoProto& output) const;
+
+  /// Gives a tensor or sequence of another scope a name in this one. `value` is absent for a
+  /// sequence.
+  void adopt(const std::string& name, Value value, const Sequence* sequence);
+
   ModelImport* model_;
   ImportBuilder builder_;
   const Opsets* opsets_;
   int depth_;
   std::unordered_map<std::string, Value> values_;
   std::unordered_map<std::string, Value> captured_;  ///< The graph's own names hide these.
+  std::unordered_map<std::string, Sequence> sequences_;
+  std::unordered_map<std::string, Sequence> captured_sequences_;
 
   /// Why each initializer that Tenon cannot hold is unsupported. Only a use of it is an error.
   std::unordered_map<std::string, std::string> unreadable_;

@@ -54,6 +54,9 @@ def test_only_the_documented_operators_are_refused(written):
         "bit_cast",
         # Only the ONNX reader makes it.
         "onnx.count_grams",
+        # Other runtimes would draw other numbers.
+        "onnx.draw_counter",
+        "random_uniform",
         # These cases give axes, scales or the like as inputs, which must be constants.
         "onnx.accumulate",
         "onnx.aligned_sizes",

@@ -166,14 +166,14 @@ def test_one_error_lists_every_missing_operator(opctl):
     model = opctl.text_model(
         HEADER
         + """g (float[2] x, bool c) => (float[] y) {
-          a = Multinomial(x)
+          a = MaxRoiPool(x)
           b = local.Mystery(a)
           y = If(c) <then_branch = t () => (float[] r) { r = Imaginary(b) },
-                     else_branch = e () => (float[] r) { r = Multinomial(b) }> }"""
+                     else_branch = e () => (float[] r) { r = MaxRoiPool(b) }> }"""
     )
     error = opctl.error("infer", model)
     assert error.startswith("error: unsupported operators")
-    assert error.endswith(": Imaginary, Multinomial, local.Mystery (opset 1)\n")
+    assert error.endswith(": Imaginary, MaxRoiPool, local.Mystery (opset 1)\n")
 
 
 def test_future_opset_is_unsupported(opctl):

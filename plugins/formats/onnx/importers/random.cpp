@@ -1,0 +1,94 @@
+// The operators that draw random numbers.
+
+#include <bit>
+#include <cstdint>
+
+#include "foreign/draw_counter.hpp"
+#include "importer.hpp"
+#include "importers/steps.hpp"
+
+namespace tenon::onnx_format {
+namespace {
+
+/// New numbers for each call. Those of a node with a seed follow from it and from how often the
+/// node has drawn since its model was read.
+Value drawn(const ImportNode& node, const char* distribution, Value shape,
+            const Arguments& arguments) {
+  const Value key = node.integer(std::bit_cast<int64_t>(node.attr<double>("seed")));
+  const Value counter =
+      node.call("onnx.draw_counter", {},
+                node.has_attr("seed") ? Arguments{{"stream", new_draw_stream()}} : Arguments());
+  return node.call(distribution, {shape, key, counter}, arguments);
+}
+
+DType drawn_dtype(const ImportNode& node) {
+  return node.input(0) && !node.has_attr("dtype") ? node.dtype() : node.attr<DType>("dtype");
+}
+
+void emit_drawn_floats(const ImportNode& node, const char* distribution, Arguments arguments) {
+  const DType dtype = drawn_dtype(node);
+  require(kFloats.contains(dtype), "it draws floats, and not ", dtype);
+  arguments.emplace_back("dtype", promote(dtype, DType::float32));
+
+  const Value shape =
+      node.input(0) ? node.call("shape", node.inputs()) : node.integers(node.attr<Ints>("shape"));
+  node.emit("cast", {drawn(node, distribution, shape, arguments)}, {{"dtype", dtype}});
+}
+
+void import_random_normal(const ImportNode& node) {
+  emit_drawn_floats(
+      node, "random_normal",
+      {{"mean", node.attr<double>("mean")}, {"deviation", node.attr<double>("scale")}});
+}
+
+void import_random_uniform(const ImportNode& node) {
+  emit_drawn_floats(node, "random_uniform",
+                    {{"low", node.attr<double>("low")}, {"high", node.attr<double>("high")}});
+}
+
+Value drawn_fractions(const ImportNode& node, Value shape) {
+  return drawn(node, "random_uniform", shape, {{"dtype", DType::float64}});
+}
+
+void import_bernoulli(const ImportNode& node) {
+  const Value fractions = drawn_fractions(node, node.call("shape", node.inputs()));
+  node.emit("cast", {node.call("less", {fractions, node.input(0)})},
+            {{"dtype", drawn_dtype(node)}});
+}
+
+/// A sample is the number of classes whose running total of weights a drawn share has reached.
+void import_multinomial(const ImportNode& node) {
+  const auto count = node.attr<int64_t>("sample_size");
+  const auto dtype = node.attr<DType>("dtype");
+  require(count > 0, "'sample_size' must be positive");
+  require(dtype == DType::int32 || dtype == DType::int64, "'dtype' must be int32 or int64");
+
+  // These have the axes (batch, samples, classes).
+  const Value layout = node.call(
+      "stack", {size_of(node, node.input(0), 0), node.integer(1), size_of(node, node.input(0), 1)});
+  const Value logits = node.call("reshape", {node.input(0), layout});
+  const Value weights = node.call("softmax", {node.cast(logits, DType::float64)});
+  const Value totals = node.call("cumsum", {weights}, {{"axis", 2}});
+  const Value shape =
+      node.call("stack", {size_of(node, logits, 0), node.integer(count), node.integer(1)});
+  const Value shares = drawn_fractions(node, shape) *
+                       node.call("max", {totals}, {{"axes", {2}}, {"keepdims", true}});
+
+  const Value samples =
+      node.call("sum", {node.call("less_equal", {totals, shares})}, {{"axes", {2}}});
+  node.emit("cast", {samples}, {{"dtype", dtype}});
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  Importers::of(plugin)
+      .add("Bernoulli", import_bernoulli)
+      .add("Multinomial", import_multinomial)
+      .add("RandomNormal", import_random_normal)
+      .add("RandomNormalLike", import_random_normal)
+      .add("RandomUniform", import_random_uniform)
+      .add("RandomUniformLike", import_random_uniform);
+}
+
+}  // namespace tenon::onnx_format
