@@ -73,21 +73,45 @@ TEST_F(Weights, OneThatABranchCapturesIsHeldOnce) {
   EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 5 / 4));
 }
 
-TEST_F(Weights, PackedSlicesGoWithTheirPlans) {
+TEST_F(Weights, OneThatALoopFoldsIsHeldOnceForAllItsSteps) {
+  GraphBuilder body(metered_);
+  body.input("step", DType::int64);
+  body.output("goes_on", body.input("condition", DType::boolean));
+  const Tensor state = body.input("state", DType::float32);
+  const Tensor x = body.input("x", DType::float32);
+  body.output("next", ops::matmul(x, -body.input("weight", DType::float32)) + state);
+
+  const Function function =
+      metered_.compile(graph_of([&](const Tensor& input, const Tensor& weight) {
+        const Tensor first_state = ops::zeros(metered_, {1, kColumns});
+        return metered_.call("loop",
+                             {metered_.tensor(int64_t{2}), Tensor(), first_state, input, weight},
+                             {{"body", body.finish()}, {"states", 1}});
+      }));
+
+  const Tensor input = noise({1, kRows});
+  expect_result(function, input, ops::matmul(input, weight_) * -2);
+  EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 5 / 2));
+}
+
+TEST_F(Weights, NoPlanKeepsASliceOfItsOwn) {
   const auto leading_rows = [](const Tensor& x, const Tensor& weight) {
     const Runtime owner = x.device().runtime();
     return ops::matmul(
         x, owner.call("slice", {weight, owner.tensor({int64_t{0}}, {1}), ops::shape(x)}));
   };
-  const Function function = metered_.compile(graph_of(leading_rows), {.plan_cache_size = 2});
-  for (int64_t rows = 1; rows <= kRows; rows += 3) {
-    const Tensor x = noise({rows});
-    expect_result(function, x, leading_rows(x, weight_));
-  }
-  EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 9));
+  for (const Mode mode : {Mode::compiled, Mode::eager}) {
+    const Function function = metered_.compile(graph_of(leading_rows), {.mode = mode});
+    for (int64_t rows = 1; rows <= kRows; rows += 3) {
+      const Tensor x = noise({rows});
+      expect_result(function, x, leading_rows(x, weight_));
+    }
 
-  function.trim();
-  EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 5 / 4));
+    // Eager calls leave their latest packed forms for the next.
+    EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * (mode == Mode::eager ? 8 : 3)));
+    function.trim();
+    EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 5 / 4));
+  }
 }
 
 }  // namespace

@@ -97,7 +97,8 @@ std::optional<Plan> Compiler::compile_with_symbols(Inputs inputs, Inferrer& infe
   std::unique_lock lock(mutex_);
   variation_.observe(inputs);
   auto symbols = std::make_unique<Symbols>(inputs, variation_);
-  if (symbols->empty() || (++misses_ > kPatientMisses && !std::has_single_bit(misses_))) {
+  misses_ += symbols->empty() ? 0 : 1;
+  if (symbols->empty() || (misses_ > kPatientMisses && !std::has_single_bit(misses_))) {
     return std::nullopt;
   }
   lock.unlock();

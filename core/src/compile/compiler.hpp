@@ -23,9 +23,14 @@ class Compiler {
   /// A subgraph's declared shapes are only hints.
   enum class Role : uint8_t { model, subgraph };
 
-  /// The graph must outlive it.
-  Compiler(const TenonGraph& graph, DeviceState& device, CompileOptions options, Role role)
-      : graph_(graph), device_(device), options_(std::move(options)), role_(role) {}
+  /// The graph and the cache must outlive it.
+  Compiler(const TenonGraph& graph, DeviceState& device, CompileOptions options,
+           ConstantCache& constants, Role role)
+      : graph_(graph),
+        device_(device),
+        options_(std::move(options)),
+        role_(role),
+        constants_(constants) {}
 
   /// Only the types of the inputs are read.
   Plan plan_for(Inputs inputs, const Cancellation& cancellation);
@@ -52,7 +57,7 @@ class Compiler {
   DeviceState& device_;
   CompileOptions options_;
   Role role_;
-  ConstantCache constants_;
+  ConstantCache& constants_;
   std::atomic<bool> has_warned_ = false;
 
   /// Guards the rest. It is never held while compiling.

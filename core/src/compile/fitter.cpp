@@ -126,14 +126,14 @@ Fitter::Id Fitter::fit(const Digest& key, bool varies, size_t count, Make make) 
 }
 
 bool Fitter::varies(const Call& call) const {
-  const auto part_varies = [this](Id part) { return part != Schedule::kNone && varies_[part]; };
+  const auto part_varies = [this](Id part) { return varies(part); };
   return std::ranges::any_of(call.inputs, part_varies) ||
          std::ranges::any_of(call.outputs, part_varies);
 }
 
 Fitter::Id Fitter::type(const TenonTensor& symbolic) {
   const Fact fact = Fact::of(symbolic);
-  const auto make = [fact, &symbols = *schedule_.symbols,
+  const auto make = [fact = fact, &symbols = *schedule_.symbols,
                      &device = schedule_.device](const Bench& bench) {
     const Fact numbers = symbols.evaluate(fact, bench.numbers);
     Tensor tensor = make_shell(device, numbers.header());
@@ -157,7 +157,7 @@ Fitter::Id Fitter::constant(Tensor constant) {
 }
 
 Fitter::Id Fitter::sizes(const Fact& list) {
-  const auto make = [list, &symbols = *schedule_.symbols,
+  const auto make = [list = list, &symbols = *schedule_.symbols,
                      &host = schedule_.device.runtime().host()](const Bench& bench) {
     const Fact numbers = symbols.evaluate(list, bench.numbers);
     const std::vector<TenonDim> elements = numbers.contents.value_or(std::vector<TenonDim>());
@@ -179,6 +179,15 @@ Fitter::Id Fitter::resident(Id constant) {
              });
 }
 
+Fitter::Id Fitter::layout(Id constant) {
+  return fit(Digest().add_text("layout").add(constant), false, 1, [constant](const Bench& bench) {
+    const TensorState& source = state_of(bench.parts[constant].tensor);
+    bench.made() = {.tensor = make_shell(*source.device, source)};
+    state_of(bench.made().tensor).set_strides(strides_of(source));
+    return Digest();
+  });
+}
+
 Fitter::Id Fitter::placed(Id constant, DeviceState& device, bool dense) {
   if (tensor(constant).device == &device && (!dense || tensor(constant).is_dense())) {
     return constant;
@@ -194,9 +203,10 @@ Fitter::Id Fitter::placed(Id constant, DeviceState& device, bool dense) {
 }
 
 std::optional<Fitter::Id> Fitter::views(const Call& call, bool of_constant) {
-  const Id first =
-      fit(key_of(of_constant ? "constant views" : "views", call), varies(call), call.outputs.size(),
-          [call, of_constant](const Bench& bench) { return fit_views(bench, call, of_constant); });
+  const Id first = fit(key_of(of_constant ? "constant views" : "views", call), varies(call),
+                       call.outputs.size(), [call = call, of_constant](const Bench& bench) {
+                         return fit_views(bench, call, of_constant);
+                       });
   return schedule_.parts[first].tensor ? std::optional(first) : std::nullopt;
 }
 
@@ -206,10 +216,9 @@ std::optional<Fitter::Id> Fitter::kernel(const Call& call,
   const Digest key = key_of("kernel", call)
                          .add_address(choices.front())
                          .add(group == nullptr ? Digest() : digest_of_group(*group));
-  const auto make = [call,
-                     kept = SmallVector<const Implementation*, 2>(choices.begin(), choices.end()),
-                     group, &device = schedule_.device](const Bench& bench) {
-    return fit_kernel(bench, call, span_of(kept), device, group == nullptr ? nullptr : &group->raw);
+  const auto make = [call = call, kept = std::vector(choices.begin(), choices.end()), group = group,
+                     &device = schedule_.device](const Bench& bench) {
+    return fit_kernel(bench, call, kept, device, group == nullptr ? nullptr : &group->raw);
   };
   const Id part = fit(key, varies(call), 1, make);
   return schedule_.parts[part].kernel != nullptr ? std::optional(part) : std::nullopt;

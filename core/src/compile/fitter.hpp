@@ -31,6 +31,10 @@ class Fitter {
     return state_of(schedule_.parts[part].tensor);
   }
 
+  /// Whether it is made anew for each shape; or whether any part of a call is.
+  [[nodiscard]] bool varies(Id part) const { return part != Schedule::kNone && varies_[part]; }
+  [[nodiscard]] bool varies(const Call& call) const;
+
   /// A dense tensor of a type. It has no data, unless it is empty.
   Id type(const TenonTensor& symbolic);
 
@@ -41,6 +45,9 @@ class Fitter {
 
   /// A constant with its elements, where it is a weight's stand-in.
   Id resident(Id constant);
+
+  /// The type and strides of a constant that is the same for every shape, without its data.
+  Id layout(Id constant);
 
   /// A constant on a device, and dense if that is asked for.
   Id placed(Id constant, DeviceState& device, bool dense);
@@ -57,8 +64,6 @@ class Fitter {
   /// Gives the first of `count` parts, which `make` fills in unless there are some for this key.
   template <typename Make>
   Id fit(const Digest& key, bool varies, size_t count, Make make);
-
-  [[nodiscard]] bool varies(const Call& call) const;
 
   Schedule& schedule_;
   const Cancellation& cancellation_;

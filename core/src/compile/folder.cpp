@@ -25,7 +25,7 @@ Folder::Id Folder::add_once(Program::Value value) {
 }
 
 Folder::Id Folder::add_constant(Tensor tensor) {
-  // A graph's own constants outlive the cache, so their addresses tell them apart.
+  // A graph's own constants outlive all that is folded from them, so addresses tell them apart.
   const bool is_small = bytes_of(state_of(tensor)) <= kComparedBytes;
   if (is_small) {
     tensor = readable(tensor);
@@ -131,19 +131,23 @@ void Folder::check_unneeded(std::span<const Id> values) {
   std::vector<bool> is_needed(program_.value_count());
   for (Id id = program_.value_count() - 1; id >= 0; --id) {
     const Program::Value& value = program_.value(id);
-    is_needed[id] = is_needed[id] || !value.uses.empty();
-    if (!is_needed[id] || value.producer == Program::kNone) {
+    if (value.producer == Program::kNone ||
+        program_.node(value.producer).state != Program::State::folded) {
+      is_needed[id] = true;
       continue;
     }
-    for (const Id input : program_.node(value.producer).inputs) {
-      if (input != Program::kNone) {
+
+    const Program::Node& producer = program_.node(value.producer);
+    is_needed[id] = is_needed[id] || !value.uses.empty() || producer.is_replaced;
+    for (const Id input : producer.inputs) {
+      if (is_needed[id] && input != Program::kNone) {
         is_needed[input] = true;
       }
     }
   }
 
   for (const Id value : values) {
-    if (value != Program::kNone && !is_needed[value] && program_.type(value).is_constant()) {
+    if (value != Program::kNone && !is_needed[value]) {
       static_cast<void>(elements(value));
     }
   }

@@ -34,7 +34,8 @@ class Folder {
   /// Adds a call that it accepts, and gives its outputs.
   std::vector<Id> fold(Program::Node node, std::vector<Tensor> output_types);
 
-  /// Computes those of the `values` that are folded and that no live node needs, for their errors.
+  /// Computes those of the `values` that are folded and that nothing needs or replaces, for their
+  /// errors.
   void check_unneeded(std::span<const Id> values);
 
   /// In host memory, with any strides. It may be a weight's stand-in.

@@ -144,7 +144,7 @@ void settle_lifetimes(Schedule& schedule) {
     for (const Schedule::Id id : buffers_of(schedule, step)) {
       if (last[id] == index && schedule.buffers[id].kind == BufferKind::arena) {
         schedule.turns.push_back({.kind = TurnKind::ends, .buffer = id});
-      } else if (last[id] == index) {
+      } else if (last[id] == index && schedule.buffers[id].kind != BufferKind::constant) {
         step.releases.push_back(id);
       }
       last[id] = last[id] == index ? Schedule::kNone : last[id];

@@ -103,6 +103,16 @@ class Lowering {
                         .is_as_large = true});
   }
 
+  /// A constant as memory that does not count as one. A view of it that differs from shape to shape
+  /// is then copied or packed in the arena, and not once more for each plan that is kept.
+  Id as_buffer(Id constant, Id type) {
+    const Id elements = fitter_.resident(part_of(constant));
+    schedule_.buffers.push_back({.kind = Schedule::Buffer::Kind::constant, .part = elements});
+    return add_operand({.part = fitter_.layout(elements),
+                        .buffer = static_cast<Id>(schedule_.buffers.size() - 1),
+                        .type = type});
+  }
+
   /// The operand as a kernel reads it: on the schedule's device, and dense if that is asked for.
   Id readable(Id operand, bool dense, int32_t source) {
     const Id buffer = schedule_.operands[operand].buffer;
@@ -155,7 +165,7 @@ class Lowering {
   }
 
   bool is_void(const Node& node) {
-    return !has_side_effects(*node.op, node.attributes->slots()) &&
+    return !runs_for_empty_outputs(*node.op, node.attributes->slots()) &&
            std::ranges::all_of(node.outputs, [this](Program::Id output) {
              return is_empty(fitter_.tensor(type_of(output)));
            });
@@ -183,6 +193,10 @@ class Lowering {
   bool try_view(const Node& node, bool of_dense_copy) {
     std::vector<Id> inputs = inputs_for(node, false);
     inputs[0] = readable(inputs[0], of_dense_copy, node.source);
+    if (schedule_.operands[inputs[0]].buffer == kNone && !fitter_.varies(part_of(inputs[0])) &&
+        fitter_.varies(call_for(node, inputs))) {
+      inputs[0] = as_buffer(inputs[0], type_of(node.inputs[0]));
+    }
     const Schedule::Operand source = schedule_.operands[inputs[0]];
     const Fitter::Call call = call_for(node, inputs);
     const std::optional<Id> first = fitter_.views(call, source.buffer == kNone);
@@ -298,7 +312,7 @@ class Lowering {
               .source = node.source,
               .ops = {node.op},
               .attributes = node.attributes};
-    const bool passes_constants_on = schedule_.mode != Mode::eager && only_runs_subgraphs(*node.op);
+    const bool passes_constants_on = only_runs_subgraphs(*node.op);
     Schedule::Captures captures;
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       const Program::Id input = node.inputs[index];

@@ -161,7 +161,7 @@ void Program::discard_from(Id first) {
   }
 }
 
-void Program::sweep(std::vector<Id> candidates, const std::function<bool(Id)>& is_replaced) {
+void Program::sweep(std::vector<Id> candidates) {
   while (!candidates.empty()) {
     const Id id = candidates.back();
     candidates.pop_back();
@@ -172,8 +172,7 @@ void Program::sweep(std::vector<Id> candidates, const std::function<bool(Id)>& i
 
     // Once its hooks have passed, only a view or a body is sure to take any elements.
     Node& node = nodes_[id];
-    if (!node.op->schema.has_view && !(is_replaced && is_replaced(id)) &&
-        body_of(node) == nullptr) {
+    if (!node.op->schema.has_view && !node.is_replaced && body_of(node) == nullptr) {
       node.must_run = true;
       continue;
     }

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -70,6 +69,9 @@ class Program {
     /// Whether it runs even if nothing uses its outputs, for its effects or for its errors.
     bool must_run = false;
 
+    /// Whether a rewrite that applied has made or seen it, and so may do its work in another way.
+    bool is_replaced = false;
+
     std::vector<Id> outputs = {};
 
     /// Per input, where this node is in that value's uses.
@@ -118,12 +120,14 @@ class Program {
   /// Drops a node whose work others do now, unless it is still in use.
   void retire(Id id);
 
+  void set_replaced(Id id, bool is_replaced) { nodes_[id].is_replaced = is_replaced; }
+
   /// Drops every node from `first` on, which no earlier one may use.
   void discard_from(Id first);
 
   /// Drops those `candidates` that nothing uses, and then the nodes that only they used. What fails
-  /// eagerly must fail in every mode, so one that can fail stays, unless it `is_replaced`.
-  void sweep(std::vector<Id> candidates, const std::function<bool(Id)>& is_replaced = nullptr);
+  /// eagerly must fail in every mode, so one that can fail stays, unless it is replaced.
+  void sweep(std::vector<Id> candidates);
 
   /// The nodes from `first` on.
   [[nodiscard]] std::vector<Id> nodes_from(Id first) const;

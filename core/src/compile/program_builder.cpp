@@ -93,8 +93,10 @@ const TenonTensor* ProgramBuilder::read(TenonValue value) {
   return &state_of(readable_.emplace_back(readable(*assembler_.folder().elements(id_of(value)))));
 }
 
-bool ProgramBuilder::has_shown(Id node) const {
-  return std::ranges::find(shown_, node, &ShownNode::id) != shown_.end();
+std::vector<Program::Id> ProgramBuilder::shown_nodes() const {
+  std::vector<Id> ids;
+  std::ranges::transform(shown_, std::back_inserter(ids), &ShownNode::id);
+  return ids;
 }
 
 const TenonNode* ProgramBuilder::show(Id id) {

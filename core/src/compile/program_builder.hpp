@@ -30,8 +30,8 @@ class ProgramBuilder final : public TenonBuilder {
   std::optional<std::vector<Id>> replacements(TenonStatus (*callback)(TenonBuildCall*),
                                               std::string_view author);
 
-  /// Whether the callback has seen a node, and may thus have done its work in another way.
-  [[nodiscard]] bool has_shown(Id node) const;
+  /// The nodes that the callback has seen, its own among them.
+  [[nodiscard]] std::vector<Id> shown_nodes() const;
 
   void add_node(const NodeRequest& node, std::span<TenonValue> outputs) override;
   TenonValue add_constant(Tensor tensor) override;

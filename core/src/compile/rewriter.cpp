@@ -1,6 +1,7 @@
 #include "compile/rewriter.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <unordered_map>
 
 #include "compile/program_builder.hpp"
@@ -39,10 +40,17 @@ bool try_rule(Assembler& assembler, const Rewrite& rule, Program::Id id) {
   for (size_t output = 0; output < results->size(); ++output) {
     program.replace(program.node(id).outputs[output], (*results)[output]);
   }
-  std::vector<Program::Id> candidates = program.nodes_from(first_new);
-  candidates.push_back(id);
-  program.sweep(std::move(candidates),
-                [&](Program::Id node) { return node >= first_new || builder.has_shown(node); });
+  std::vector<Program::Id> involved = program.nodes_from(first_new);
+  std::ranges::copy(builder.shown_nodes(), std::back_inserter(involved));
+  for (const Program::Id node : involved) {
+    program.set_replaced(node, true);
+  }
+  program.sweep(involved);
+
+  // Those that are still live have not been replaced after all.
+  for (const Program::Id node : involved) {
+    program.set_replaced(node, program.node(node).state != Program::State::live);
+  }
   return true;
 }
 

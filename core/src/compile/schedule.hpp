@@ -45,14 +45,15 @@ struct Schedule {
   /// Memory that one or more operands are views of.
   struct Buffer {
     enum class Kind : uint8_t {
-      arena,   ///< At an offset in the arena.
-      result,  ///< The tensor that is returned as `output`, and that kernels write directly.
-      held,    ///< A tensor that arrives in the run: an input, or what a call has made.
+      arena,     ///< At an offset in the arena.
+      result,    ///< The tensor that is returned as `output`, and that kernels write directly.
+      held,      ///< A tensor that arrives in the run: an input, or what a call has made.
+      constant,  ///< The elements of its part, of which a view differs from shape to shape.
     };
 
     Kind kind;
 
-    /// The one that gives its size.
+    /// The one that gives its size, or its elements.
     Id part;
 
     int32_t output = -1;

@@ -35,13 +35,16 @@ class Translation {
     }
     program.set_outputs(ids_of(graph.output_values));
     program.sweep(program.nodes_from(0));
-    assembler_.folder().check_unneeded(ids_);
+    needed_values_ = ids_;
 
     if (!assembler_.symbols().empty()) {
       note_the_others(needed);
     }
     return ids_of(graph.input_values);
   }
+
+  /// What stands for each value that the graph's outputs need, if only for its shape.
+  [[nodiscard]] const std::vector<Program::Id>& needed_values() const { return needed_values_; }
 
  private:
   std::vector<Program::Id> ids_of(std::vector<int32_t> values) {
@@ -86,6 +89,7 @@ class Translation {
   Inferrer& inferred_;
   Assembler& assembler_;
   std::vector<Program::Id> ids_;
+  std::vector<Program::Id> needed_values_;
 };
 
 }  // namespace
@@ -105,11 +109,13 @@ std::shared_ptr<const Schedule> make_schedule(const CompileJob& job, Inferrer& i
                 mode);
   Assembler assembler(program, folder, *symbols,
                       {.device = &job.device, .cancellation = &job.cancellation}, rewrites);
-  const std::vector<Program::Id> inputs = Translation(job, inferred, assembler).run();
+  Translation translation(job, inferred, assembler);
+  const std::vector<Program::Id> inputs = translation.run();
   if (!rewrites.empty()) {
     apply_rewrites(assembler, rewrites);
     assembler.decompose_the_rest();
   }
+  folder.check_unneeded(translation.needed_values());
 
   auto schedule =
       std::make_shared<Schedule>(Schedule{.graph = job.graph,

@@ -67,7 +67,7 @@ class Dispatcher {
       reconsider_host();
     }
 
-    if (is_closed_ && is_void_ && !has_side_effects(op_, call_.attributes)) [[unlikely]] {
+    if (is_closed_ && is_void_ && !runs_for_empty_outputs(op_, call_.attributes)) [[unlikely]] {
       allocate_outputs(*device_);
       return;
     }
@@ -336,6 +336,10 @@ class Dispatcher {
 bool only_runs_subgraphs(const OperatorState& op) {
   return op.choices().all.empty() && !op.schema.has_view &&
          std::ranges::count(op.schema.attributes, AttributeKind::graph, &AttributeSchema::kind) > 0;
+}
+
+bool runs_for_empty_outputs(const OperatorState& op, AttributeSlots attributes) {
+  return has_side_effects(op, attributes) || only_runs_subgraphs(op);
 }
 
 DeviceState& device_for(const Call& call) {

@@ -60,4 +60,7 @@ Tensor with_plain_bools(TensorState& tensor);
 /// which it hands on to them.
 bool only_runs_subgraphs(const OperatorState& op);
 
+/// Whether a call has effects, or subgraphs that may fail, although all its outputs are empty.
+bool runs_for_empty_outputs(const OperatorState& op, AttributeSlots attributes);
+
 }  // namespace tenon::detail

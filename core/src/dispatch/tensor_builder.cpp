@@ -5,6 +5,7 @@
 #include "device/runtime_state.hpp"
 #include "dispatch/invoke.hpp"
 #include "dispatch/trace.hpp"
+#include "infer/subgraph.hpp"
 #include "tensor/transfer.hpp"
 #include "tensor/weight.hpp"
 
@@ -135,9 +136,13 @@ std::vector<Tensor> TensorBuilder::run_eagerly(const TenonGraph& graph,
   // The inner values end with a builder of their own, so a long loop needs no more memory.
   TensorBuilder inner(context, setting_, reporting_, nullptr);
   SmallVector<TenonValue> arguments;
+  SmallVector<const TenonTensor*> types;
   for (const Tensor& input : inputs) {
     arguments.push_back(inner.add(input));
+    types.push_back(&state_of(input));
   }
+  check_subgraph(graph, span_of(types));
+
   SmallVector<TenonValue> outputs(graph.outputs.size());
   inner.TenonBuilder::call_graph(graph, span_of(arguments), span_of(outputs));
 

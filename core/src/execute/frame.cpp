@@ -37,7 +37,10 @@ Frame::Frame(const Plan& plan, Subgraphs& subgraphs)
     headers_.push_back(state_of(plan.parts[operand.part].tensor));
   }
   for (Schedule::Id buffer = 0; buffer < std::ssize(schedule_.buffers); ++buffer) {
-    if (schedule_.buffers[buffer].kind != Schedule::Buffer::Kind::arena) {
+    const Schedule::Buffer& described = schedule_.buffers[buffer];
+    if (described.kind == Schedule::Buffer::Kind::constant) {
+      point(buffer, state_of(plan.parts[described.part].tensor).data);
+    } else if (described.kind != Schedule::Buffer::Kind::arena) {
       holders_.push_back(buffer);
     }
   }

@@ -35,7 +35,7 @@ class Frame {
   void make_results(std::span<const Tensor> inputs, std::span<const Tensor> targets);
   std::vector<Tensor> collect_outputs(std::span<const Tensor> targets);
 
-  /// An operand in the arena gives a tensor that only borrows its memory.
+  /// An operand in the arena or in a constant gives a tensor that only borrows its memory.
   [[nodiscard]] Tensor tensor_of(Schedule::Id id) const;
 
   void run_steps();

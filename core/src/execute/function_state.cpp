@@ -13,16 +13,6 @@
 namespace tenon::detail {
 namespace {
 
-template <typename Item>
-Item take_last(std::vector<Item>& items) {
-  Item last{};
-  if (!items.empty()) {
-    last = std::move(items.back());
-    items.pop_back();
-  }
-  return last;
-}
-
 void trim_constants(const GraphBody& graph) {
   for (const GraphValue& value : graph.values) {
     if (value.constant) {
@@ -60,12 +50,14 @@ struct FunctionState::Entry {
 };
 
 FunctionState::FunctionState(const TenonGraph& graph, DeviceState& device,
-                             const CompileOptions& options, Compiler::Role role)
+                             const CompileOptions& options, FunctionMemory* parent)
     : graph_(graph),
       device_(device),
       options_(options),
-      compiler_(graph, device, options, role),
-      subgraphs_(device, options),
+      memory_(parent != nullptr ? *parent : own_memory_),
+      compiler_(graph, device, options, memory_.constants(),
+                parent != nullptr ? Compiler::Role::subgraph : Compiler::Role::model),
+      subgraphs_(device, options, memory_),
       variants_(options.plan_cache_size),
       entries_(options.plan_cache_size) {}
 
@@ -86,24 +78,22 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const Run
   const std::vector<Tensor> targets = targets_in_order(options.outputs);
   const std::shared_ptr<Entry> entry = entry_for(inputs, options.cancellation);
 
-  std::unique_lock lock(mutex_);
-  std::unique_ptr<Frame> frame = take_last(entry->idle_frames);
-  Tensor arena = take_last(idle_arenas_);
-  lock.unlock();
-
+  std::unique_ptr<Frame> frame;
+  if (const std::scoped_lock lock(mutex_); !entry->idle_frames.empty()) {
+    frame = std::move(entry->idle_frames.back());
+    entry->idle_frames.pop_back();
+  }
   if (frame == nullptr) {
     frame = std::make_unique<Frame>(entry->plan, subgraphs_);
   }
-  if (!arena || state_of(arena).shape[0] < entry->plan.arena_bytes) {
-    arena = {};
-    arena = make_aligned_bytes(device_, entry->plan.arena_bytes);
-  }
+
+  Tensor arena = memory_.take_arena(device_, entry->plan.arena_bytes);
   std::vector<Tensor> outputs =
       frame->run(inputs, targets, static_cast<std::byte*>(state_of(arena).data), options);
+  memory_.give_back(std::move(arena));
 
-  lock.lock();
+  const std::scoped_lock lock(mutex_);
   entry->idle_frames.push_back(std::move(frame));
-  idle_arenas_.push_back(std::move(arena));
   return outputs;
 }
 
@@ -171,10 +161,7 @@ void FunctionState::trim() {
   subgraphs_.trim();
   compiler_.trim();
   trim_constants(graph_);
-
-  std::unique_lock lock(mutex_);
-  idle_arenas_.clear();
-  lock.unlock();
+  memory_.drop_arenas();
   device_.trim();
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/recent.hpp"
 #include "compile/compiler.hpp"
+#include "execute/function_memory.hpp"
 #include "execute/subgraphs.hpp"
 
 namespace tenon::detail {
@@ -15,9 +16,9 @@ namespace tenon::detail {
 /// What is behind a Function: its plans by input types, and the memory that they take turns in.
 class FunctionState {
  public:
-  /// The graph must outlive it.
+  /// The graph must outlive it. A subgraph's function is given the memory of its `parent`.
   FunctionState(const TenonGraph& graph, DeviceState& device, const CompileOptions& options,
-                Compiler::Role role = Compiler::Role::model);
+                FunctionMemory* parent = nullptr);
   ~FunctionState();
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
@@ -42,14 +43,15 @@ class FunctionState {
   const TenonGraph& graph_;
   DeviceState& device_;
   CompileOptions options_;
+  FunctionMemory own_memory_;
+  FunctionMemory& memory_;
   Compiler compiler_;
   Subgraphs subgraphs_;
   Recent<const Function> variants_;
   Recent<Entry> entries_;
 
-  /// Guards the arenas, and each entry's frames. It is never held while planning or running.
+  /// Guards each entry's frames. It is never held while planning or running.
   std::mutex mutex_;
-  std::vector<Tensor> idle_arenas_;
 };
 
 }  // namespace tenon::detail

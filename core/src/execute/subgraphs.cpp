@@ -29,7 +29,7 @@ GraphBody with_constants(const GraphBody& graph, std::span<const Tensor> constan
 struct Subgraphs::Variant {
   Variant(const TenonGraph& source, std::span<const Tensor> constants, const Subgraphs& owner)
       : graph(source.runtime(), with_constants(source, constants)),
-        function(graph, owner.device_, owner.options_, Compiler::Role::subgraph) {}
+        function(graph, owner.device_, owner.options_, &owner.memory_) {}
 
   TenonGraph graph;
   FunctionState function;

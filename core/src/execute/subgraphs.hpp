@@ -9,6 +9,7 @@
 #include "base/recent.hpp"
 #include "compile/schedule.hpp"
 #include "dispatch/dispatcher.hpp"
+#include "execute/function_memory.hpp"
 
 namespace tenon::detail {
 
@@ -31,8 +32,8 @@ class Subgraphs {
     const Schedule::Captures* captures_;
   };
 
-  Subgraphs(DeviceState& device, CompileOptions options)
-      : device_(device), options_(std::move(options)) {}
+  Subgraphs(DeviceState& device, CompileOptions options, FunctionMemory& memory)
+      : device_(device), options_(std::move(options)), memory_(memory) {}
 
   void trim();
 
@@ -45,6 +46,7 @@ class Subgraphs {
 
   DeviceState& device_;
   CompileOptions options_;
+  FunctionMemory& memory_;
   std::mutex mutex_;
   std::map<std::shared_ptr<const TenonGraph>, std::shared_ptr<Variants>> variants_;
 };

@@ -1,5 +1,6 @@
 #include "infer/subgraph.hpp"
 
+#include <map>
 #include <unordered_map>
 
 #include "base/strings.hpp"
@@ -126,9 +127,40 @@ class Arguments {
   Digest key_;
 };
 
+/// Counts the inferences of each subgraph, for as long as one is under way on this thread. Bodies
+/// that capture the states of the loops around them meet each both as it starts and generalised, so
+/// the number of different inputs can double with each level.
+class Effort {
+ public:
+  explicit Effort(const TenonGraph& graph) {
+    ++depth_;
+    ++counts_[&graph];
+  }
+
+  Effort(const Effort&) = delete;
+  Effort& operator=(const Effort&) = delete;
+
+  ~Effort() {
+    if (--depth_ == 0) {
+      counts_.clear();
+    }
+  }
+
+  static bool is_spent_on(const TenonGraph& graph) {
+    constexpr int kMostInferences = 16;
+    const auto count = counts_.find(&graph);
+    return count != counts_.end() && count->second >= kMostInferences;
+  }
+
+ private:
+  static inline thread_local int depth_ = 0;
+  static inline thread_local std::map<const TenonGraph*, int> counts_;
+};
+
 std::shared_ptr<const SubgraphFacts> infer_outputs(const TenonGraph& graph,
                                                    const Arguments& arguments, bool surely_runs) {
   auto facts = std::make_shared<SubgraphFacts>();
+  const Effort effort(graph);
   Inferrer inferrer(graph, Inferrer::Guesses::refused);
   facts->symbols = arguments.enter(inferrer);
   try {
@@ -151,6 +183,12 @@ std::shared_ptr<const SubgraphFacts> infer_outputs(const TenonGraph& graph,
   return facts;
 }
 
+std::shared_ptr<const SubgraphFacts> facts_for(const TenonGraph& graph, const Arguments& arguments,
+                                               bool surely_runs) {
+  return graph.facts().get(Digest(arguments.key()).add_text(surely_runs ? "runs" : "may run"),
+                           [&] { return infer_outputs(graph, arguments, surely_runs); });
+}
+
 bool infer_shapes(const TenonGraph& graph, const TenonOperands& operands,
                   const void* const* contents, bool surely_runs) {
   if (operands.input_count != std::ssize(graph.inputs) ||
@@ -160,11 +198,16 @@ bool infer_shapes(const TenonGraph& graph, const TenonOperands& operands,
            operands.input_count, operands.output_count);
   }
 
-  const Arguments arguments(operands, contents);
-  const auto inner =
-      graph.facts().get(Digest(arguments.key()).add_text(surely_runs ? "runs" : "may run"),
-                        [&] { return infer_outputs(graph, arguments, surely_runs); });
+  const auto is_known_whole = [](const TenonTensor* input) { return is_concrete(*input); };
+  if (Effort::is_spent_on(graph) && !std::ranges::all_of(inputs_of(operands), is_known_whole)) {
+    for (TenonTensor* output : outputs_of(operands)) {
+      output->rank = TENON_RANK_UNKNOWN;
+    }
+    return true;
+  }
 
+  const Arguments arguments(operands, contents);
+  const std::shared_ptr<const SubgraphFacts> inner = facts_for(graph, arguments, surely_runs);
   for (size_t output = 0; output < inner->shapes.size(); ++output) {
     TenonTensor& type = *operands.outputs[output];
     type.rank = TENON_RANK_UNKNOWN;
@@ -178,6 +221,10 @@ bool infer_shapes(const TenonGraph& graph, const TenonOperands& operands,
 }
 
 }  // namespace
+
+void check_subgraph(const TenonGraph& graph, Inputs inputs) {
+  facts_for(graph, Arguments(make_operands({}, inputs, {}), nullptr), true);
+}
 
 void connect_subgraph_functions(TenonHost& host) {
   host.graph_arity = [](const TenonGraph* graph, int32_t* input_count, int32_t* output_count) {

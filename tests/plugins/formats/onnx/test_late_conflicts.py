@@ -43,6 +43,31 @@ CASES = {
         {"x": np.ones(1, "f4"), "i": np.array([2])},
         "out of range",
     ),
+    "a constant gather out of range on the side that is not chosen": (
+        """g (float[1] x) => (float[1] y) <bool t = {1}, float[2] w = {1, 2}, int64[1] i = {9}>
+        { e = Gather(w, i)  y = Where(t, x, e) }""",
+        {"x": np.ones(1, "f4")},
+        "out of range",
+    ),
+    "a gather out of range in a branch whose result is empty": (
+        """g (float[2,0] x, float[2] w, int64[1] i, bool c) => (float[2,0] y) { y = If(c) <
+        then_branch = t () => (float[] a) { e = Gather(w, i)  a = Add(x, e) },
+        else_branch = f () => (float[] b) { b = Neg(x) }> }""",
+        {
+            "x": np.ones((2, 0), "f4"),
+            "w": np.ones(2, "f4"),
+            "i": np.array([2]),
+            "c": np.array(True),
+        },
+        "out of range",
+    ),
+    "an unused reshape to a captured shape in a branch": (
+        """g (float[N] x, bool c) => (float[?] y) <int64[2] k = {-1, 2}> { y = If(c) <
+        then_branch = t () => (float[] a) { d = Reshape(x, k)  a = Relu(x) },
+        else_branch = f () => (float[] b) { b = Neg(x) }> }""",
+        {"x": np.ones(3, "f4"), "c": np.array(True)},
+        "number of elements",
+    ),
 }
 
 
@@ -77,3 +102,18 @@ def test_loops_nested_as_deep_as_allowed_are_inferred(opctl):
         {{ p{depth} = Identity(x)  {body} }}""")
     (y,) = opctl.run(model, {"x": np.array([5], "f4"), "c": np.array(True)})
     assert y.tolist() == [5, 5]
+
+
+def test_nested_loops_that_capture_each_others_states_are_inferred(opctl):
+    depth = 30
+    states = ", ".join(f"s{level}" for level in range(1, depth + 1))
+    body = f"y0 = Concat<axis = 0>({states}, x)"
+    for outer, inner in zip(range(1, depth + 1), range(depth), strict=True):
+        body = f"""y{outer} = Loop(n, c, x) <body =
+            b (int64 i{outer}, bool c{outer}, float[] s{outer}) => (bool d{outer}, float[] y{inner})
+            {{ d{outer} = Identity(c{outer})  {body} }}>"""
+    model = opctl.text_model(
+        f"g (float[1] x, bool c) => (float[] y{depth}) <int64 n = {{1}}> {{ {body} }}"
+    )
+    (y,) = opctl.run(model, {"x": np.array([5], "f4"), "c": np.array(True)})
+    assert y.tolist() == [5] * (depth + 1)
