@@ -28,14 +28,15 @@ EXEMPTIONS = {
             max_pool_gradient roi_align_gradient""",
     },
     "onnx": {
-        MOVES: """BitCast CenterCropPad Compress Concat ConcatFromSequence DepthToSpace Dropout Expand
-            Flatten Gather GatherElements GatherND Hardmax Identity MaxUnpool NonZero OneHot
+        MOVES: """BitCast CenterCropPad Compress Concat ConcatFromSequence DepthToSpace Dropout
+            Expand Flatten Gather GatherElements GatherND Hardmax Identity MaxUnpool NonZero OneHot
             OptionalGetElement Pad Reshape ReverseSequence Scatter SequenceAt SequenceConstruct
             SequenceInsert Slice SpaceToDepth Split SplitToSequence Squeeze TensorScatter Tile TopK
             Transpose Trilu Unique Unsqueeze Where""",
         SIZES: "Constant ConstantOfShape EyeLike OptionalHasElement Shape Size",
         SUBGRAPHS: "If Loop Scan SequenceMap",
-        DRAWS: "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
+        DRAWS: """Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform
+            RandomUniformLike""",
         CONVERTS: "Cast CastLike",
         QUANTIZES: """DequantizeLinear DynamicQuantizeLinear QLinearConv QLinearMatMul
             QuantizeLinear""",

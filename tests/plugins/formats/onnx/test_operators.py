@@ -191,8 +191,8 @@ def test_one_start_does_not_serve_two_slices(opctl, mode):
 
 def test_stft_takes_a_real_signal_without_its_last_axis(opctl, mode):
     signal = np.random.default_rng(0).standard_normal((2, 10)).astype("f4")
-    model = opctl.text_model("""g (float[B, N] x) => (float[] y) <int64 step = {3}, int64 size = {4}> {
-        y = STFT (x, step, "", size) }""")
+    model = opctl.text_model("""g (float[B, N] x) => (float[] y)
+        <int64 step = {3}, int64 size = {4}> { y = STFT (x, step, "", size) }""")
     spectra = np.fft.rfft(np.lib.stride_tricks.sliding_window_view(signal, 4, 1)[:, ::3])
     (y,) = opctl.run(model, {"x": signal}, "--mode", mode)
     np.testing.assert_allclose(y, np.stack([spectra.real, spectra.imag], -1), atol=1e-5)

@@ -10,7 +10,9 @@ X = np.arange(30, dtype="f4").reshape(2, 5, 3)
 
 # Three items that differ along axis 1, in each of the ways in which a sequence is held.
 SEQUENCES = {
-    "listed": "sizes = Constant <value_ints = [2, 2, 1]> () s = SplitToSequence <axis = 1> (x, sizes)",
+    "listed": """
+        sizes = Constant <value_ints = [2, 2, 1]> ()
+        s = SplitToSequence <axis = 1> (x, sizes)""",
     "split": "s = SplitToSequence <axis = -2> (x, two)",
     "packed": """
         parts = SplitToSequence <axis = 1> (x, two)
@@ -97,7 +99,8 @@ def test_a_loop_gathers_items_of_growing_size(opctl, mode):
 
 def test_a_map_applies_its_body_to_each_item(opctl, mode):
     nodes = f"""{SEQUENCES["split"]}
-        sums = SequenceMap (s, s) <body = b (float[] p, float[] q) => (float[] r) {{ r = Add (p, q) }}>
+        sums = SequenceMap (s, s) <body = b (float[] p, float[] q) => (float[] r) {{
+          r = Add (p, q) }}>
         y = ConcatFromSequence <axis = 1> (sums)"""
     agrees(opctl, mode, nodes)
 
