@@ -122,6 +122,7 @@ Value pooled_norms(ImportNode& node, Value x, double order) {
   const Tuple stride = per_axis(node, "stride", kernel.size(), 1);
   const Tuple pad = per_axis(node, "pad", kernel.size(), 0);
   std::vector<numerics::Windows> windows;
+  windows.reserve(kernel.size());
   for (int64_t place = 0; place < std::ssize(kernel); ++place) {
     windows.push_back({.axis = 2 + place,
                        .count = node.size_of(pooled, 2 + place),
