@@ -22,6 +22,7 @@ EXEMPTIONS = {
         DRAWS: "dropout random_integers random_normal random_uniform",
         BOXES: "non_max_suppression",
         "it has no input to hurt, and its own tests compare long ranges": "arange",
+        "it adds up the weights that it picks, and computes nothing from its rows": "tree_ensemble",
         "it needs several processes": "collective.all_reduce",
         "its own tests compare it with the convolutions that it fuses": "separable_conv",
         "it adds up a few shares, and `opctl check` compares it with finite differences": """

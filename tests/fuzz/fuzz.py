@@ -16,6 +16,7 @@ import numpy as np
 import onnx
 
 TESTS = Path(__file__).resolve().parent.parent
+SEEDS = TESTS / "fuzz" / "seeds"
 MXNET = TESTS / "plugins" / "formats" / "mxnet" / "recorded"
 
 
@@ -27,7 +28,11 @@ def saved(save, *arrays):
 
 def onnx_seeds():
     cases = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-    return [file.read_bytes() for file in cases.glob("*/model.onnx") if file.stat().st_size < 700]
+    models = [file.read_bytes() for file in cases.glob("*/model.onnx")]
+    own = [onnx.parser.parse_model(file.read_text()) for file in SEEDS.glob("*.onnxtxt")]
+    return [model for model in models if len(model) < 700] + [
+        model.SerializeToString() for model in own
+    ]
 
 
 def symbol_seeds():

@@ -5,7 +5,7 @@ find_package(Tenon REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
 
 file(GLOB reader CONFIGURE_DEPENDS reader/*.cpp writer/model.cpp)
-file(GLOB operators CONFIGURE_DEPENDS importers/*.cpp foreign/*.cpp writer/*.cpp)
+file(GLOB operators CONFIGURE_DEPENDS importers/*.cpp classical/*.cpp foreign/*.cpp writer/*.cpp)
 list(REMOVE_ITEM operators ${reader})
 tenon_add_plugin(tenon_onnx plugin.cpp ${reader} ${operators})
 target_include_directories(tenon_onnx PRIVATE .)

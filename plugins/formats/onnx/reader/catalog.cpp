@@ -1,5 +1,6 @@
 #include "reader/catalog.hpp"
 
+#include <algorithm>
 #include <climits>
 
 #include "reader/limits.hpp"
@@ -21,6 +22,16 @@ std::string canonical_domain(const std::string& domain) {
 std::string qualified_name(const onnx::NodeProto& node) {
   const std::string domain = canonical_domain(node.domain());
   return domain.empty() ? node.op_type() : to_text(domain, ".", node.op_type());
+}
+
+/// Whether a classical model's classes or categories are strings. ZipMap's are never used.
+bool needs_strings(const onnx::NodeProto& node) {
+  const auto lists_strings = [](const onnx::AttributeProto& attribute) {
+    return (attribute.name().ends_with("_strings") && attribute.strings_size() > 0) ||
+           attribute.t().data_type() == onnx::TensorProto::STRING;
+  };
+  return node.domain() == kMlDomain && node.op_type() != "ZipMap" &&
+         std::ranges::any_of(node.attribute(), lists_strings);
 }
 
 }  // namespace
@@ -112,6 +123,8 @@ int64_t Catalog::survey(const Nodes& nodes, const Opsets& opsets, int depth,
       missing.insert(has_version ? to_text(qualified_name(node), " (opset ",
                                            opsets.version_of(node.domain()), ")")
                                  : node.op_type());
+    } else if (meaning.importer != nullptr && needs_strings(node)) {
+      missing.insert(qualified_name(node) + " of strings");
     }
 
     if (const onnx::FunctionProto* function = meaning.function) {

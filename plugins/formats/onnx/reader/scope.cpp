@@ -65,6 +65,12 @@ std::vector<const onnx::ValueInfoProto*> fed_inputs(const onnx::GraphProto& grap
   return fed;
 }
 
+/// The maps of a ZipMap are given as the tensor that it took.
+Port output_port_of(const onnx::ValueInfoProto& output) {
+  const bool is_zipped = output.type().sequence_type().elem_type().has_map_type();
+  return is_zipped ? Port{.name = output.name(), .dtype = DType::float32} : port_of(output);
+}
+
 /// A scalar in the rank that a graph declares for it.
 Value in_declared_rank(const Builder& builder, Value scalar, const onnx::ValueInfoProto& declared) {
   const Extents ones = Shape::filled(declared.type().tensor_type().shape().dim_size(), 1).extents();
@@ -112,7 +118,7 @@ void Scope::import_main_graph(const onnx::GraphProto& graph) {
 
   import_nodes(graph.node());
   for (const onnx::ValueInfoProto& output : graph.output()) {
-    builder_.add_output(port_of(output), lookup_output(output.name()));
+    builder_.add_output(output_port_of(output), lookup_output(output.name()));
   }
 }
 

@@ -52,6 +52,7 @@ def test_only_the_documented_operators_are_refused(written):
     assert written[1] == {
         # Opset 20 has no such operator.
         "bit_cast",
+        "tree_ensemble",
         # Only the ONNX reader makes it.
         "onnx.count_grams",
         # Other runtimes would draw other numbers.
@@ -62,6 +63,7 @@ def test_only_the_documented_operators_are_refused(written):
         "onnx.aligned_sizes",
         "onnx.axes_or_rest",
         "onnx.idle_dropout",
+        "onnx.provided",
         "onnx.resize",
         "onnx.split_sizes",
     }
