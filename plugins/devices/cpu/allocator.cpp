@@ -22,6 +22,8 @@ constexpr size_t kMaxCachedBlocks = 512;
 /// More large blocks than one run of a model asks for.
 constexpr int kRequestsUntilStale = 1024;
 
+constexpr uint64_t kDwarfingRatio = 8;
+
 struct SizeClass {
   uint64_t index;
   uint64_t bytes;
@@ -165,6 +167,11 @@ void* CachingAllocator::take_cached(uint64_t bytes) {
   // The newest is the likeliest to be in the processor's cache.
   const auto found = std::ranges::find(blocks_.rbegin(), blocks_.rend(), bytes, &Block::bytes);
   if (found == blocks_.rend()) {
+    // Beside so large a block, the cache would raise the peak and save next to no time.
+    const bool is_dwarfed = bytes / kDwarfingRatio > cached_bytes_;
+    while (is_dwarfed && !blocks_.empty()) {
+      evict(lock, blocks_.begin());
+    }
     return nullptr;
   }
 
