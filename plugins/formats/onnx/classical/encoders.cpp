@@ -18,8 +18,10 @@ void import_one_hot_encoder(const ImportNode& node) {
     hot = node.call("logical_and", {hot, node.call("logical_not", {node.call("isnan", {x})})});
   }
   if (!node.attr<bool>("zeros")) {
-    hot = node.call("onnx.provided", {hot, node.call("any", {hot}, {{"axes", {-1}}})},
-                    {{"otherwise", "an element is in no category, and 'zeros' is 0"}});
+    const Value is_known = node.call("any", {hot}, {{"axes", {-1}}, {"keepdims", true}});
+    const Value one = node.integer(1);
+    hot = hot * node.call("onnx.checked", {node.cast(is_known, DType::int64), one, one},
+                          {{"rule", "an element is in no category, and 'zeros' is 0"}});
   }
   node.emit("cast", {hot}, {{"dtype", DType::float32}});
 }

@@ -77,9 +77,8 @@ void import_binarizer(const ImportNode& node) {
 void import_array_feature_extractor(const ImportNode& node) {
   Value places = node.call("reshape", {node.input(1)}, {{"shape", {-1}}});
   if (!is_at_least(node.input(1), 0)) {
-    const Value are_valid = node.call("greater_equal", {places, node.integer(0)});
-    places =
-        node.call("onnx.provided", {places, are_valid}, {{"otherwise", "an index is negative"}});
+    places = node.call("onnx.checked", {places, node.integer(0), node.integer(INT64_MAX)},
+                       {{"rule", "an index is negative"}});
   }
   node.emit("take", {node.call("onnx.feature_rows", {node.input(0)}), places}, {{"axis", -1}});
 }

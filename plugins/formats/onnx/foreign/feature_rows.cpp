@@ -1,10 +1,4 @@
-// What classical models ask of their rows of features.
-
-#include <algorithm>
 #include <cstdint>
-#include <cstring>
-#include <functional>
-#include <string_view>
 #include <tenon/plugin.hpp>
 
 namespace tenon::onnx_format {
@@ -28,12 +22,6 @@ void feature_rows_decomposition(DecomposeContext& ctx) {
   ctx.set_output(0, is_kept ? x : ctx.call("expand_dims", {x}, {{"axes", {0}}}));
 }
 
-void provided_cpu(KernelContext& ctx) {
-  require(std::ranges::all_of(ctx.input(1).elements<bool>(), std::identity()),
-          ctx.attr<std::string_view>("otherwise"));
-  std::memcpy(ctx.output(0).data(), ctx.input(0).data(), ctx.output(0).bytes());
-}
-
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -48,15 +36,6 @@ TENON_REGISTER(plugin) {
       .range(0)
       .attr("batched", true)
       .decompose(feature_rows_decomposition);
-
-  plugin.op("onnx.provided", same_shape, same_dtype)
-      .doc("Copies a tensor, provided that it is empty or all conditions hold.")
-      .example("[1., 2.], [true]", "[1., 2.]")
-      .input("x")
-      .input("conditions", DType::boolean)
-      .output("y")
-      .attr("otherwise", "a condition does not hold")
-      .kernel("cpu", provided_cpu);
 }
 
 }  // namespace tenon::onnx_format

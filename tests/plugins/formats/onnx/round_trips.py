@@ -63,7 +63,6 @@ def test_only_the_documented_operators_are_refused(written):
         "onnx.aligned_sizes",
         "onnx.axes_or_rest",
         "onnx.idle_dropout",
-        "onnx.provided",
         "onnx.resize",
         "onnx.split_sizes",
     }

@@ -291,6 +291,7 @@ def test_features_are_scaled_picked_and_joined(opctl, dtype):
         node("ArrayFeatureExtractor", ["x", "places"]),
         node("FeatureVectorizer", ["x", "x"], inputdimensions=[2, 6]),
         node("OneHotEncoder", cats_int64s=[2, 0, -1]),
+        node("OneHotEncoder", cats_int64s=range(-3, 4), zeros=0),
     ]
     x = np.vstack([rows(8) * 3, np.zeros(FEATURES)]).astype(dtype)
     compare(opctl, nodes, x, places=np.int64([[3], [0], [3]]))
