@@ -6,6 +6,7 @@ INTEGERS = "it computes on integers or bools"
 SUBGRAPHS = "it only runs a subgraph, whose operators have cases"
 CONVERTS = "it rounds once, and its own tests compare exactly"
 QUANTIZES = "ONNX fixes its steps and their dtypes, and its node cases compare exactly"
+ON_STEPS = "its operands or results are quantised, and the tests of quantised models compare them"
 DRAWS = "its results are random"
 BOXES = "it keeps or drops boxes by a threshold, and computes no result"
 
@@ -13,12 +14,14 @@ EXEMPTIONS = {
     "operator": {
         MOVES: """argsort bit_cast broadcast_to concat expand_dims gather_nd match_shape nonzero pad
             reshape slice slice_update sort split squeeze stack take take_along_axis tile topk
-            transpose unique where collective.all_gather collective.broadcast""",
+            transpose unique where spread_blocks collective.all_gather collective.broadcast""",
         SIZES: "full ones ones_like shape zeros zeros_like collective.rank collective.size",
         INTEGERS: """bitwise_and bitwise_not bitwise_or bitwise_xor left_shift right_shift
-            logical_and logical_not logical_or logical_xor""",
+            logical_and logical_not logical_or logical_xor unpack_bits""",
         SUBGRAPHS: "if loop scan",
         CONVERTS: "cast",
+        ON_STEPS: """block_matmul block_take dequantize quantize quantize_dynamic quantized_conv
+            quantized_matmul""",
         DRAWS: "dropout random_integers random_normal random_uniform",
         BOXES: "non_max_suppression",
         "it has no input to hurt, and its own tests compare long ranges": "arange",
@@ -48,6 +51,11 @@ EXEMPTIONS = {
         "it is Resize under an older name": "Upsample",
     },
     "microsoft": {
+        ON_STEPS: """DequantizeLinear DynamicQuantizeLSTM DynamicQuantizeMatMul GatherBlockQuantized
+            MatMulInteger16 MatMulIntegerToFloat MatMulNBits NhwcMaxPool QAttention
+            QEmbedLayerNormalization QGemm QLinearAdd QLinearAveragePool QLinearConcat QLinearConv
+            QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul QLinearReduceMean QLinearSigmoid
+            QLinearSoftmax QLinearWhere QuantizeLinear""",
         "it stands for several nodes that have cases, and is imported as those": """
             BiasGelu EmbedLayerNormalization FusedConv FusedGemm""",
         "it arranges heads and caches around `attention` or a rotation, which have cases": """

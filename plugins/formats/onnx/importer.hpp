@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tenon/format.hpp>
@@ -39,6 +40,23 @@ struct Body {
   SequenceFlags sequences;  ///< For each of ONNX's outputs.
 };
 
+/// One of ONNX's element types for integers of less than a byte.
+struct NarrowType {
+  int bits;
+  bool is_signed;
+
+  /// Nothing for any other type.
+  [[nodiscard]] static std::optional<NarrowType> of(int64_t element_type);
+};
+
+/// An initializer of such a type. The few operators that may use one see its `values`.
+struct NarrowTensor {
+  NarrowType type;
+  Shape shape;
+  Value packed;  ///< A vector of uint8, with the first value in the lowest bits.
+  Value values;  ///< As int8 or uint8.
+};
+
 /// A node whose attributes and input dtypes have been checked against its schema. Its inputs
 /// know their dtypes but not their shapes: what needs those is a foreign operator, `onnx.<name>`.
 class ImportNode {
@@ -57,6 +75,9 @@ class ImportNode {
 
   /// Null unless an input is a sequence, in which case `input` is absent.
   [[nodiscard]] const Sequence* sequence(size_t index) const;
+
+  /// Null unless an input is an initializer of less than a byte for each element.
+  [[nodiscard]] const NarrowTensor* narrow_input(int index) const;
 
   /// An input, or else the list of integers that earlier opsets gave as an attribute.
   [[nodiscard]] Value input_or_attr(size_t index, const char* name) const;

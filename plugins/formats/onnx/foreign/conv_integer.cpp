@@ -45,19 +45,12 @@ void conv_integer_shape(ShapeContext& ctx) {
 
 void conv_integer_dtype(DTypeContext& ctx) { ctx.set_output(0, DType::int32); }
 
-/// Convolves in float64, which holds every sum that fits in an int32.
 void conv_integer_decomposition(DecomposeContext& ctx) {
-  const Extents per_filter =
-      Shape::filled(ctx.input(kFilters).rank(), 1).with_size(0, -1).extents();
-  const auto centered = [&](int input, int zero_input) {
-    const Value wide = ctx.call("cast", {ctx.input(input)}, {{"dtype", DType::float64}});
-    const Value zero = ctx.input(zero_input);
-    return zero ? wide - ctx.call("reshape", {zero, ctx.integers(per_filter)}) : wide;
-  };
-
-  const Value sums = ctx.call(
-      "conv", {centered(kImages, kImageZero), centered(kFilters, kFilterZeros)}, ctx.arguments());
-  ctx.set_output(0, ctx.call("cast", {sums}, {{"dtype", DType::int32}}));
+  Values inputs = ctx.inputs();
+  if (ctx.input(kFilterZeros)) {
+    inputs[kFilterZeros] = ctx.call("reshape", {inputs[kFilterZeros]}, {{"shape", {-1}}});
+  }
+  ctx.set_output(0, ctx.call("quantized_conv", inputs, ctx.arguments()));
 }
 
 }  // namespace

@@ -79,7 +79,8 @@ Value embedded(const ImportNode& node, Value table, Value ids, const char* rule)
   return widened(node.call("take", {table, rows}));
 }
 
-void import_embedding_norm(const ImportNode& node) {
+/// The inputs are those of EmbedLayerNormalization.
+void emit_embedding_norm(const ImportNode& node, Values inputs) {
   enum Input : uint8_t {
     kWordIds,
     kSegmentIds,
@@ -91,27 +92,49 @@ void import_embedding_norm(const ImportNode& node) {
     kMask,
     kPlaceIds
   };
-  require(static_cast<bool>(node.input(kSegmentIds)) == static_cast<bool>(node.input(kSegments)),
+  inputs.resize(kPlaceIds + 1);
+  require(static_cast<bool>(inputs[kSegmentIds]) == static_cast<bool>(inputs[kSegments]),
           "'segment_ids' and 'segment_embedding' must be given together");
 
-  const Value ids = node.input(kWordIds);
+  const Value ids = inputs[kWordIds];
   const Value places =
-      node.input(kPlaceIds) ? node.input(kPlaceIds) : counted_to(node, size_of(node, ids, 1));
+      inputs[kPlaceIds] ? inputs[kPlaceIds] : counted_to(node, size_of(node, ids, 1));
   Value sum = node.call(
-      "add", {embedded(node, node.input(kWords), ids, "each word must have an embedding"),
-              embedded(node, node.input(kPlaces), places, "each position must have an embedding")});
-  if (node.input(kSegments)) {
-    sum = node.call("add", {sum, embedded(node, node.input(kSegments), node.input(kSegmentIds),
+      "add", {embedded(node, inputs[kWords], ids, "each word must have an embedding"),
+              embedded(node, inputs[kPlaces], places, "each position must have an embedding")});
+  if (inputs[kSegments]) {
+    sum = node.call("add", {sum, embedded(node, inputs[kSegments], inputs[kSegmentIds],
                                           "each segment must have an embedding")});
   }
-  emit_layer_norm(node, sum, node.input(kScale), node.input(kBias));
-  emit_in(node, node.input(kScale).dtype(), 2, sum);
+  emit_layer_norm(node, sum, inputs[kScale], inputs[kBias]);
+  emit_in(node, inputs[kScale].dtype(), 2, sum);
 
   if (node.wants_output(1)) {
-    const Value mask = node.input(kMask) ? node.input(kMask) : node.call("zeros_like", {ids});
+    const Value mask = inputs[kMask] ? inputs[kMask] : node.call("zeros_like", {ids});
     const Value is_word = node.call("equal", {mask, node.number(1)});
     emit_in(node, DType::int32, 1, node.call("sum", {is_word}, {{"axes", {1}}}));
   }
+}
+
+void import_embedding_norm(const ImportNode& node) { emit_embedding_norm(node, node.inputs()); }
+
+/// The five tensors of bytes have their scales after the mask, and then their zero points.
+void import_quantized_embedding_norm(const ImportNode& node) {
+  constexpr size_t kFirstTensor = 2;
+  constexpr size_t kTensorCount = 5;
+  constexpr size_t kFirstScale = 8;
+
+  Values inputs(node.inputs().begin(), node.inputs().begin() + kFirstScale);
+  for (size_t index = 0; index < kTensorCount; ++index) {
+    const Value scale = node.input(kFirstScale + index);
+    const Value zero_point = node.input(kFirstScale + kTensorCount + index);
+    if (Value& tensor = inputs[kFirstTensor + index]) {
+      require(scale && zero_point, "'segment_embedding' needs a scale and a zero point");
+      tensor =
+          node.call("dequantize", {tensor, as_scalar(node, scale), as_scalar(node, zero_point)});
+    }
+  }
+  emit_embedding_norm(node, inputs);
 }
 
 }  // namespace
@@ -134,6 +157,14 @@ TENON_REGISTER(plugin) {
            {.inputs = "input:T skip:T gamma:T bias?:T",
             .outputs = kSkipOutputs,
             .attributes = "epsilon:float=1e-12"})
+      .add("QEmbedLayerNormalization", import_quantized_embedding_norm,
+           {.inputs = "input_ids:int32 segment_ids?:int32 word_embedding:Q position_embedding:Q "
+                      "segment_embedding?:Q gamma:Q beta:Q mask?:int32 word_scale:T "
+                      "position_scale:T segment_scale?:T gamma_scale:T beta_scale:T word_zero:Q "
+                      "position_zero:Q segment_zero?:Q gamma_zero:Q beta_zero:Q",
+            .outputs = "output mask_index",
+            .attributes = "epsilon:float=1e-12",
+            .types = {{"T", DType::float32}, {"Q", DType::int8 | DType::uint8}}})
       .add("EmbedLayerNormalization", import_embedding_norm,
            {.inputs = "input_ids:int32 segment_ids?:int32 word_embedding:T position_embedding:T "
                       "segment_embedding?:T gamma:T beta:T mask?:int32 position_ids?:int32",

@@ -1,12 +1,21 @@
 // Integers that stand for (value - zero point) * scale.
 
-#include <cstdint>
+#include "importers/quantization.hpp"
 
-#include "importer.hpp"
+#include <cstdint>
+#include <optional>
+
 #include "importers/steps.hpp"
 #include "importers/windows.hpp"
 
 namespace tenon::onnx_format {
+
+Value per_row(const ImportNode& node, Value parameter) {
+  return parameter && !is_scalar(parameter)
+             ? node.call("reshape", {parameter, node.call("onnx.column_sizes", {parameter})})
+             : parameter;
+}
+
 namespace {
 
 /// A scale or zero point for all of input 0, for each index of an axis or for each block of them.
@@ -15,22 +24,12 @@ Value spread_over_input(const ImportNode& node, Value parameter) {
   const int64_t axis = node.has_attr("axis") ? node.attr<int64_t>("axis") : 1;
   const auto block = node.attr<int64_t>("block_size");
   require(block >= 0, "'block_size' must not be negative");
-  if (block == 0) {
-    return aligned(node, parameter, x, axis);
+  if (is_scalar(parameter)) {
+    return parameter;
   }
-
-  const Value blocks =
-      node.call("floor_divide", {counted_to(node, size_of(node, x, axis)), node.integer(block)});
-  return node.call("take", {parameter, blocks}, {{"axis", axis}});
-}
-
-/// Rounds to even, adds the zero point and saturates.
-void emit_quantized(const ImportNode& node, Value scaled, Value zero_point, DType dtype) {
-  Value whole = node.cast(node.call("round", {scaled}), DType::float32);
-  if (zero_point) {
-    whole = node.call("add", {whole, node.cast(zero_point, DType::float32)});
-  }
-  node.emit("cast", {whole}, {{"dtype", dtype}});
+  return block == 0
+             ? aligned(node, parameter, x, axis)
+             : node.call("spread_blocks", {parameter, x}, {{"axis", axis}, {"block_size", block}});
 }
 
 /// The dtype that an attribute names, where 0 names none.
@@ -38,98 +37,91 @@ DType dtype_or(const ImportNode& node, const char* name, DType absent) {
   return node.attr<int64_t>(name) == 0 ? absent : node.attr<DType>(name);
 }
 
-void import_quantize_linear(const ImportNode& node) {
-  const Value zero_point = node.input(2);
-  const DType dtype =
-      dtype_or(node, "output_dtype", zero_point ? zero_point.dtype() : DType::uint8);
-  const DType precision = dtype_or(node, "precision", node.input(1).dtype());
-
-  const Value scale = spread_over_input(node, node.cast(node.input(1), precision));
-  emit_quantized(node, node.call("divide", {node.cast(node.input(0), precision), scale}),
-                 zero_point ? spread_over_input(node, zero_point) : Value(), dtype);
+/// The type of a QuantizeLinear's output, if that has less than a byte.
+std::optional<NarrowType> narrow_output(const ImportNode& node) {
+  const NarrowTensor* zero_point = node.narrow_input(2);
+  return zero_point != nullptr ? zero_point->type
+                               : NarrowType::of(node.attr<int64_t>("output_dtype"));
 }
 
-/// Spreads a range that includes 0 over the 256 values of a byte.
-void import_dynamic_quantize_linear(const ImportNode& node) {
-  constexpr double kSteps = 255;
-  const Value x = node.input(0);
-  const Value lowest = node.call("min", {x, Value(), node.number(0)});
-  const Value highest = node.call("max", {x, Value(), node.number(0)});
+void import_quantize_linear(const ImportNode& node) {
+  const std::optional<NarrowType> narrow = narrow_output(node);
+  DType dtype = node.input(2) ? node.input(2).dtype() : DType::uint8;
+  if (narrow) {
+    dtype = narrow->is_signed ? DType::int8 : DType::uint8;
+  } else {
+    dtype = dtype_or(node, "output_dtype", dtype);
+  }
+  const Value zero_point = spread_over_input(node, zero_or(node, node.input(2), dtype));
+  require(zero_point.dtype() == dtype, "'output_dtype' must be the dtype of the zero point");
 
-  // The range may be too wide for a float, or too narrow to divide by.
-  const Value span = highest - lowest;
-  const Value step = node.call(
-      "where", {node.call("isinf", {span}), (highest / kSteps) - (lowest / kSteps), span / kSteps});
-  const Value scale =
-      node.emit("where", {node.call("equal", {step, node.number(0)}), node.number(1), step}, {}, 1);
+  const DType precision = dtype_or(node, "precision", node.input(1).dtype());
+  Value x = node.cast(node.input(0), precision);
+  Value scale = spread_over_input(node, node.cast(node.input(1), precision));
+  if (precision != DType::float32) {
+    x = node.cast(node.call("round", {node.call("divide", {x, scale})}), DType::float32);
+    scale = node.builder().scalar(1, DType::float32);
+  }
+  if (!narrow) {
+    node.emit("quantize", {x, scale, zero_point});
+    return;
+  }
 
-  const Value zero_point =
-      node.emit("cast", {node.call("round", {-lowest / scale})}, {{"dtype", DType::uint8}}, 2);
-  emit_quantized(node, x / scale, zero_point, DType::uint8);
+  const int lowest = narrow->is_signed ? -(1 << (narrow->bits - 1)) : 0;
+  node.emit("clip",
+            {node.call("quantize", {x, scale, zero_point}), node.builder().scalar(lowest, dtype),
+             node.builder().scalar(lowest + (1 << narrow->bits) - 1, dtype)});
 }
 
 void import_dequantize_linear(const ImportNode& node) {
-  Value steps = node.cast(node.input(0), DType::float32);
-  if (node.input(2)) {
-    steps = node.call("subtract", {steps, spread_over_input(node, node.input(2))});
+  const Values inputs = {node.input(0), spread_over_input(node, node.input(1)),
+                         spread_over_input(node, zero_or(node, node.input(2), node.dtype()))};
+  const DType dtype = dtype_or(node, "output_dtype", node.input(1).dtype());
+  if (dtype == DType::float32) {
+    node.emit("dequantize", inputs);
+  } else {
+    node.emit("cast", {node.call("dequantize", inputs)}, {{"dtype", dtype}});
   }
-  const Value real = node.call("multiply", {steps, spread_over_input(node, node.input(1))});
-  node.emit("cast", {real}, {{"dtype", dtype_or(node, "output_dtype", node.input(1).dtype())}});
 }
 
-/// A scale or zero point for the rows of matrices: a vector has one for each row.
-Value per_row(const ImportNode& node, Value parameter) {
-  return parameter ? node.call("reshape", {parameter, node.call("onnx.column_sizes", {parameter})})
-                   : parameter;
-}
-
-Value centered(const ImportNode& node, Value x, Value zero_point, DType dtype) {
-  const Value wide = node.cast(x, dtype);
-  return zero_point ? node.call("subtract", {wide, node.cast(zero_point, dtype)}) : wide;
-}
-
-Values centered_factors(const ImportNode& node, Value a, Value a_zero, Value b, Value b_zero) {
-  return {centered(node, a, per_row(node, a_zero), DType::int32),
-          centered(node, b, b_zero, DType::int32)};
+void import_dynamic_quantize_linear(const ImportNode& node) {
+  node.emit_all({.op = "quantize_dynamic", .inputs = node.inputs()});
 }
 
 void import_mat_mul_integer(const ImportNode& node) {
-  node.emit("matmul",
-            centered_factors(node, node.input(0), node.input(2), node.input(1), node.input(3)));
+  node.emit("quantized_matmul",
+            {node.input(0), node.input(1), per_row(node, node.input(2)), node.input(3)});
 }
 
 /// The inputs of QLinearMatMul and QLinearConv.
 enum QLinearInput : uint8_t { kX, kXScale, kXZero, kW, kWScale, kWZero, kYScale, kYZero, kYBias };
 
-void emit_requantized(const ImportNode& node, Value sums, Value x_scale, Value w_scale) {
-  const Value factor = node.cast(x_scale, DType::float32) * w_scale / node.input(kYScale);
-  const Value zero_point = node.input(kYZero);
-  emit_quantized(node, node.call("multiply", {sums, factor}), zero_point, zero_point.dtype());
+/// What a step of the sums is in steps of the output.
+Value requantizing_scale(const ImportNode& node, Value x_scale) {
+  const Value sum_scale =
+      node.call("multiply", {node.cast(x_scale, DType::float32), node.input(kWScale)});
+  return node.call("divide", {sum_scale, as_scalar(node, node.input(kYScale))});
 }
 
 void import_q_linear_mat_mul(const ImportNode& node) {
-  const Value sums = node.call("matmul", centered_factors(node, node.input(kX), node.input(kXZero),
-                                                          node.input(kW), node.input(kWZero)));
-  emit_requantized(node, sums, per_row(node, node.input(kXScale)), node.input(kWScale));
-}
-
-Arguments conv_integer_arguments(const ImportNode& node) {
-  return window_arguments(node, {{"groups", node.attr<int64_t>("group")}});
+  node.emit("quantized_matmul",
+            {node.input(kX), node.input(kW), per_row(node, node.input(kXZero)), node.input(kWZero),
+             Value(), requantizing_scale(node, per_row(node, node.input(kXScale))), Value(),
+             node.input(kYZero)});
 }
 
 void import_conv_integer(const ImportNode& node) {
-  node.emit("onnx.conv_integer", node.inputs(), conv_integer_arguments(node));
+  node.emit("onnx.conv_integer", node.inputs(),
+            window_arguments(node, {{"groups", node.attr<int64_t>("group")}}));
 }
 
 void import_q_linear_conv(const ImportNode& node) {
-  const Value products = node.call(
-      "onnx.conv_integer", {node.input(kX), node.input(kW), node.input(kXZero), node.input(kWZero)},
-      conv_integer_arguments(node));
-  Value sums = node.cast(products, DType::float64);
-  if (node.input(kYBias)) {
-    sums = sums + aligned(node, node.input(kYBias), sums, 1);
-  }
-  emit_requantized(node, sums, node.input(kXScale), aligned(node, node.input(kWScale), sums, 1));
+  const Value scale = requantizing_scale(node, as_scalar(node, node.input(kXScale)));
+  node.emit("quantized_conv",
+            {node.input(kX), node.input(kW), node.input(kXZero), node.input(kWZero),
+             node.input(kYBias), scale, Value(), node.input(kYZero)},
+            window_arguments(node, {{"groups", node.attr<int64_t>("group")},
+                                    {"channels_last", node.attr<bool>("channels_last")}}));
 }
 
 }  // namespace
@@ -143,6 +135,24 @@ TENON_REGISTER(plugin) {
       .add("QLinearConv", import_q_linear_conv)
       .add("QLinearMatMul", import_q_linear_mat_mul)
       .add("QuantizeLinear", import_quantize_linear);
+
+  constexpr DTypeSet kReals = DType::float16 | DType::float32;
+  constexpr DTypeSet kSteps = kQuantizedBytes | DType::int16 | DType::uint16;
+  Importers::of(plugin, kMicrosoftDomain)
+      .add("DequantizeLinear", import_dequantize_linear,
+           {.inputs = "x:Q x_scale:T x_zero_point?:Q",
+            .attributes = "axis?:int",
+            .types = {{"T", kReals}, {"Q", kSteps | DType::int32}}})
+      .add("QuantizeLinear", import_quantize_linear,
+           {.inputs = "x:T y_scale:T y_zero_point?:Q",
+            .attributes = "axis?:int",
+            .types = {{"T", kReals}, {"Q", kSteps}}})
+      .add("QLinearConv", import_q_linear_conv,
+           {.inputs = "x:X x_scale:float32 x_zero_point:X w:W w_scale:float32 w_zero_point:W "
+                      "y_scale:float32 y_zero_point:Y B?:int32",
+            .attributes = "auto_pad:string=NOTSET channels_last:int=0 dilations?:ints group:int=1 "
+                          "kernel_shape?:ints pads?:ints strides?:ints",
+            .types = {{"X", kQuantizedBytes}, {"W", kQuantizedBytes}, {"Y", kQuantizedBytes}}});
 }
 
 }  // namespace tenon::onnx_format

@@ -187,6 +187,10 @@ std::vector<std::string> ImportNode::strings(const char* name) const {
   return {find_attr(name).strings().begin(), find_attr(name).strings().end()};
 }
 
+const NarrowTensor* ImportNode::narrow_input(int index) const {
+  return index < node_->input_size() ? scope_->find_narrow(node_->input(index)) : nullptr;
+}
+
 Value ImportNode::input_or_attr(size_t index, const char* name) const {
   return has_attr(name) ? integers(attr<Ints>(name)) : input(index);
 }

@@ -77,6 +77,13 @@ Value in_declared_rank(const Builder& builder, Value scalar, const onnx::ValueIn
   return ones.empty() ? scalar : builder.call("reshape", {scalar, builder.integers(ones)});
 }
 
+/// Any other operator would treat them as the bytes that they are widened to.
+bool takes_narrow_integers(const onnx::NodeProto& node) {
+  const std::string& type = node.op_type();
+  return type == "Cast" || type == "DequantizeLinear" || type == "GatherBlockQuantized" ||
+         type == "QuantizeLinear";
+}
+
 }  // namespace
 
 void import_model(ReadContext& ctx, const onnx::ModelProto& model, RawRegions raw_regions) {
@@ -228,6 +235,11 @@ Value Scope::lookup(const std::string& name) const {
   return {};
 }
 
+const NarrowTensor* Scope::find_narrow(const std::string& name) const {
+  const auto found = narrow_.find(name);
+  return found == narrow_.end() ? nullptr : &found->second;
+}
+
 void Scope::define(const std::string& name, Value value) {
   require(name.empty() || (!sequences_.contains(name) && values_.emplace(name, value).second), "'",
           name, "' is defined twice");
@@ -277,6 +289,10 @@ void Scope::import_initializers(const onnx::GraphProto& graph) {
       }
       unreadable_[initializer.name()] = failure.what();
     }
+    if (const std::optional<NarrowType> type = NarrowType::of(initializer.data_type())) {
+      narrow_.emplace(initializer.name(),
+                      model_->tensors.read_narrow(builder_, initializer, *type));
+    }
   }
 }
 
@@ -307,7 +323,8 @@ void Scope::import_node(const onnx::NodeProto& node) {
       inputs.emplace_back();
       continue;
     }
-    inputs.push_back(lookup(name));
+    const NarrowTensor* narrow = takes_narrow_integers(node) ? find_narrow(name) : nullptr;
+    inputs.push_back(narrow != nullptr ? narrow->values : lookup(name));
   }
 
   if (meaning.function != nullptr) {

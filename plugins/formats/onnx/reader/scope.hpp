@@ -43,6 +43,7 @@ class Scope {
 
   /// Rejects a name that nothing defines. The empty name is that of an absent value.
   [[nodiscard]] Value lookup(const std::string& name) const;
+  [[nodiscard]] const NarrowTensor* find_narrow(const std::string& name) const;
   void define(const std::string& name, Value value);
 
   /// Null unless the name is that of a sequence, which `lookup` rejects.
@@ -86,6 +87,9 @@ class Scope {
 
   /// Why each initializer that Tenon cannot hold is unsupported. Only a use of it is an error.
   std::unordered_map<std::string, std::string> unreadable_;
+
+  /// Those of them that the operators of quantisation can use all the same.
+  std::unordered_map<std::string, NarrowTensor> narrow_;
 
   std::string prefix_;
   std::unordered_map<std::string_view, std::string> output_names_;

@@ -82,7 +82,26 @@ uint64_t parse_byte_count(const onnx::StringStringEntryProto& entry) {
   return count;
 }
 
+Shape shape_of(const TensorProto& tensor, const std::string& name) {
+  Shape shape;
+  for (const int64_t size : tensor.dims()) {
+    require(size >= 0, "tensor '", name, "' has the negative size ", size);
+    shape.push_back(size);
+  }
+  return shape;
+}
+
 }  // namespace
+
+std::optional<NarrowType> NarrowType::of(int64_t element_type) {
+  if (element_type == TensorProto::INT4 || element_type == TensorProto::UINT4) {
+    return NarrowType{.bits = 4, .is_signed = element_type == TensorProto::INT4};
+  }
+  if (element_type == TensorProto::INT2 || element_type == TensorProto::UINT2) {
+    return NarrowType{.bits = 2, .is_signed = element_type == TensorProto::INT2};
+  }
+  return std::nullopt;
+}
 
 DType dtype_from_onnx(int64_t element_type) {
   const auto* found = std::ranges::find(kElementTypes, element_type, &ElementType::code);
@@ -130,12 +149,27 @@ Port port_of(const onnx::ValueInfoProto& info) {
 
 Value TensorReader::read(const ImportBuilder& builder, const TensorProto& tensor,
                          const std::string& name) {
-  Port port{.name = name, .dtype = dtype_from_onnx(tensor.data_type()), .shape = Shape()};
-  for (const int64_t size : tensor.dims()) {
-    require(size >= 0, "tensor '", name, "' has the negative size ", size);
-    port.shape->push_back(size);
-  }
+  const DType dtype = dtype_from_onnx(tensor.data_type());
+  return read_as(builder, tensor, {.name = name, .dtype = dtype, .shape = shape_of(tensor, name)});
+}
 
+NarrowTensor TensorReader::read_narrow(const ImportBuilder& builder, const TensorProto& tensor,
+                                       NarrowType type) {
+  const Shape shape = shape_of(tensor, tensor.name());
+  const Shape bytes{ceil_divide(shape.count(), 8 / type.bits)};
+  const Value packed =
+      read_as(builder, tensor, {.name = tensor.name(), .dtype = DType::uint8, .shape = bytes});
+
+  const Value fields =
+      builder.call("unpack_bits", {packed}, {{"bits", type.bits}, {"is_signed", type.is_signed}});
+  const Value used = builder.call("slice", {fields, builder.integers(Extents{0}),
+                                            builder.integers(Extents{shape.count().value()})});
+  const Value values = builder.call("reshape", {used, builder.integers(shape.extents())});
+  return {.type = type, .shape = shape, .packed = packed, .values = values};
+}
+
+Value TensorReader::read_as(const ImportBuilder& builder, const TensorProto& tensor,
+                            const Port& port) {
   const uint64_t width = element_bytes(port.dtype);
   const uint64_t bytes = (port.shape->count() * element_bytes(port.dtype)).value();
   const std::optional<Location> location = locate(tensor, bytes);
@@ -146,8 +180,8 @@ Value TensorReader::read(const ImportBuilder& builder, const TensorProto& tensor
   const uint64_t held = location                ? location->region.bytes
                         : tensor.has_raw_data() ? tensor.raw_data().size()
                                                 : elements.count * width;
-  require(held == bytes, "tensor '", name, "' is ", port.dtype, " ", *port.shape, ", which takes ",
-          bytes, " bytes, but it holds ", held);
+  require(held == bytes, "tensor '", port.name, "' is ", port.dtype, " ", *port.shape,
+          ", which takes ", bytes, " bytes, but it holds ", held);
   if (location) {
     return builder.stored_constant(port, location->stream, location->region.offset);
   }

@@ -10,6 +10,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "importer.hpp"
+
 namespace tenon::onnx_format {
 
 using namespace sdk;
@@ -39,12 +41,16 @@ class TensorReader {
   Value read(const ImportBuilder& builder, const onnx::TensorProto& tensor,
              const std::string& name);
 
+  NarrowTensor read_narrow(const ImportBuilder& builder, const onnx::TensorProto& tensor,
+                           NarrowType type);
+
  private:
   struct Location {
     Stream stream;
     Region region;
   };
 
+  Value read_as(const ImportBuilder& builder, const onnx::TensorProto& tensor, const Port& port);
   std::optional<Location> locate(const onnx::TensorProto& tensor, uint64_t bytes);
   Location locate_external(const onnx::TensorProto& tensor, uint64_t bytes);
 

@@ -8,10 +8,7 @@
 namespace tenon::onnx_format {
 namespace {
 
-Arguments window_arguments(const ExportNode& node, Arguments arguments) {
-  if (node.op() != "onnx.conv_integer" && node.attr<bool>("channels_last")) {
-    unsupported("unsupported in ONNX: ", node.op(), " with its channels last");
-  }
+Arguments sliding_arguments(const ExportNode& node, Arguments arguments) {
   for (const char* name : {"strides", "dilations", "pads"}) {
     node.add_list(name, name, arguments);
   }
@@ -19,6 +16,13 @@ Arguments window_arguments(const ExportNode& node, Arguments arguments) {
     arguments.emplace_back("auto_pad", padding == "same_upper" ? "SAME_UPPER" : "SAME_LOWER");
   }
   return arguments;
+}
+
+Arguments window_arguments(const ExportNode& node, Arguments arguments) {
+  if (node.attr<bool>("channels_last")) {
+    unsupported("unsupported in ONNX: ", node.op(), " with its channels last");
+  }
+  return sliding_arguments(node, std::move(arguments));
 }
 
 Arguments pool_arguments(const ExportNode& node) {
@@ -111,28 +115,70 @@ Name in_as_unsigned(ExportNode& node, int input, DType dtype) {
   return node.emit("Cast", {moved}, {{"to", DType::uint8}});
 }
 
-/// ONNX Runtime takes one zero point for all filters, and in some versions only unsigned bytes.
-void export_conv_integer(ExportNode& node) {
-  const Arguments arguments = window_arguments(node, {{"group", node.attr<int64_t>("groups")}});
-  NameList operands;
-  for (const int input : {0, 1, 2, 3}) {
+/// One number, or one for each filter, in a shape that broadcasts against channels-first images.
+Name along_filters(ExportNode& node, const Name& numbers) {
+  const Extents shape = Shape::filled(node.output().rank() - 1, 1).with_size(0, -1).extents();
+  return node.reshaped(numbers, node.integers(shape));
+}
+
+/// The sums of the images `x`. ONNX Runtime takes one zero point for all filters, and in some
+/// versions only unsigned bytes.
+Name convolved_integers(ExportNode& node, const Name& x) {
+  const Arguments arguments = sliding_arguments(node, {{"group", node.attr<int64_t>("groups")}});
+  NameList operands = {x};
+  for (const int input : {1, 2, 3}) {
     operands.push_back(in_as_unsigned(node, input, node.input(input % 2).dtype()));
   }
   if (!node.input(3) || node.input(3).shape().count().is(1)) {
-    node.finish("ConvInteger", operands, arguments);
-    return;
+    return node.emit("ConvInteger", operands, arguments);
   }
 
   // Each filter's zero point takes off that many times the sum of each window.
   const Name ones =
       node.emit("Expand", {node.scalar(1, DType::uint8), node.emit("Shape", {operands[1]})});
-  const Name windows = node.emit("ConvInteger", {operands[0], ones, operands[2]}, arguments);
-  const Extents per_filter = Shape::filled(node.output().rank() - 1, 1).with_size(0, -1).extents();
-  const Name zeros = node.reshaped(node.emit("Cast", {operands[3]}, {{"to", DType::int32}}),
-                                   node.integers(per_filter));
+  const Name windows = node.emit("ConvInteger", {x, ones, operands[2]}, arguments);
+  const Name zeros = along_filters(node, node.emit("Cast", {operands[3]}, {{"to", DType::int32}}));
   operands.pop_back();
-  node.finish("Sub",
-              {node.emit("ConvInteger", operands, arguments), node.emit("Mul", {windows, zeros})});
+  return node.emit(
+      "Sub", {node.emit("ConvInteger", operands, arguments), node.emit("Mul", {windows, zeros})});
+}
+
+void export_conv_integer(ExportNode& node) {
+  node.finish("Identity",
+              {convolved_integers(node, in_as_unsigned(node, 0, node.input(0).dtype()))});
+}
+
+void export_quantized_conv(ExportNode& node) {
+  enum : uint8_t { kOffset = 4, kScale, kBias, kYZero };
+  const auto moved = [&](const Name& images, int64_t turn) {
+    Extents axes{0};
+    const int64_t count = node.output().rank() - 1;
+    for (int64_t axis = 0; axis < count; ++axis) {
+      axes.push_back(1 + ((axis + turn + count) % count));
+    }
+    return node.attr<bool>("channels_last")
+               ? node.emit("Transpose", {images}, {{"perm", Ints(axes)}})
+               : images;
+  };
+
+  Name y = convolved_integers(node, moved(in_as_unsigned(node, 0, node.input(0).dtype()), -1));
+  if (node.input(kOffset)) {
+    y = node.emit("Add", {y, along_filters(node, node.in(kOffset))});
+  }
+  if (node.input(kScale)) {
+    y = node.emit("Mul", {node.emit("Cast", {y}, {{"to", DType::float32}}),
+                          along_filters(node, node.in_as(kScale, DType::float32))});
+  }
+  if (node.input(kBias)) {
+    y = node.emit("Add", {y, along_filters(node, node.in_as(kBias, DType::float32))});
+  }
+
+  if (node.input(kYZero)) {
+    node.finish("QuantizeLinear", {moved(y, 1), node.scalar(1, DType::float32),
+                                   node.in_as_scalar(kYZero, node.output().dtype())});
+  } else {
+    node.finish("Identity", {moved(y, 1)});
+  }
 }
 
 void export_conv_transpose(ExportNode& node) {
@@ -193,6 +239,7 @@ void export_roi_align(ExportNode& node) {
 void add_network_exporters(Exporters& exporters) {
   exporters["conv"] = export_conv;
   exporters["onnx.conv_integer"] = export_conv_integer;
+  exporters["quantized_conv"] = export_quantized_conv;
   exporters["conv_transpose"] = export_conv_transpose;
   exporters["batch_norm"] = export_batch_norm;
   exporters["layer_norm"] = export_layer_norm;

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <tenon/sdk/context.hpp>
+#include <tenon/sdk/dtype.hpp>
+
+/// The vector code of the family. It reads weights in panels: for each step along the depth, a
+/// 32-bit word for each of `Routines::panel_width` columns.
+namespace tenon::quant {
+
+inline constexpr int64_t kWordBytes = 4;
+
+/// Rows are best shared out in multiples of this.
+inline constexpr int64_t kRowsPerTask = 48;
+
+/// Blocks are filled up with zeros to a multiple of this many values.
+inline constexpr int64_t kBlockMultiple = 16;
+
+/// The sums of a block no longer than this fit in 32 bits.
+inline constexpr int64_t kLongestBlock = 1 << 16;
+
+/// No two products of weights up to this size with bytes can overflow 16 bits.
+inline constexpr int kNarrowWeight = 64;
+
+/// Where the columns of one panel go, for some rows.
+struct PanelOutput {
+  std::byte* data;
+  int64_t row_bytes;
+  int64_t rows;
+  int64_t columns;
+};
+
+/// Unsigned bytes times one panel of signed ones. A row of `x` is made of segments of one length,
+/// each of which may be read up to the end of its last word.
+struct IntegerPanel {
+  const uint8_t* x;
+  const int64_t* row_starts;
+  std::span<const int64_t> segment_starts;
+  int64_t segment_words;
+  const int8_t* weights;
+  bool is_narrow;
+
+  // These have an element for each column of a whole panel.
+  const int32_t* initial_sums;
+  const int32_t* weight_zeros;  ///< Null if all are 0.
+  const float* scales;
+  const float* biases;
+
+  const int32_t* row_sums;  ///< Needed only beside `weight_zeros`.
+  sdk::DType dtype;         ///< Of the output: int32, float32 or a byte.
+  float output_zero;
+  PanelOutput output;
+};
+
+/// What a block of activations has beside its bytes.
+struct BlockSummary {
+  float scale;
+  int32_t sum;
+};
+
+/// Rows of whole blocks times one panel of block-quantised weights.
+struct BlockPanel {
+  const void* x;                  ///< Floats, or what `round_blocks` wrote.
+  const BlockSummary* summaries;  ///< Null if `x` has floats.
+  int64_t block_count;
+  int64_t block_length;
+  int bits;
+  const uint8_t* weights;
+
+  // These have an element for each block and each column of a whole panel.
+  const float* scales;
+  const uint8_t* byte_zeros;  ///< If both are null, the zero points are in the middle.
+  const float* float_zeros;
+
+  const float* biases;  ///< Null, or one for each column of the output.
+  PanelOutput output;
+};
+
+/// One row of activations, to be rounded to signed bytes block by block.
+struct BlockRow {
+  const float* x;
+  int64_t length;
+  int64_t block_size;
+  int64_t block_length;  ///< With its filling.
+  int bits;              ///< Of the weights, in whose order the bytes are put.
+  int8_t* rounded;
+  BlockSummary* summaries;
+};
+
+/// The least and greatest of some numbers and 0. Both are NaN if any number is.
+struct Range {
+  float lowest;
+  float highest;
+};
+
+/// The routines for one instruction set.
+struct Routines {
+  const char* name;
+  int64_t panel_width;
+
+  void (*multiply_integers)(const IntegerPanel& panel);
+
+  /// The same, but column `n` reads only byte `n` of each segment, and takes no row sums.
+  void (*multiply_depthwise)(const IntegerPanel& panel);
+
+  int32_t (*sum_bytes)(const uint8_t* bytes, int64_t count);
+  void (*round_blocks)(const BlockRow& row);
+  void (*multiply_blocks)(const BlockPanel& panel);
+  Range (*find_range)(const float* x, int64_t count);
+  void (*quantize_uniformly)(const float* x, int64_t count, float scale, float zero, uint8_t* y);
+
+  /// The bodies of the operators, for integers of one byte.
+  void (*quantize)(const TenonBlock* block);
+  void (*dequantize)(const TenonBlock* block);
+};
+
+/// Those of each instruction set that this processor has, the fastest last.
+std::span<const Routines> supported_routines();
+
+/// The fastest, or those that the option "quant.instructions" names.
+const Routines& choose_routines(const sdk::Context& ctx);
+
+}  // namespace tenon::quant
