@@ -27,15 +27,16 @@ T integer_power(T base, T exponent) {
 }
 
 /// A zero exponent or base makes the power constant, where the formulas would give 0 times
-/// infinity. They get a harmless base there, so that their own gradients are finite too.
+/// infinity or NaN. They get a harmless base there, so that their own gradients are finite too.
 void power_gradient(GradientContext& ctx) {
   using namespace numerics;
   const Value x = widened(ctx.input(0));
   const Value y = widened(ctx.input(1));
 
   const auto for_base = [&] {
-    const Value is_tiny = ctx.call("less", {ctx.call("abs", {x}), number_like(x, least_normal(x))});
-    const Value base = replaced(x, ctx.call("logical_and", {is_tiny, is_zero(y)}), 1);
+    const Value is_harmless =
+        ctx.call("greater_equal", {ctx.call("abs", {x}), number_like(x, least_normal(x))});
+    const Value base = ctx.call("where", {is_harmless, x, replaced(x, is_zero(y), 1)});
     return ctx.upstream() * (y * ctx.call("power", {base, y - 1}));
   };
   const auto for_exponent = [&] {

@@ -181,6 +181,8 @@ sdk::BlockFunction find_body(std::string_view op) {
       {"maximum", TENON_BINARY(maximum(x, y))},
       {"minimum", TENON_BINARY(minimum(x, y))},
       {"clip", TENON_TERNARY(minimum(maximum(x, y), z))},
+      {"multiply_floored", TENON_TERNARY(hn::Mul(maximum(x, y), z))},
+      {"scale_subtract", TENON_TERNARY(hn::Sub(hn::Mul(x, y), z))},
       {"equal", TENON_BINARY(hn::Eq(x, y))},
       {"not_equal", TENON_BINARY(hn::Not(hn::Eq(x, y)))},
       {"less", TENON_BINARY(hn::Lt(x, y))},

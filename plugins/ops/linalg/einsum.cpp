@@ -158,6 +158,16 @@ class Contraction {
   std::map<char, Dim> sizes_;
 };
 
+/// Whether an operand or the result has every label, so that no step is a true matrix product.
+bool is_one_pass(const EinsumEquation& equation) {
+  const auto has_all = [&](const std::string& labels) {
+    return std::ranges::all_of(equation.inputs, [&](const std::string& others) {
+      return filtered(others, labels, false).empty();
+    });
+  };
+  return has_all(equation.output) || std::ranges::any_of(equation.inputs, has_all);
+}
+
 void einsum_decompose(DecomposeContext& ctx) {
   compute_in_float32(ctx);
   if (ctx.has_results()) {
@@ -170,18 +180,27 @@ void einsum_decompose(DecomposeContext& ctx) {
   }
   const EinsumEquation equation(ctx.attr<std::string_view>("equation"), ranks);
 
+  // A product of some of the operands may leave a range that the whole fits.
+  const DType dtype = ctx.output().dtype();
+  const bool widens = dtype == DType::float32 && ctx.input_count() > 2 && is_one_pass(equation);
+  const auto operand = [&](int input) {
+    return widens ? ctx.call("cast", {ctx.input(input)}, {{"dtype", DType::float64}})
+                  : ctx.input(input);
+  };
+
   Contraction contraction(ctx);
-  Term total = contraction.term_of(ctx.input(0), equation.inputs[0]);
+  Term total = contraction.term_of(operand(0), equation.inputs[0]);
   for (int input = 1; input < ctx.input_count(); ++input) {
     std::string needed = equation.output;
     for (int later = input + 1; later < ctx.input_count(); ++later) {
       needed += equation.inputs[later];
     }
-    const Term next = contraction.term_of(ctx.input(input), equation.inputs[input]);
+    const Term next = contraction.term_of(operand(input), equation.inputs[input]);
     total = contraction.multiplied(total, next, needed);
   }
-  ctx.set_output(0, contraction.arranged(contraction.reduced(total, equation.output),
-                                         equation.output, ctx.output().shape()));
+  const Value result = contraction.arranged(contraction.reduced(total, equation.output),
+                                            equation.output, ctx.output().shape());
+  ctx.set_output(0, widens ? ctx.call("cast", {result}, {{"dtype", dtype}}) : result);
 }
 
 }  // namespace

@@ -99,12 +99,13 @@ CASES = [
         [Operator("sigmoid"), Onnx("Sigmoid"), Mxnet("sigmoid"), Mxnet("LogisticRegressionOutput")],
     ),
     Case(softplus, [X], [Operator("softplus"), Onnx("Softplus"), activation("softrelu")]),
-    Case(lambda x: x * np.tanh(softplus(x)), [X], [Onnx("Mish")]),
+    Case(lambda x: gated(x, np.tanh(softplus(x))), [X], [Onnx("Mish")]),
     Case(
-        lambda x: x * sigmoid(1.75 * x),
+        lambda x: gated(x, sigmoid(1.75 * x)),
         [X],
         [Onnx("Swish", alpha=1.75), Microsoft("QuickGelu", alpha=1.75)],
     ),
+    Case(lambda x: gated(x, sigmoid(-x)), [X], [Onnx("Swish", alpha=-1.0)]),
     Case(lambda a, b: a * sigmoid(a) * b, [X, weights(3, 71)], [Onnx("SwiGLU", opset=28)]),
     Case(gelu, [X], [Operator("gelu"), Onnx("Gelu"), Microsoft("Gelu"), leaky("gelu")]),
     Case(
@@ -140,7 +141,12 @@ CASES = [
         [X],
         [Onnx("HardSigmoid", alpha=0.1875), Mxnet("hard_sigmoid", alpha=0.1875)],
     ),
-    Case(lambda x: x * np.clip((x + 3) / 6, 0, 1), [X], [Onnx("HardSwish")], doubt=np.zeros_like),
+    Case(
+        lambda x: gated(x, np.clip((x + 3) / 6, 0, 1)),
+        [X],
+        [Onnx("HardSwish")],
+        doubt=np.zeros_like,
+    ),
     Case(
         lambda x: np.where(np.abs(x) > 0.5, x - np.sign(x) * (1 + 2.0**-13), 0),
         [X],

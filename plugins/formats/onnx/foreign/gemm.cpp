@@ -38,12 +38,20 @@ void gemm_shape(ShapeContext& ctx) {
   }
 }
 
+/// A matrix product, and the factor that it still lacks, which may be absent.
+struct Product {
+  [[nodiscard]] Value scaled() const { return factor ? matrix * factor : matrix; }
+
+  Value matrix;
+  Value factor;
+};
+
 /// alpha * a @ b. Where a @ b would leave the range, as much of alpha as it takes goes into `a`.
-Value scaled_product(const Builder& builder, Value a, Value b, double alpha) {
+Product scaled_product(const Builder& builder, Value a, Value b, double alpha) {
   using namespace numerics;
   if (alpha == 1 || alpha == 0 || !std::isfinite(alpha) || !kFloats.contains(a.dtype())) {
     const Value product = builder.call("matmul", {a, b});
-    return alpha == 1 ? product : product * alpha;
+    return {.matrix = alpha == 1 ? product : product * alpha, .factor = {}};
   }
 
   const Value exponents =
@@ -51,7 +59,25 @@ Value scaled_product(const Builder& builder, Value a, Value b, double alpha) {
   const double whole = std::floor(std::log2(std::abs(alpha)));
   const Value early =
       two_to_the(clipped(-excess_of(exponents), std::min(whole, 0.0), std::max(whole, 0.0)));
-  return builder.call("matmul", {a * early, b}) * (alpha / early);
+  return {.matrix = builder.call("matmul", {a * early, b}), .factor = alpha / early};
+}
+
+/// `plain` where it is finite. Elsewhere a term may have overflowed, so both are added again in a
+/// smaller scale.
+Value rescued_sum(Value plain, const Product& product, Value c, double alpha, double beta) {
+  using namespace numerics;
+  const double most = std::max(std::abs(alpha), std::abs(beta));
+  if (!kFloats.contains(plain.dtype()) || !(most > 1 && most <= 1 / least_normal(plain))) {
+    return plain;
+  }
+
+  const Builder builder = plain.owner();
+  const double scale = std::exp2(std::ceil(std::log2(most)));
+  const Value share = (product.factor ? product.factor : number_like(plain, 1)) / scale;
+  const Value small = (product.matrix * share) + (c * (beta / scale));
+  const Value fits =
+      builder.call("less", {builder.call("abs", {plain}), number_like(plain, INFINITY)});
+  return builder.call("where", {fits, plain, small * scale});
 }
 
 /// Whether `c` surely has one element for each column.
@@ -83,9 +109,10 @@ void gemm_decomposition(DecomposeContext& ctx) {
     return;
   }
 
-  Value sum = scaled_product(ctx, a, b, alpha);
+  const Product product = scaled_product(ctx, a, b, alpha);
+  Value sum = product.scaled();
   if (c) {
-    sum = sum + (beta == 1 ? c : c * beta);
+    sum = rescued_sum(sum + (beta == 1 ? c : c * beta), product, c, alpha, beta);
   }
   ctx.set_output(0, numerics::in_dtype(sum, ctx.output().dtype()));
 }

@@ -23,6 +23,14 @@ Value exponential_tail(const ImportNode& node, Value exponent) {
   return node.attr<double>("alpha") * node.call("expm1", {exponent});
 }
 
+/// Emits x times a gate that closes toward the infinity with the sign of `closed`, where the
+/// product's limit is 0.
+void emit_gated(const ImportNode& node, Value x, Value gate, double closed = -1) {
+  const double most = numerics::greatest_finite(x);
+  const Value finite = closed < 0 ? clipped(x, -most, INFINITY) : clipped(x, -INFINITY, most);
+  emit_narrowed(node, "multiply", {finite, gate});
+}
+
 void import_celu(const ImportNode& node) {
   const Value x = wide_input(node);
   emit_rectified(node, x, exponential_tail(node, negative_part(x) / node.attr<double>("alpha")));
@@ -54,7 +62,7 @@ void import_hard_sigmoid(const ImportNode& node) {
 /// The sum comes first, as it is exact where it is near 0.
 void import_hard_swish(const ImportNode& node) {
   const Value x = wide_input(node);
-  emit_narrowed(node, "multiply", {x, clipped((x + 3) * (1.0 / 6), 0, 1)});
+  emit_gated(node, x, clipped((x + 3) * (1.0 / 6), 0, 1));
 }
 
 void import_leaky_relu(const ImportNode& node) {
@@ -71,7 +79,7 @@ void import_prelu(const ImportNode& node) {
 
 void import_mish(const ImportNode& node) {
   const Value x = wide_input(node);
-  emit_narrowed(node, "multiply", {x, node.call("tanh", {node.call("softplus", {x})})});
+  emit_gated(node, x, node.call("tanh", {node.call("softplus", {x})}));
 }
 
 void import_softsign(const ImportNode& node) {
@@ -81,7 +89,8 @@ void import_softsign(const ImportNode& node) {
 
 void import_swish(const ImportNode& node) {
   const Value x = wide_input(node);
-  emit_narrowed(node, "multiply", {x, node.call("sigmoid", {x * node.attr<double>("alpha")})});
+  const auto alpha = node.attr<double>("alpha");
+  emit_gated(node, x, node.call("sigmoid", {x * alpha}), -alpha);
 }
 
 void import_shrink(const ImportNode& node) {

@@ -73,11 +73,28 @@ bool is_plain_exponent(Value exponent) {
   return std::abs(quarters) <= 256 && quarters == std::round(quarters);
 }
 
+/// No float holds every 64-bit integer, so such an exponent goes in two parts of one sign.
+Value power_in_parts(const ImportNode& node, Value exponent) {
+  constexpr double kSplit = 0x1p11;
+  const Value base = node.cast(node.input(0), DType::float64);
+  const auto power = [&](Value part) {
+    return node.call("power", {base, node.cast(part, DType::float64)});
+  };
+  const Value low = node.call("fmod", {exponent, numerics::number_like(exponent, kSplit)});
+  return power(exponent - low) * power(low);
+}
+
 /// The result has the dtype of the base. A power magnifies any rounding of its exponent, so it is
 /// computed in a dtype that holds both.
 void import_pow(const ImportNode& node) {
   const Value exponent = second_operand(node);
   const bool has_real_exponent = kFloats.contains(exponent.dtype());
+  const bool has_long_exponent =
+      exponent.dtype() == DType::int64 || exponent.dtype() == DType::uint64;
+  if (kFloats.contains(node.dtype()) && has_long_exponent && !is_plain_exponent(exponent)) {
+    emit_rounded(node, power_in_parts(node, exponent));
+    return;
+  }
 
   DType dtype = has_real_exponent ? DType::float64 : node.dtype();
   if (kFloats.contains(node.dtype()) && !is_plain_exponent(exponent)) {

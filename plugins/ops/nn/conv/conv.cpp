@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -74,9 +75,7 @@ void conv_loop(KernelContext& ctx) {
   const T* weight = ctx.input(kConvWeight).data<T>();
   T* y = output.data<T>();
 
-  std::fill_n(y, output.count(), T{0});
-  for_each_product(conv, ConvTensor::y, ctx.threads(),
-                   [=](ConvTerm term) { y[term.y] += x[term.x] * weight[term.weight]; });
+  sum_products<ConvTensor::y>(conv, x, weight, std::span<T>(y, output.count()), ctx.threads());
   if (conv.channels > 0) {
     std::vector<T> terms(conv.filters * conv.window.tap_count);
     find_padding_terms(weight, conv.filters, conv.channels / conv.groups, conv.window.tap_count,

@@ -19,6 +19,9 @@ constexpr double kNoBound = std::numeric_limits<double>::infinity();
 /// A factor in the weights also magnifies terms that cancel, which must not overflow.
 constexpr double kMostFactor = 0x1p16;
 
+/// How many of its own roundings a term may lose to a bias, which the sum may yet cancel.
+constexpr double kMostLostRoundings = 64;
+
 /// The convolution that makes an input of the node, if nothing else uses it and the node keeps its
 /// shape.
 std::optional<Node> absorbing_conv(const RewriteContext& ctx, int input) {
@@ -79,6 +82,25 @@ bool is_finite(Value constant) {
   return std::ranges::all_of(constant.read().elements<T>(), [](T x) { return std::isfinite(x); });
 }
 
+/// Whether a bias can take in the call's terms. One below 1 may lose as much as 1 would, since
+/// trained networks are full of tiny terms beside everyday biases.
+template <typename T>
+bool takes_terms(const RewriteContext& ctx, Value bias, Value constant) {
+  const TensorView biases = bias.read();
+  const TensorView numbers = constant.read();
+  const T sign = ctx.op() == "subtract" ? -1 : 1;
+  for (int64_t filter = 0; filter < biases.count(); ++filter) {
+    const T before = biases.data<T>()[filter];
+    const T term = sign * numbers.data<T>()[filter % numbers.count()];
+    const T lost = term - ((before + term) - before);
+    const T rounding = std::numeric_limits<T>::epsilon() * std::max(std::abs(term), T{1});
+    if (std::abs(lost) > kMostLostRoundings * rounding) {
+      return false;
+    }
+  }
+  return true;
+}
+
 /// Moves arithmetic between a convolution on `side` and one constant per filter into its inputs.
 bool fold_per_filter(RewriteContext& ctx, int side) {
   const std::optional<Node> conv = absorbing_conv(ctx, side);
@@ -105,6 +127,10 @@ bool fold_per_filter(RewriteContext& ctx, int side) {
   const bool is_single = dtype == DType::float32;
   if (scales &&
       !(is_single ? takes_factors<float> : takes_factors<double>)(ctx, weight, constant)) {
+    return false;
+  }
+  if (!scales && bias &&
+      !(is_single ? takes_terms<float> : takes_terms<double>)(ctx, bias, constant)) {
     return false;
   }
 

@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <span>
 #include <tenon/plugin.hpp>
 
 #include "conv_loop.hpp"
@@ -30,11 +30,8 @@ void conv_input_gradient_loop(KernelContext& ctx) {
   const Convolution conv(ctx, ctx.output(0).shape(), ctx.input(1).shape(), ctx.input(0).shape());
   const T* y = ctx.input(0).data<T>();
   const T* weight = ctx.input(1).data<T>();
-  T* x = ctx.output(0).data<T>();
-
-  std::fill_n(x, ctx.output(0).count(), T{0});
-  for_each_product(conv, ConvTensor::x, ctx.threads(),
-                   [=](ConvTerm term) { x[term.x] += y[term.y] * weight[term.weight]; });
+  const std::span<T> x(ctx.output(0).data<T>(), ctx.output(0).count());
+  sum_products<ConvTensor::x>(conv, y, weight, x, ctx.threads());
 }
 
 }  // namespace

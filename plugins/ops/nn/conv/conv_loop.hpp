@@ -1,8 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <span>
 #include <tenon/plugin.hpp>
 #include <utility>
+#include <vector>
 
 #include "conv.hpp"
 
@@ -81,6 +85,31 @@ void for_each_product(const Convolution& conv, ConvTensor written, sdk::Threads 
   };
   threads.parallel_for(planes / summed, sdk::grain_for(summed * window.output_pixels),
                        visit_planes);
+}
+
+/// Sums the products of two tensors into the third, which is `x` or `y`. A sum that overflows on
+/// the way is added again in a wider range.
+template <ConvTensor kWritten, typename T>
+void sum_products(const Convolution& conv, const T* pixels, const T* weight, std::span<T> sums,
+                  sdk::Threads threads) {
+  const auto add_into = [&]<typename Sum>(Sum* totals) {
+    for_each_product(conv, kWritten, threads, [=](ConvTerm term) {
+      const bool is_forward = kWritten == ConvTensor::y;
+      totals[is_forward ? term.y : term.x] +=
+          Sum{pixels[is_forward ? term.x : term.y]} * weight[term.weight];
+    });
+  };
+  std::ranges::fill(sums, T{0});
+  add_into(sums.data());
+  if (std::ranges::all_of(sums, [](T sum) { return std::isfinite(sum); })) {
+    return;
+  }
+
+  std::vector<long double> wide(sums.size());
+  add_into(wide.data());
+  for (size_t index = 0; index < sums.size(); ++index) {
+    sums[index] = std::isfinite(sums[index]) ? sums[index] : static_cast<T>(wide[index]);
+  }
 }
 
 }  // namespace tenon::nn

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numerics/norms.hpp>
 #include <numerics/precision.hpp>
+#include <numerics/scaling.hpp>
+#include <optional>
 #include <tenon/plugin.hpp>
 
 namespace tenon::nn {
@@ -78,21 +80,55 @@ class Channels {
         ctx_->call("prod", {ctx_->call("take", {shape, ctx_->integers(other_axes_)})}), dtype_);
   }
 
-  /// What takes deviations from the mean to the output's scale.
-  [[nodiscard]] Value factor(Value variance) const {
-    return input(kNormScale) / ctx_->call("sqrt", {variance + ctx_->attr<double>("epsilon")});
-  }
-
  private:
   DecomposeContext* ctx_;
   DType dtype_;
   Extents other_axes_;
 };
 
+/// For each channel, a power of two by which to multiply `x` and the mean, so that their difference
+/// and `scale / root` stay in range. It is 1 for everyday statistics.
+Value range_factor(Value scale, Value mean, Value root) {
+  using namespace numerics;
+  const Builder builder = scale.owner();
+  const double limit = -std::log2(least_normal(scale)) - 4;
+  const Value magnitude = builder.call("abs", {replaced(scale, is_zero(scale), 1)});
+  const Value exponent = exponent_of(magnitude) - exponent_of(root);
+  const Value excess = exponent - clipped(exponent, -limit, limit);
+
+  // A mean below the rounding of the greatest number takes no difference out of range.
+  const double harmless =
+      greatest_finite(mean) * (mean.dtype() == DType::float64 ? 0x1p-55 : 0x1p-26);
+  const Value is_far =
+      builder.call("greater", {builder.call("abs", {mean}), number_like(mean, harmless)});
+  return two_to_the(builder.call("where", {is_far, clipped(excess, -INFINITY, -1), excess}));
+}
+
+bool is_known_as_ones(Value vector) {
+  const std::optional<TensorView> known = vector.is_constant() ? vector.try_read() : std::nullopt;
+  for (int64_t index = 0; known && index < known->count(); ++index) {
+    if (known->item<double>(index) != 1) {
+      return false;
+    }
+  }
+  return known.has_value();
+}
+
 void decompose_batch_norm(DecomposeContext& ctx) {
   const Channels channels(ctx);
-  const Value deviations = channels.input(kNormX) - channels.spread(channels.input(kNormMean));
-  const Value factor = channels.factor(channels.input(kNormVariance));
+  const Value scale = channels.input(kNormScale);
+  const Value x = channels.input(kNormX);
+  const Value mean = channels.input(kNormMean);
+  const Value root =
+      ctx.call("sqrt", {channels.input(kNormVariance) + ctx.attr<double>("epsilon")});
+
+  // Only the plain form folds into a convolution.
+  const Value early = range_factor(scale, mean, root);
+  const Value deviations =
+      is_known_as_ones(early)
+          ? x - channels.spread(mean)
+          : ctx.call("scale_subtract", {x, channels.spread(early), channels.spread(mean * early)});
+  const Value factor = scale / (root * early);
   channels.set_output(
       0, (deviations * channels.spread(factor)) + channels.spread(channels.input(kNormBias)));
 }

@@ -120,6 +120,14 @@ TEST(ConvRewrites, AnExactCountStaysExact) {
   }
 }
 
+TEST(ConvRewrites, ATinyTermJoinsAnEverydayBias) {
+  const Program program = [](const Tensors& inputs) {
+    const Tensor normalized = stored_norm(conv3x3(inputs[0], 1));
+    return Tensors{apply_op("add", {normalized, scalar(1e-9)})};
+  };
+  EXPECT_THAT(checked_steps(program), ElementsAre("conv"));
+}
+
 TEST(ConvRewrites, ASharedConvolutionRunsOnce) {
   const Program program = [](const Tensors& inputs) {
     const Tensor sum = conv3x3(inputs[0], 1);
