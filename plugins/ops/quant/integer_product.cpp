@@ -44,6 +44,24 @@ void spread_over_columns(const KernelContext& ctx, int input, const ProductGeome
   });
 }
 
+/// An image of a few separate planes is copied plane by plane, so that the inner loop is long.
+void copy_bytes(const TensorView& from, const TensorView& to, Threads threads) {
+  constexpr int64_t kFewChannels = 8;
+  if (from.size(-1) > kFewChannels || from.stride(-1) == 1) {
+    copy_tensor(from, to, threads);
+    return;
+  }
+
+  const auto plane = [](const TensorView& image, int64_t channel) {
+    const int64_t rank = image.rank() - 1;
+    return TensorView(image.dtype(), image.shape().first(rank), image.strides().first(rank),
+                      image.data() + (channel * image.stride(-1)));
+  };
+  for (int64_t channel = 0; channel < from.size(-1); ++channel) {
+    copy_tensor(plane(from, channel), plane(to, channel));
+  }
+}
+
 }  // namespace
 
 StagedBytes::StagedBytes(PrepareContext& ctx, const Extents& sizes, int64_t corner, int64_t slack)
@@ -64,7 +82,7 @@ const uint8_t* StagedBytes::data(const KernelContext& ctx) const {
   if (count_ != x.count()) {
     std::fill_n(copy, count_, static_cast<uint8_t>(single_zero(ctx, kXZero)));
   }
-  copy_tensor(x, {x.dtype(), x.shape(), strides_, copy + corner_}, ctx.threads());
+  copy_bytes(x, {x.dtype(), x.shape(), strides_, copy + corner_}, ctx.threads());
   if (x.dtype() == DType::int8) {
     for (uint8_t& byte : std::span(copy, count_)) {
       byte ^= kSignBit;
