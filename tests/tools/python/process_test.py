@@ -94,6 +94,18 @@ for _ in range(50):
     assert os.waitpid(child, 0)[1] == 0
 """
 
+FORK_TOO_SOON = """
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    try:
+        a + a
+    except RuntimeError as error:
+        sys.exit(0 if "forked during another thread's long call" in str(error) else 1)
+    sys.exit(2)
+assert os.waitpid(child, 0)[1] == 0
+assert (a + a)[0, 0].item() == 2
+"""
+
 FORK_IN_A_JOB = """
 import os, sys, tenon
 tenon.collective.rank()
@@ -180,6 +192,11 @@ def test_an_exit_handler_may_wait_for_a_daemon_threads_calls(plugin_file):
 def test_a_child_forked_during_another_threads_call_can_call(plugin_file):
     work = "convolve(np.ones((1, 16, 5 + turn % 40, 5 + turn % 37), 'f4'))"
     run_script(BUSY.format(work=work, at_exit=None) + FORKS, plugin_file("sdk_probe"))
+
+
+def test_a_fork_gives_up_waiting_for_an_endless_call(plugin_file):
+    script = BUSY.format(work="tenon.probe.spin(array)", at_exit=None) + FORK_TOO_SOON
+    run_script(script, plugin_file("sdk_probe"))
 
 
 def test_a_forked_child_leaves_mpi_to_its_parent():

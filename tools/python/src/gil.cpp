@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <stdexcept>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -21,6 +22,12 @@ constexpr std::chrono::microseconds kPollPeriod(200);
 
 /// How long an exit waits for calls that do not heed their cancellation.
 constexpr std::chrono::seconds kExitPatience(2);
+
+/// How long a fork waits for calls. Python lets no hook refuse one, so it then goes ahead.
+constexpr std::chrono::seconds kForkPatience(5);
+
+/// Whether this process was forked during a call, whose locks nobody here will release.
+bool has_inherited_call = false;
 
 /// These three change only under the GIL.
 std::atomic<int> calls_in_progress = 0;
@@ -91,11 +98,14 @@ void leave_library() {
 void before_fork() {
   is_exempt = true;
   ++forks_in_progress;
-  wait_for_zero(calls_in_progress);
+  if (!has_inherited_call) {
+    wait_for_zero(calls_in_progress, Clock::now() + kForkPatience);
+  }
 }
 
 void after_fork(bool is_child) {
   is_exempt = is_exiting;
+  has_inherited_call = has_inherited_call || (is_child && calls_in_progress > 0);
   forks_in_progress = is_child ? 0 : forks_in_progress - 1;
 }
 
@@ -119,7 +129,18 @@ void before_exit() {
 
 }  // namespace
 
-WithoutGil::WithoutGil() : outer_(released_state) { enter_library(outer_ != nullptr); }
+void refuse_if_forked_during_call() {
+  if (has_inherited_call) [[unlikely]] {
+    throw std::runtime_error(
+        "this process was forked during another thread's long call, and cannot use tenon: fork "
+        "between calls, or spawn the process");
+  }
+}
+
+WithoutGil::WithoutGil() : outer_(released_state) {
+  refuse_if_forked_during_call();
+  enter_library(outer_ != nullptr);
+}
 
 WithoutGil::~WithoutGil() {
   leave_library();

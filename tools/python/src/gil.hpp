@@ -45,6 +45,9 @@ nb::object call_python(nb::handle function, const nb::tuple& arguments);
 /// Is stopped once the process exits, unless this is the thread that ends it.
 std::stop_token exit_token();
 
+/// A fork waits only so long. A child that it made during a call must stay out of the library.
+void refuse_if_forked_during_call();
+
 void watch_fork_and_exit();
 
 }  // namespace tenon::python

@@ -102,6 +102,7 @@ bool run_until_interrupted(const std::function<void(const Cancellation&)>& work)
 }  // namespace
 
 const Runtime& runtime() {
+  refuse_if_forked_during_call();
   if (the_runtime == nullptr) [[unlikely]] {
     RuntimeOptions options = chosen_options;
     options.log = &keep_warning;
