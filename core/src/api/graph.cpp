@@ -7,6 +7,7 @@
 #include "base/strings.hpp"
 #include "device/runtime_state.hpp"
 #include "infer/ports.hpp"
+#include "tensor/lineage.hpp"
 #include "tensor/weight.hpp"
 
 namespace tenon {
@@ -45,7 +46,12 @@ Tensor Graph::constant(int32_t value) const {
   if (value < 0 || std::cmp_greater_equal(value, value_count())) {
     detail::reject("there is no value {} among {}", value, value_count());
   }
-  return detail::with_elements(state_->values[value].constant);
+  const Tensor& constant = state_->values[value].constant;
+  Tensor elements = detail::with_elements(constant);
+  if (constant) {
+    detail::inherit_lineage(elements, constant);
+  }
+  return elements;
 }
 
 Graph Graph::requiring(const std::vector<std::string>& names) const {

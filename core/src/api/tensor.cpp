@@ -5,6 +5,7 @@
 #include "dispatch/observation.hpp"
 #include "dispatch/trace.hpp"
 #include "tensor/bools.hpp"
+#include "tensor/lineage.hpp"
 #include "tensor/sharing.hpp"
 #include "tensor/tensor_state.hpp"
 #include "tensor/transfer.hpp"
@@ -122,6 +123,9 @@ std::shared_ptr<void> Tensor::attachment() const {
 
 void Tensor::set_attachment(std::shared_ptr<void> object) const {
   state_of(*this).ensure_extras().attachment = std::move(object);
+  if (state_->lineage != nullptr) [[unlikely]] {
+    detail::note_attachment(*state_);
+  }
 }
 
 void Tensor::assign(const Tensor& source) const {

@@ -1,19 +1,15 @@
-#include <algorithm>
 #include <tenon/core/tracing.hpp>
 #include <utility>
 
 #include "dispatch/traced_code.hpp"
+#include "tensor/lineage.hpp"
 
 namespace tenon {
 
 bool has_side_effects(const Graph& graph) { return detail::Access::state(graph).is_effectful; }
 
 bool closes_over_attachment(const Graph& graph) {
-  return detail::any_within(detail::Access::state(graph), [](const TenonGraph& one) {
-    return std::ranges::any_of(one.values, [](const detail::GraphValue& value) {
-      return value.constant && detail::state_of(value.constant).stems_from_attachment();
-    });
-  });
+  return detail::stems_from_attachment(detail::constants_within(detail::Access::state(graph)));
 }
 
 std::weak_ptr<const void> builder_identity(const Tensor& tensor) {

@@ -1,6 +1,8 @@
 #include "dispatch/observation.hpp"
 
+#include <tenon/core/function.hpp>
 #include <utility>
+#include <vector>
 
 #include "call/kept_attributes.hpp"
 #include "device/runtime_state.hpp"
@@ -63,7 +65,9 @@ void report_run(const Function& function, std::span<const Tensor> inputs, std::s
     Blindfold()->observe_run(function, inputs, outputs, options);
   }
   if (may_be_building) {
-    follow_attachments(inputs, outputs);
+    std::vector<Tensor> sources = constants_within(Access::state(function.graph()));
+    sources.insert(sources.end(), inputs.begin(), inputs.end());
+    follow_attachments(sources, outputs);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "call/kept_attributes.hpp"
 #include "device/runtime_state.hpp"
 #include "dispatch/traced_code.hpp"
+#include "tensor/lineage.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
@@ -21,9 +22,9 @@ int32_t Trace::value_of(TensorState& tensor, const std::string& name) {
 
   const bool is_shared = tensor.is_constant() && tensor.device == &host && tensor.is_dense();
   Tensor constant = is_shared ? share_handle(tensor) : as_constant(copy_on(tensor, host));
-  if (note_read(tensor) && !is_shared) {
-    state_of(constant).ensure_extras().derives_from_attachment = true;
-  }
+  const Tensor source = share_handle(tensor);
+  note_read(source);
+  derive(std::span(&constant, 1), std::span(&source, 1));
   return draft_.add_constant(std::move(constant), name);
 }
 

@@ -4,6 +4,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include "tensor/lineage.hpp"
+
 namespace tenon::detail {
 namespace {
 
@@ -19,14 +21,6 @@ bool is_building() {
 const TenonGraph* graph_in(const TenonAttribute* attribute) {
   return attribute->kind == TENON_ATTRIBUTE_GRAPH ? static_cast<const TenonGraph*>(attribute->data)
                                                   : nullptr;
-}
-
-void mark_derived(std::span<Tensor> results) {
-  for (const Tensor& result : results) {
-    if (sdk::kFloats.contains(dtype_of(state_of(result)))) {
-      state_of(result).ensure_extras().derives_from_attachment = true;
-    }
-  }
 }
 
 }  // namespace
@@ -46,11 +40,17 @@ Trace* trace_for_side_effects(const Call& call) {
   return has_side_effects(call.op, call.attributes) ? traced_code->trace.get() : nullptr;
 }
 
-bool note_read(TensorState& tensor) {
-  if (traced_code != nullptr && tensor.extras != nullptr && tensor.extras->attachment != nullptr) {
-    traced_code->on_read(share_handle(tensor));
+void note_read(const Tensor& tensor) {
+  if (traced_code == nullptr || !tensor) {
+    return;
   }
-  return tensor.stems_from_attachment();
+
+  TensorState& state = state_of(tensor);
+  if (state.extras != nullptr && state.extras->attachment != nullptr) {
+    traced_code->on_read(tensor);
+  } else if (sdk::kFloats.contains(dtype_of(state))) {
+    traced_code->on_read(witness_of(state));
+  }
 }
 
 void follow_attachments(const Call& call, std::span<Tensor> results) {
@@ -58,6 +58,13 @@ void follow_attachments(const Call& call, std::span<Tensor> results) {
   for (size_t index = 0; index < call.inputs.size(); ++index) {
     if (call.inputs[index] != nullptr && !call.op.input_slot(index).shape_only) {
       sources.push_back(share_handle(state_of(*call.inputs[index])));
+    }
+  }
+  for (const TenonAttribute* attribute : call.attributes) {
+    if (const TenonGraph* graph = graph_in(attribute)) {
+      for (const Tensor& constant : constants_within(*graph)) {
+        sources.push_back(constant);
+      }
     }
   }
   follow_attachments(span_of(sources), results);
@@ -68,23 +75,21 @@ void follow_attachments(std::span<const Tensor> sources, std::span<Tensor> resul
     return;
   }
 
-  bool is_derived = false;
-  for (const Tensor& source : sources) {
-    is_derived = (source && note_read(state_of(source))) || is_derived;
-  }
-  if (is_derived) {
-    mark_derived(results);
-  }
+  std::ranges::for_each(sources, note_read);
+  derive(results, sources);
 }
 
-bool any_within(const TenonGraph& graph, const std::function<bool(const TenonGraph&)>& holds) {
+std::vector<Tensor> constants_within(const TenonGraph& graph) {
+  std::vector<Tensor> constants;
   std::vector<const TenonGraph*> pending = {&graph};
   std::unordered_set<const TenonGraph*> seen;
   while (!pending.empty()) {
     const TenonGraph& next = *pending.back();
     pending.pop_back();
-    if (holds(next)) {
-      return true;
+    for (const GraphValue& value : next.values) {
+      if (value.constant) {
+        constants.push_back(value.constant);
+      }
     }
 
     for (const GraphNode& node : next.nodes) {
@@ -96,7 +101,7 @@ bool any_within(const TenonGraph& graph, const std::function<bool(const TenonGra
       }
     }
   }
-  return false;
+  return constants;
 }
 
 }  // namespace tenon::detail

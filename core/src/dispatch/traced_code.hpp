@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "dispatch/dispatcher.hpp"
 #include "graph/graph_state.hpp"
@@ -30,14 +31,15 @@ extern constinit thread_local bool may_be_building;
 /// The graph that takes a call on real tensors, which must be made in a scope, or null.
 Trace* trace_for_side_effects(const Call& call);
 
-/// Whether a real tensor has an attachment or derives from one that has. It tells the scope.
-bool note_read(TensorState& tensor);
+/// Tells the scope of a real tensor that has an attachment. For one that may yet get one, the scope
+/// is given its witness, which it can keep without keeping the elements.
+void note_read(const Tensor& tensor);
 
-/// Marks results as derived from an attachment if a source is, and this thread is building a graph.
+/// Notes the sources as read and the results as derived from them, if this thread is building.
 void follow_attachments(const Call& call, std::span<Tensor> results);
 void follow_attachments(std::span<const Tensor> sources, std::span<Tensor> results);
 
-/// Whether `holds` is true of a graph, or of any within it.
-bool any_within(const TenonGraph& graph, const std::function<bool(const TenonGraph&)>& holds);
+/// The constants of a graph, and of those within it.
+std::vector<Tensor> constants_within(const TenonGraph& graph);
 
 }  // namespace tenon::detail

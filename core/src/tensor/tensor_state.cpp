@@ -7,6 +7,7 @@
 
 #include "device/runtime_state.hpp"
 #include "tensor/derived_forms.hpp"
+#include "tensor/lineage.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -81,6 +82,10 @@ TensorState::TensorState(DeviceState& owner)
 }
 
 TensorState::~TensorState() {
+  if (lineage != nullptr) [[unlikely]] {
+    note_end(*this);
+    lineage.reset();
+  }
   delete derived.load(std::memory_order_relaxed);
   if (owned_bytes != 0) {
     device->deallocate(data, owned_bytes);
@@ -154,6 +159,9 @@ void TensorState::begin_write() {
     reject("the tensor is read-only: write to a clone of it");
   }
   root().version.fetch_add(1, std::memory_order_relaxed);
+  if (root().lineage != nullptr) [[unlikely]] {
+    note_write(root());
+  }
 }
 
 void TensorState::drop_mapped_pages() {

@@ -18,6 +18,7 @@ namespace tenon::detail {
 class DerivedForms;
 class Trace;
 struct KeptMemory;
+struct Lineage;
 class Weight;
 
 /// What is behind a Tensor. Kernels read it directly, and a small one holds its elements too, so a
@@ -33,7 +34,6 @@ struct TensorState : TenonTensor {
     bool read_only = false;
     std::shared_ptr<const std::byte> mapped_file;
     std::shared_ptr<void> attachment;
-    bool derives_from_attachment = false;
     std::shared_ptr<Trace> trace;
     int32_t trace_value = -1;
 
@@ -91,10 +91,6 @@ struct TensorState : TenonTensor {
   [[nodiscard]] bool is_symbolic() const { return extras != nullptr && extras->trace != nullptr; }
   [[nodiscard]] bool is_read_only();
 
-  [[nodiscard]] bool stems_from_attachment() const {
-    return extras != nullptr && (extras->attachment != nullptr || extras->derives_from_attachment);
-  }
-
   /// Whether it is a constant whose elements have to be asked for: see `Weight`.
   [[nodiscard]] bool is_stand_in() const { return extras != nullptr && extras->weight != nullptr; }
 
@@ -126,6 +122,9 @@ struct TensorState : TenonTensor {
   std::atomic<bool> is_shared_for_good = false;
   std::atomic<bool> has_foreign_bytes = false;
   std::weak_ptr<KeptMemory> kept;
+
+  /// Null unless it was read or made while a graph was being built.
+  std::shared_ptr<Lineage> lineage;
 
   /// Of a constant's root: its copies and packed forms.
   std::atomic<DerivedForms*> derived = nullptr;

@@ -5,6 +5,7 @@
 
 #include "base/small_vector.hpp"
 #include "tensor/derived_forms.hpp"
+#include "tensor/lineage.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
@@ -87,12 +88,12 @@ Tensor Weight::elements(const TensorState& root, bool stay) {
 
 Tensor as_weight(Tensor constant) {
   const TensorState* state = Access::state(constant);
-  if (state == nullptr || state->owned_bytes < kFewestWeightBytes ||
-      state->stems_from_attachment()) {
+  if (state == nullptr || state->owned_bytes < kFewestWeightBytes) {
     return constant;
   }
 
   Tensor stand_in = as_constant(make_shell(*state->device, *state));
+  inherit_lineage(stand_in, constant);
   state_of(stand_in).ensure_extras().weight = std::make_shared<Weight>(std::move(constant));
   return stand_in;
 }

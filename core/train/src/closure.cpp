@@ -1,9 +1,13 @@
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
+#include <string>
 #include <tenon/core/snapshot.hpp>
+#include <tenon/core/text.hpp>
 #include <tenon/train/closure.hpp>
 #include <utility>
+#include <vector>
 
 #include "reads.hpp"
 #include "reject.hpp"
@@ -31,12 +35,34 @@ class ReadTensor {
   Snapshot snapshot_;
 };
 
+/// What the core gives for a tensor that is no variable yet. It has no elements, but follows the
+/// tensor's version, and whether it has an attachment.
+class Witness {
+ public:
+  explicit Witness(const Tensor& witness) : witness_(witness), version_(witness.version()) {}
+
+  [[nodiscard]] bool is_variable() const { return witness_.attachment() != nullptr; }
+
+  [[nodiscard]] bool is_changed_variable() const {
+    return witness_.version() != version_ && is_variable();
+  }
+
+ private:
+  Tensor witness_;
+  uint64_t version_;
+};
+
 struct Reads {
   std::map<std::shared_ptr<const Stored>, ReadTensor> parameters;
   std::map<std::shared_ptr<const Step>, ReadTensor> variables;
 
   /// The variables that are among the parameters, and so need not be compared twice.
   std::set<std::shared_ptr<const Step>> parameter_steps;
+
+  std::vector<Witness> others;
+
+  /// Of the traced graphs that it ran, and of those that they ran.
+  std::set<std::shared_ptr<const Reads>> graphs;
 
   /// Of the code around it, while its own runs.
   Reads* outer = nullptr;
@@ -54,17 +80,40 @@ class ReadsScope {
   ~ReadsScope() { current_reads = std::exchange(current_reads->outer, nullptr); }
 };
 
-void note_variable(const Tensor& tensor) {
+void note_tensor(const Tensor& tensor) {
   const Origin origin = origin_of(tensor);
-  if (!origin.step->is_variable()) {
-    return;
-  }
-
   for (Reads* reads = current_reads; reads != nullptr; reads = reads->outer) {
-    if (!reads->parameter_steps.contains(origin.step)) {
+    if (!origin) {
+      reads->others.emplace_back(tensor);
+    } else if (origin.step->is_variable() && !reads->parameter_steps.contains(origin.step)) {
       reads->variables.try_emplace(origin.step, tensor);
     }
   }
+}
+
+std::optional<std::string> own_change(const Reads& reads) {
+  for (const auto& [parameter, read] : reads.parameters) {
+    if (!read.is(parameter->value) || !read.is_unchanged()) {
+      return fmt::format("parameter '{}'", printable(parameter->name));
+    }
+  }
+
+  const auto is_unchanged = [](const auto& variable) { return variable.second.is_unchanged(); };
+  if (!std::ranges::all_of(reads.variables, is_unchanged) ||
+      std::ranges::any_of(reads.others, &Witness::is_changed_variable)) {
+    return "a variable";
+  }
+  return std::nullopt;
+}
+
+/// Names something that has changed since it was read.
+std::optional<std::string> change_in(const Reads& reads) {
+  for (const std::shared_ptr<const Reads>& graph : reads.graphs) {
+    if (auto change = own_change(*graph)) {
+      return change;
+    }
+  }
+  return own_change(reads);
 }
 
 }  // namespace
@@ -94,22 +143,26 @@ Untraced::~Untraced() { current_reads = outer_; }
 Closure::Closure(GraphBuilder& builder, const std::function<void()>& code)
     : reads_(std::make_shared<train::Reads>()) {
   const train::ReadsScope reading(*reads_);
-  const TracingScope tracing(builder, train::note_variable);
+  const TracingScope tracing(builder, train::note_tensor);
   code();
 }
 
 bool Closure::is_current() const {
-  const auto is_unchanged = [](const auto& variable) { return variable.second.is_unchanged(); };
-  return !changed_parameter() && std::ranges::all_of(reads_->variables, is_unchanged);
+  return std::ranges::none_of(reads_->others, &train::Witness::is_variable) &&
+         !train::change_in(*reads_);
 }
 
-std::optional<std::string> Closure::changed_parameter() const {
-  for (const auto& [parameter, read] : reads_->parameters) {
-    if (!read.is(parameter->value) || !read.is_unchanged()) {
-      return parameter->name;
-    }
+void Closure::require_unchanged() const {
+  if (const auto change = train::change_in(*reads_)) {
+    train::reject(
+        "{} has changed since the graph was traced: trace it again, or compile the function itself",
+        *change);
   }
-  return std::nullopt;
+
+  for (train::Reads* reads = train::current_reads; reads != nullptr; reads = reads->outer) {
+    reads->graphs.insert(reads_);
+    reads->graphs.insert(reads_->graphs.begin(), reads_->graphs.end());
+  }
 }
 
 bool is_tracing() { return train::current_reads != nullptr; }

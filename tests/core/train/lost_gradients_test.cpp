@@ -94,6 +94,30 @@ TEST_P(RecordedRun, RefusesAGraphThatClosesOverAVariable) {
   }
 }
 
+TEST_P(RecordedRun, RefusesAGraphOnceWhatItClosesOverIsAVariable) {
+  // The graph keeps a constant this large as a weight.
+  const Tensor weight = runtime().tensor(std::span<const float>(std::vector<float>(1 << 18, 1)));
+  const Function inner = compiled([&](const Tensors& in) { return Tensors{in[0] * weight}; });
+  const std::vector<std::function<Tensor()>> uses = {
+      [&] { return Tensor(weight); }, [&] { return ops::abs(-ops::abs(-weight)); },
+      [&] { return weight.clone(); }, [&] { return inner.run(Tensors{scalar(1)})[0]; }};
+
+  for (const auto& use : uses) {
+    const Function function = compiled([&](const Tensors& in) { return Tensors{in[0] * use()}; });
+    const Function slope = runtime().compile(differentiate(function.graph()));
+    const Tensors inputs = {as_variable(scalar(2))};
+    const Recording recording;
+
+    attach_grad(weight);
+    EXPECT_THAT([&] { return function.run(inputs); }, Rejects("closes over a variable"));
+    EXPECT_THAT([&] { return slope.run(inputs); }, Rejects("closes over a variable"));
+
+    attach_grad(weight, GradRequest::none);
+    backward(ops::sum(function.run(inputs)[0]));
+    EXPECT_THAT(grad(inputs[0]), IsTensor(scalar(1 << 18)));
+  }
+}
+
 TEST_P(RecordedRun, TakesADetachedVariableAsAConstant) {
   const Tensor weight = as_variable(scalar(3));
   const Function function = compiled([&](const Tensors& in) {

@@ -1,5 +1,7 @@
 """State that changes behind a recording or a compiled function: shared memory and parameters."""
 
+import weakref
+
 import numpy as np
 import pytest
 import tenon
@@ -160,6 +162,72 @@ def test_a_traced_graph_does_not_run_with_an_old_parameter():
     for function in functions:
         with pytest.raises(ValueError, match="'weight' has changed since"):
             function([1.0])
+
+
+def traced(function):
+    return tenon.trace(function, x=("float32", 1))
+
+
+def as_function(graph):
+    function = tenon.Function(graph, "compiled", None)
+    return lambda x: function(x)["output"]
+
+
+def as_branch(graph):
+    return lambda x: tenon.if_(True, x, then_branch=graph, else_branch=graph)[0]
+
+
+@pytest.mark.parametrize("runner", [as_function, as_branch])
+@pytest.mark.parametrize(
+    "compile_it", [tenon.compile, tenon.Parameters().compile, lambda f: as_function(traced(f))]
+)
+def test_code_that_runs_a_traced_graph_depends_on_what_that_read(runner, compile_it):
+    weight = tenon.Parameters().get("weight", 1, initializer=3)
+    inner, one = runner(traced(lambda x: x * weight.value)), tenon.ones(1)
+    outer = compile_it(lambda x: inner(one) * x)
+    assert outer(one).item() == 3
+
+    by_setting(weight)
+    for function in (inner, outer):
+        with pytest.raises(ValueError, match="'weight' has changed since"):
+            function(one)
+
+
+@pytest.mark.parametrize("is_early", [True, False])
+@pytest.mark.parametrize("use", [lambda w: w, lambda w: -(-w), lambda w: w[::-1]])
+def test_a_traced_graph_does_not_run_with_an_old_variable(is_early, use):
+    weight = variable([2.0]) if is_early else tenon.asarray([2.0])
+    function = as_function(traced(lambda x: x * use(weight)))
+    if not is_early:
+        tenon.attach_grad(weight)
+    assert function([1.0]).item() == 2
+    with tenon.recording(), pytest.raises(ValueError, match="closes over a variable"):
+        function(variable([1.0]))
+
+    weight[0] = 5.0
+    with pytest.raises(ValueError, match="a variable has changed since"):
+        function([1.0])
+
+
+@pytest.mark.parametrize("compile_it", [tenon.compile, tenon.Parameters().compile])
+def test_a_compiled_function_follows_a_tensor_once_it_is_a_variable(compile_it):
+    weight, traces = tenon.asarray([2.0]), []
+    scale = compile_it(lambda x: traces.append(x) or x * weight)
+    assert scale(tenon.ones(1)).item() == 2
+    tenon.attach_grad(weight)
+    weight[0] = 5.0
+    assert [scale(tenon.ones(1)).item() for _ in range(3)] == [5, 5, 5]
+    assert len(traces) == 2
+
+
+def test_a_graph_does_not_keep_the_tensors_that_it_copied():
+    array = np.full(1, 2, "f4")
+    tensors, watched = [tenon.asarray(array)], weakref.ref(array)
+    function = as_function(traced(lambda x: x * tensors[0] * -tensors[0]))
+    del array
+    assert watched() is not None
+    tensors.clear()
+    assert watched() is None and function([1.0]).item() == -4
 
 
 @pytest.mark.parametrize(

@@ -14,4 +14,7 @@ void bind_parameters(nb::module_& module);
 /// A graph for Python that holds the same parameters' values as `source`, a Graph or a Function.
 nb::object derived_graph(Graph graph, nb::handle source);
 
+/// Comes before each use of a Graph or Function, which may hold the old value of a variable.
+void require_unchanged(nb::handle traced);
+
 }  // namespace tenon::python

@@ -89,14 +89,7 @@ nb::object closure_of(nb::handle traced) { return nb::getattr(traced, "_closure"
 
 nb::dict call_function(nb::pointer_and_handle<Function> self, const nb::args& positional,
                        const nb::kwargs& keywords) {
-  if (const nb::object closure = closure_of(self.h); !closure.is_none()) {
-    if (const auto changed = nb::cast<const Closure&>(closure).changed_parameter()) {
-      throw Error(ErrorCode::invalid_input,
-                  "parameter '" + printable(*changed) +
-                      "' has changed since the graph was traced: trace it again, or compile the "
-                      "Python function itself");
-    }
-  }
+  require_unchanged(self.h);
 
   const Function& function = *self.p;
   const NamedTensors inputs = inputs_from(function.graph(), positional, keywords);
@@ -173,6 +166,12 @@ void bind_files(nb::module_& module) {
 
 }  // namespace
 
+void require_unchanged(nb::handle traced) {
+  if (const nb::object closure = closure_of(traced); !closure.is_none()) {
+    nb::cast<const Closure&>(closure).require_unchanged();
+  }
+}
+
 nb::object derived_graph(Graph graph, nb::handle source) {
   nb::object derived = nb::cast(std::move(graph));
   derived.attr("_closure") = closure_of(source);
@@ -227,8 +226,10 @@ void bind_graphs(nb::module_& module) {
                        "A graph that is ready to run, on many threads at once.")
       .def(
           "__init__",
-          [](Function* self, const Graph& graph, const std::string& mode, nb::handle device) {
-            new (self) Function(compile(graph, mode, device));
+          [](nb::pointer_and_handle<Function> self, nb::pointer_and_handle<Graph> graph,
+             const std::string& mode, nb::handle device) {
+            self.h.attr("_closure") = closure_of(graph.h);
+            new (self.p) Function(compile(*graph.p, mode, device));
           },
           "graph"_a, "mode"_a, "device"_a.none())
       .def_prop_ro("graph",

@@ -6,6 +6,8 @@
 #include <tenon/core/typed_call.hpp>
 #include <variant>
 
+#include "bindings.hpp"
+
 namespace tenon::python {
 namespace {
 
@@ -152,6 +154,7 @@ Attribute attribute_from(nb::handle value, const AttributeSchema& schema) {
       if (!nb::isinstance<Graph>(value)) {
         reject_type(wanted, value);
       }
+      require_unchanged(value);
       return {name, nb::cast<const Graph&>(value)};
   }
 }

@@ -57,7 +57,8 @@ def trace(
     """The graph of a function, given an example or a type for each argument: x=(float32, ("N", 3)).
 
     The outputs are named by the keys of a dict, or else "output" or "output0", "output1" and so on.
-    The graph holds the values of the parameters that it reads, and will not run once they change.
+    It holds the values of the parameters and variables that it reads, and will not run once they
+    change.
     """
     builder = GraphBuilder()
     symbols = {name: builder.input(name, *_type_of(given)) for name, given in inputs.items()}
@@ -133,6 +134,4 @@ def compile(
         )
 
     graph = model if isinstance(model, Graph) else read_graph(model)
-    function = Function(graph, mode, device)
-    function._closure = getattr(graph, "_closure", None)
-    return function
+    return Function(graph, mode, device)

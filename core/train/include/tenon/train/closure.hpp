@@ -3,8 +3,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
-#include <string>
 #include <tenon/core/graph.hpp>
 
 namespace tenon {
@@ -20,11 +18,13 @@ class Closure {
   /// It may not set a real parameter, nor read or write a real gradient: the graph would not.
   Closure(GraphBuilder& builder, const std::function<void()>& code);
 
-  /// Whether each still holds the elements that the code read.
+  /// Whether each still holds the elements that the code read, and no other tensor that it read has
+  /// become a variable.
   [[nodiscard]] bool is_current() const;
 
-  /// The name of a parameter that does not, if there is one.
-  [[nodiscard]] std::optional<std::string> changed_parameter() const;
+  /// Call it before each run of a graph that cannot be traced again. It is an error if a parameter
+  /// or variable has changed. Code that is being traced comes to depend on them too.
+  void require_unchanged() const;
 
  private:
   std::shared_ptr<train::Reads> reads_;
