@@ -33,7 +33,7 @@ void differentiate_in(Builder& builder, Trace* trace, const HookOptions& options
                                   : std::optional(Access::handle(trace->shared_from_this()))};
   for (const TenonValue value : handles.inputs) {
     const Tensor& input = request.inputs.emplace_back(builder.tensor(value));
-    if (!input.is_symbolic() && state_of(input).is_shell()) {
+    if (!state_of(input).is_symbolic() && state_of(input).is_shell()) {
       blame_plugin("a value has a shape but no elements: a gradient must declare what it saves");
     }
   }
