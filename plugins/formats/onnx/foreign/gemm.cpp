@@ -67,7 +67,8 @@ Product scaled_product(const Builder& builder, Value a, Value b, double alpha) {
 Value rescued_sum(Value plain, const Product& product, Value c, double alpha, double beta) {
   using namespace numerics;
   const double most = std::max(std::abs(alpha), std::abs(beta));
-  if (!kFloats.contains(plain.dtype()) || !(most > 1 && most <= 1 / least_normal(plain))) {
+  const bool can_help = most > 1 && most <= 1 / least_normal(plain);
+  if (!kFloats.contains(plain.dtype()) || !can_help) {
     return plain;
   }
 
