@@ -194,7 +194,7 @@ def test_code_that_runs_a_traced_graph_depends_on_what_that_read(runner, compile
 
 
 @pytest.mark.parametrize("is_early", [True, False])
-@pytest.mark.parametrize("use", [lambda w: w, lambda w: -(-w), lambda w: w[::-1]])
+@pytest.mark.parametrize("use", [lambda w: w, lambda w: abs(-w), lambda w: w[::-1]])
 def test_a_traced_graph_does_not_run_with_an_old_variable(is_early, use):
     weight = variable([2.0]) if is_early else tenon.asarray([2.0])
     function = as_function(traced(lambda x: x * use(weight)))
