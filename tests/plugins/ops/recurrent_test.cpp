@@ -17,7 +17,7 @@ struct Layer {
 
 /// Three steps of one sequence, through a layer of one cell.
 Tensors tiny_layer(int64_t gates, DType dtype) {
-  const auto rows = [&](Shape shape, Numbers numbers) {
+  const auto rows = [&](const Shape& shape, Numbers numbers) {
     numbers.resize(gates);
     return tensor(dtype, shape, numbers);
   };

@@ -15,8 +15,8 @@ struct TracedCode;
 /// Whether any node has side effects, in the graph or its subgraphs.
 [[nodiscard]] bool has_side_effects(const Graph& graph);
 
-/// Whether a constant of the graph or its subgraphs was copied from a tensor with an attachment, or
-/// from what the builder's thread computed from one while the graph was being built.
+/// Whether a constant of the graph or its subgraphs was copied from a tensor that now has an
+/// attachment, or from what the builder's thread computed from one while it was building.
 [[nodiscard]] bool closes_over_attachment(const Graph& graph);
 
 /// Has one owner for all the symbolic tensors of a builder, and none for a real tensor.
@@ -26,7 +26,7 @@ struct TracedCode;
 /// is added to the graph even if its inputs are real, and a Function with side effects is refused.
 class TracingScope {
  public:
-  /// `on_read` is told of each real tensor with an attachment whose elements a call or graph takes.
+  /// `on_read` is told of each real tensor that is read: if it has no attachment, by a stand-in.
   TracingScope(GraphBuilder& builder, std::function<void(const Tensor&)> on_read);
 
   /// Suspends the scopes around it.
