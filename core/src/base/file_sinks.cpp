@@ -185,7 +185,9 @@ std::unique_ptr<Stream> create_file(const fs::path& file) {
   if (::stat(file.c_str(), &old) != 0) {
     return std::make_unique<ReplacingSink>(file);
   }
-  if (!S_ISREG(old.st_mode) || old.st_nlink == 0) {
+  // A file that another writer has just replaced has no links either, but its name lives on.
+  const bool is_unnamed = old.st_nlink == 0 && ::access(behind_links(file).c_str(), F_OK) != 0;
+  if (!S_ISREG(old.st_mode) || is_unnamed) {
     return std::make_unique<BufferedSink>(file);
   }
   if (::access(file.c_str(), W_OK) != 0) {
