@@ -20,15 +20,17 @@ int64_t checked_bytes(uint64_t bytes) {
 
 }  // namespace
 
-const Implementation* first_choice(const OperatorState& op, const TenonOperands& operands,
-                                   const DeviceState& device) {
+SmallVector<const Implementation*> choices_for(const OperatorState& op,
+                                               const TenonOperands& operands,
+                                               const DeviceState& device) {
+  SmallVector<const Implementation*> serving;
   const int revision = op.revision_of(operands);
   for (const Implementation* candidate : op.choices().by_dtype[op.key_dtype(operands)]) {
     if (serves(*candidate, device.kind(), revision)) {
-      return candidate;
+      serving.push_back(candidate);
     }
   }
-  return nullptr;
+  return serving;
 }
 
 bool Kernel::call_prepare(const TenonOperands& operands, uint32_t flags,

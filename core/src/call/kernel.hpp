@@ -9,6 +9,7 @@
 #include <new>
 #include <vector>
 
+#include "base/small_vector.hpp"
 #include "call/hooks.hpp"
 #include "device/device_state.hpp"
 
@@ -20,9 +21,10 @@ inline bool serves(const Implementation& implementation, const DeviceKind& devic
          (!implementation.is_body || device.fusion.run != nullptr);
 }
 
-/// The first implementation to try for a call on a device, or null.
-const Implementation* first_choice(const OperatorState& op, const TenonOperands& operands,
-                                   const DeviceState& device);
+/// The implementations to try for a call on a device, in order.
+SmallVector<const Implementation*> choices_for(const OperatorState& op,
+                                               const TenonOperands& operands,
+                                               const DeviceState& device);
 
 /// One body as a step of a group.
 inline TenonGroupStep group_step(const OperatorState& op, const Implementation& body,

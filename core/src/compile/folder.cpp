@@ -95,8 +95,7 @@ bool Folder::accepts(const Program::Node& node, std::span<const Tensor> output_t
   const TenonOperands operands =
       make_operands(node.attributes->slots(), span_of(inputs), span_of(outputs));
   return std::ranges::all_of(outputs, is_worth_keeping) &&
-         (schema.has_decomposition ||
-          first_choice(*node.op, operands, *setting_.device) != nullptr);
+         (schema.has_decomposition || !choices_for(*node.op, operands, *setting_.device).empty());
 }
 
 std::vector<Folder::Id> Folder::fold(Program::Node node, std::vector<Tensor> output_types) {

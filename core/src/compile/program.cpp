@@ -59,15 +59,7 @@ SmallVector<const Implementation*> Program::choices(const Node& node,
   }
   const TenonOperands operands =
       make_operands(node.attributes->slots(), span_of(inputs), span_of(outputs));
-
-  SmallVector<const Implementation*> serving;
-  const int revision = node.op->revision_of(operands);
-  for (const Implementation* choice : node.op->choices().by_dtype[node.op->key_dtype(operands)]) {
-    if (serves(*choice, device.kind(), revision)) {
-      serving.push_back(choice);
-    }
-  }
-  return serving;
+  return choices_for(*node.op, operands, device);
 }
 
 const Implementation* Program::body_of(const Node& node) const {
