@@ -5,4 +5,5 @@
 #include <tenon/core/files.hpp>     // IWYU pragma: export
 #include <tenon/core/observer.hpp>  // IWYU pragma: export
 #include <tenon/core/runtime.hpp>   // IWYU pragma: export
+#include <tenon/core/session.hpp>   // IWYU pragma: export
 #include <tenon/core/text.hpp>      // IWYU pragma: export

@@ -124,6 +124,8 @@ size_t Function::cached_plan_count() const { return state_->plan_count(); }
 
 void Function::trim() const { state_->trim(); }
 
+const CompileOptions& Function::options() const { return state_->options(); }
+
 Device Function::device() const { return Access::handle(state_->device()); }
 
 }  // namespace tenon

@@ -4,6 +4,7 @@
 
 #include "base/limits.hpp"
 #include "base/strings.hpp"
+#include "call/cancellable_loop.hpp"
 #include "tensor/derived_forms.hpp"
 #include "tensor/tensor_state.hpp"
 #include "tensor/weight.hpp"
@@ -128,6 +129,12 @@ void connect_kernel_functions(TenonHost& host) {
     return Context::of(call->context).serve([&] {
       KernelCall::of(call).allocate_output(output, rank, shape);
     });
+  };
+  host.parallel_for = [](TenonKernelCall* call, int64_t total, int64_t grain, TenonTask task,
+                         void* closure) {
+    Context& context = Context::of(call->context);
+    return context.serve(
+        [&] { run_loop(call->threads, total, grain, task, closure, context.cancellation); });
   };
   host.find_device_interface = [](TenonKernelCall* call, const char* name) {
     return KernelCall::of(call).owner().find_interface(name);

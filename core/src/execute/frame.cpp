@@ -100,8 +100,6 @@ Frame::~Frame() { forget_recording(); }
 
 std::vector<Tensor> Frame::run(std::span<const Tensor> inputs, std::span<const Tensor> targets,
                                std::byte* arena, const RunOptions& options) {
-  const bool is_cancellable =
-      options.cancellation.deadline.has_value() || options.cancellation.stop.stop_possible();
   cancellation_ = options.cancellation;
   if (arena != arena_) {
     use_arena(arena);
@@ -110,7 +108,7 @@ std::vector<Tensor> Frame::run(std::span<const Tensor> inputs, std::span<const T
   make_results(inputs, targets);
 
   if (options.step_times != nullptr || !try_replay()) {
-    if (is_cancellable || options.step_times != nullptr) {
+    if (cancellation_.is_possible() || options.step_times != nullptr) {
       run_steps_watched(options.step_times);
     } else {
       run_steps();

@@ -144,9 +144,15 @@ void check_roles(const Schema& schema, const TenonOperatorDef& definition) {
              (has_one_output && reads_first_input && schema.inputs.size() > 1 &&
               schema.inputs[1].contents && has_attribute("keepdims", AttributeKind::boolean)),
          "an operator that reduces needs data, then axes, one output and a bool 'keepdims'");
-  demand((definition.flags & TENON_OPERATOR_ALONG_AXIS) == 0 ||
+  demand((definition.flags & (TENON_OPERATOR_ALONG_AXIS | TENON_OPERATOR_JOINS)) == 0 ||
              (has_one_output && has_attribute("axis", AttributeKind::integer)),
          "an operator that works along an axis needs one output and an int 'axis'");
+  demand(!schema.joins || std::ranges::none_of(schema.inputs,
+                                               [](const Slot& slot) {
+                                                 return slot.optional || slot.contents ||
+                                                        slot.shape_only;
+                                               }),
+         "an operator that joins needs inputs that are all required data");
 }
 
 Schema read_checked(const PluginInfo& plugin, const TenonOperatorDef& definition) {
@@ -171,6 +177,7 @@ Schema read_checked(const PluginInfo& plugin, const TenonOperatorDef& definition
       .data_dependent = (definition.flags & TENON_OPERATOR_DATA_DEPENDENT) != 0,
       .side_effects = (definition.flags & TENON_OPERATOR_SIDE_EFFECTS) != 0,
       .on_host = (definition.flags & TENON_OPERATOR_ON_HOST) != 0,
+      .joins = (definition.flags & TENON_OPERATOR_JOINS) != 0,
       .has_view = definition.view != nullptr,
       .has_decomposition = definition.decompose != nullptr,
       .has_gradient = definition.gradient != nullptr,

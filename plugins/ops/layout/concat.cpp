@@ -62,6 +62,7 @@ TENON_REGISTER(plugin) {
       .output("joined")
       .attr("axis", 0)
       .trait(OperatorTrait::along_axis)
+      .trait(OperatorTrait::joins)
       .gradient(concat_gradient)
       .kernel("cpu", concat_cpu, {.strided = true});
 }

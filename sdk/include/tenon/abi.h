@@ -246,6 +246,7 @@ typedef struct TenonBodyDef {
   void (*block)(const TenonBlock* block); /* For devices with host memory. */
   const char* expression;                 /* Source text over the input and attribute names. */
   const char* preamble;                   /* Source text that the expression needs, or null. */
+  uint64_t flags;                         /* Since 1.1: TENON_KERNEL_YIELDS, or 0. */
 } TenonBodyDef;
 
 /* One operator of a group. */
@@ -293,6 +294,10 @@ enum {
   TENON_KERNEL_STRIDED = 1,     /* Takes inputs of any strides; otherwise they are made dense. */
   TENON_KERNEL_SYNCHRONIZES = 2 /* Waits for its stream, and so cannot be recorded. */
 };
+
+/* A flag of a kernel or body for another plugin's operator, since 1.1: rewrites may replace the
+ * calls that it wins. Without the flag they leave those calls alone. */
+enum { TENON_KERNEL_YIELDS = 4 };
 
 /* An implementation of any plugin's operator. The highest priority goes first, then plugin names in
  * order. */
@@ -412,7 +417,13 @@ enum {
   TENON_OPERATOR_REDUCES = 64,
   /* Its inputs and its one output have one rank, and it treats all axes alike but the one that the
    * attribute "axis" names. */
-  TENON_OPERATOR_ALONG_AXIS = 128
+  TENON_OPERATOR_ALONG_AXIS = 128,
+  /* The compiler may show its decomposition sizes as symbols, and gives it numbers if it then
+   * declines. Without the flag it always gets numbers there. */
+  TENON_OPERATOR_TAKES_SYMBOLS = 256,
+  /* Its one output is its inputs, laid end to end along the axis that the attribute "axis" names.
+   * A session then appends to input 0 in place, where that is its state. */
+  TENON_OPERATOR_JOINS = 512
 };
 
 /* The stages of the project's rewrites, since 1.1. */
@@ -450,10 +461,6 @@ typedef struct TenonOperatorDef {
   TenonStatus (*decompose)(TenonBuildCall* call);
   TenonStatus (*gradient)(TenonBuildCall* call);
 } TenonOperatorDef;
-
-/* A flag of an operator, since 1.1: the compiler may show its decomposition sizes as symbols, and
- * gives it numbers if it then declines. Without the flag it always gets numbers there. */
-enum { TENON_OPERATOR_TAKES_SYMBOLS = 256 };
 
 enum {
   /* Since 1.1: it may be shown sizes as symbols, and what it then does holds whatever they stand
@@ -792,6 +799,11 @@ typedef struct TenonHost {
   TenonStatus (*call_graph_gradient)(TenonBuilder* builder, const TenonGraph* graph,
                                      const TenonValue* inputs, const TenonValue* output_gradients,
                                      const uint8_t* wanted, TenonValue* input_gradients);
+
+  /* Since 1.1, in kernels: like the `parallel_for` of the call's threads, but once the call is
+   * cancelled it leaves the remaining items out, and fails. */
+  TenonStatus (*parallel_for)(TenonKernelCall* call, int64_t total, int64_t grain, TenonTask task,
+                              void* closure);
 } TenonHost;
 
 /* The call of the entry point, made once for each runtime that loads the plugin. */

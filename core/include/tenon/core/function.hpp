@@ -19,6 +19,8 @@ namespace detail {
 class FunctionState;
 }
 
+class Session;
+
 /// How a graph is run. All three infer it whole first, and agree on results and errors.
 enum class Mode : uint8_t {
   eager,     ///< Each node is an eager call.
@@ -27,6 +29,12 @@ enum class Mode : uint8_t {
 };
 
 std::string_view name_of(Mode mode);
+
+/// An input that a session gives, and the output that is its value in the next call.
+struct StatePair {
+  std::string input;
+  std::string output;
+};
 
 /// How a graph becomes a function.
 struct CompileOptions {
@@ -41,6 +49,9 @@ struct CompileOptions {
   /// Parts of the compiled mode.
   bool rewrite = true;
   bool fuse = true;
+
+  /// What the function's sessions carry from call to call.
+  std::vector<StatePair> state = {};
 };
 
 /// One step of a plan.
@@ -92,6 +103,9 @@ class Function {
   /// lacks a dtype or shape, takes what the graph declares.
   PlanInfo warm(const std::vector<ValueType>& inputs = {}) const;
 
+  /// Starts a stream of calls, which carries over what `CompileOptions::state` names.
+  [[nodiscard]] Session session() const;
+
   [[nodiscard]] size_t cached_plan_count() const;
 
   /// Drops the cached plans, and what was packed for them alone.
@@ -99,6 +113,7 @@ class Function {
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] Device device() const;
+  [[nodiscard]] const CompileOptions& options() const;
 
  private:
   friend struct detail::Access;

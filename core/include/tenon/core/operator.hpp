@@ -16,12 +16,21 @@ namespace detail {
 class OperatorState;
 }
 
-/// When to give up on a call. It is heeded between nodes, and wherever a plugin asks.
+/// When to give up on a call. It is heeded between nodes, within the loops of kernels, and wherever
+/// a plugin asks.
 struct Cancellation {
   std::optional<std::chrono::steady_clock::time_point> deadline = std::nullopt;
   std::stop_token stop = {};
 
-  /// Throws if a stop was requested or the deadline has passed.
+  /// Whether it has a deadline, or a stop could be requested.
+  [[nodiscard]] bool is_possible() const { return deadline || stop.stop_possible(); }
+
+  /// Whether a stop was requested, or the deadline has passed by `now`.
+  [[nodiscard]] bool is_due(std::chrono::steady_clock::time_point now) const {
+    return stop.stop_requested() || (deadline && now >= *deadline);
+  }
+
+  /// Throws if it is due.
   void check() const;
 };
 

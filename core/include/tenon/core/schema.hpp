@@ -55,6 +55,7 @@ struct Schema {
   bool data_dependent = false;
   bool side_effects = false;
   bool on_host = false;
+  bool joins = false;  ///< Its output is its inputs, end to end along the attribute "axis".
   bool has_view = false;
   bool has_decomposition = false;
   bool has_gradient = false;

@@ -22,6 +22,7 @@ struct BodyOptions {
   int priority = 0;                ///< The highest goes first.
   int version = 1;                 ///< Of another plugin's operator.
   int revision = 0;                ///< The last revision of that operator's schema that it knows.
+  bool yields = false;             ///< Lets rewrites replace the calls of it that this body wins.
 };
 
 namespace detail {
@@ -98,6 +99,7 @@ inline TenonBodyDef body_definition(const BodyOptions& options) {
   definition.op_version = options.version;
   definition.dtypes = options.dtypes.bits;
   definition.priority = options.priority;
+  definition.flags = options.yields ? TENON_KERNEL_YIELDS : 0;
   definition.revision = options.revision;
   definition.preamble = options.preamble;
   return definition;

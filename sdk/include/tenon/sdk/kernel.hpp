@@ -64,7 +64,7 @@ class DeviceWorkContext : public TensorContext {
   explicit DeviceWorkContext(TenonKernelCall& call)
       : TensorContext(call.context, *call.operands), call_(&call) {}
 
-  [[nodiscard]] Threads threads() const { return Threads(call_->threads); }
+  [[nodiscard]] Threads threads() const { return Threads::of(*call_); }
 
   /// Where to enqueue work: a cudaStream_t on CUDA.
   [[nodiscard]] void* stream() const { return call_->stream; }
@@ -182,6 +182,7 @@ struct KernelOptions {
   int priority = 0;              ///< The highest goes first.
   int version = 1;               ///< Of another plugin's operator.
   int revision = 0;              ///< The last revision of that operator's schema that it knows.
+  bool yields = false;           ///< Lets rewrites replace the calls of it that this kernel wins.
 };
 
 namespace detail {
@@ -194,7 +195,8 @@ inline TenonKernelDef kernel_definition(const KernelOptions& options) {
   definition.priority = options.priority;
   definition.revision = options.revision;
   definition.flags = (options.strided ? TENON_KERNEL_STRIDED : 0) |
-                     (options.synchronizes ? TENON_KERNEL_SYNCHRONIZES : 0);
+                     (options.synchronizes ? TENON_KERNEL_SYNCHRONIZES : 0) |
+                     (options.yields ? TENON_KERNEL_YIELDS : 0);
   return definition;
 }
 

@@ -26,10 +26,11 @@ using Decomposition = void (*)(DecomposeContext&);
 using Gradient = void (*)(GradientContext&);
 
 /// What a rewrite can know of an operator without its name. abi.h has the contract of each.
-enum class OperatorTrait : uint8_t {
+enum class OperatorTrait : uint16_t {
   elementwise = TENON_OPERATOR_ELEMENTWISE,
   reduces = TENON_OPERATOR_REDUCES,
   along_axis = TENON_OPERATOR_ALONG_AXIS,
+  joins = TENON_OPERATOR_JOINS,
 };
 
 /// Describes one operator. Its strings must last as long as the entry point runs, as literals do.

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <tenon/sdk/failure.hpp>
 #include <type_traits>
 
 namespace tenon::sdk {
@@ -24,11 +25,25 @@ class Threads {
   /// Without a pool, everything runs on the calling thread.
   explicit Threads(const TenonThreads* threads = nullptr) : threads_(threads) {}
 
+  /// Those of a kernel's call, whose loops end early if it is cancelled.
+  static Threads of(TenonKernelCall& call) {
+    Threads threads(call.threads);
+    threads.call_ = detail::host->abi_minor >= 1 ? &call : nullptr;
+    return threads;
+  }
+
   [[nodiscard]] int count() const { return threads_ == nullptr ? 1 : threads_->count; }
+
+  /// Ends the kernel if its call was cancelled. Only a single item that runs long needs to ask.
+  void check_cancelled() const {
+    if (call_ != nullptr) {
+      detail::check(detail::host->check_cancelled(call_->context));
+    }
+  }
 
   /// Covers [0, total) with calls of `task(begin, end)` or `task(begin, end, worker)`, in pieces of
   /// at least `grain`. `worker` is below `count()`, for indexing scratch memory. Loops may nest. If
-  /// tasks throw, one of the exceptions is thrown here once all have ended.
+  /// tasks throw, or the call is cancelled, one exception is thrown here once all have ended.
   template <typename Task>
   void parallel_for(int64_t total, int64_t grain, const Task& task) const {
     if (total <= 0) {
@@ -36,13 +51,10 @@ class Threads {
     }
 
     Loop loop{.task = &task, .call = &call<Task>};
-    if (total / 2 < grain || count() == 1) {
+    if (total / 2 < grain) {
       loop.call(loop.task, 0, total, 0);
-      return;
-    }
-    threads_->parallel_for(threads_->pool, total, grain, &run_piece, &loop);
-    if (loop.failure) {
-      std::rethrow_exception(loop.failure);
+    } else {
+      share(loop, total, grain);
     }
   }
 
@@ -66,6 +78,22 @@ class Threads {
     }
   }
 
+  [[gnu::noinline]] void share(Loop& loop, int64_t total, int64_t grain) const {
+    TenonStatus status = TENON_OK;
+    if (call_ != nullptr) {
+      status = detail::host->parallel_for(call_, total, grain, &run_piece, &loop);
+    } else if (count() > 1) {
+      threads_->parallel_for(threads_->pool, total, grain, &run_piece, &loop);
+    } else {
+      run_piece(&loop, 0, total, 0);
+    }
+
+    if (loop.failure) {
+      std::rethrow_exception(loop.failure);
+    }
+    detail::check(status);
+  }
+
   static void run_piece(void* closure, int64_t begin, int64_t end, int32_t worker) noexcept {
     Loop& loop = *static_cast<Loop*>(closure);
     try {
@@ -78,6 +106,7 @@ class Threads {
   }
 
   const TenonThreads* threads_;
+  TenonKernelCall* call_ = nullptr;
 };
 
 }  // namespace tenon::sdk
