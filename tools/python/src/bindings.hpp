@@ -1,6 +1,6 @@
 #pragma once
 
-#include "session.hpp"
+#include "interpreter.hpp"
 
 namespace tenon::python {
 

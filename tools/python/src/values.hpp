@@ -5,7 +5,7 @@
 #include <tenon/train/autograd.hpp>
 #include <vector>
 
-#include "session.hpp"
+#include "interpreter.hpp"
 
 namespace tenon::python {
 

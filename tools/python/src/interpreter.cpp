@@ -1,4 +1,4 @@
-#include "session.hpp"
+#include "interpreter.hpp"
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
