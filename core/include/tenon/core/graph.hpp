@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -28,6 +30,9 @@ struct Inference {
   /// The inputs and values that lack a dtype or rank, or have a size that the inputs' sizes do not
   /// determine. If there are none, inference is complete.
   std::vector<std::string> undetermined;
+
+  /// The most that each size which depends on data can be, by its name, where a number is known.
+  std::map<std::string, int64_t> upper_bounds = {};
 };
 
 /// An immutable graph of calls, shared by its copies. It keeps its runtime alive.
@@ -73,6 +78,10 @@ class Graph {
 
   /// The same graph, with its inputs declared as `given`, which follows the rules of `infer`.
   [[nodiscard]] Graph narrow(const std::vector<ValueType>& given) const;
+
+  /// The same computation, with the calls of the `chosen` operators replaced by their
+  /// decompositions, in subgraphs too. A call stays if it has none, or that declines.
+  [[nodiscard]] Graph decompose(const std::function<bool(const Schema&)>& chosen) const;
 
   /// Infers every dtype and shape, to a fixed point. What `given` says of an input replaces the
   /// size names that the graph declares, but must agree with its numbers, rank and dtype.

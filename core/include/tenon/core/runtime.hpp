@@ -90,6 +90,12 @@ class Runtime {
   /// Every version of every operator of the opened plugins, by name.
   [[nodiscard]] std::vector<Operator> operators() const;
 
+  /// The kernels and bodies of the opened plugins, even those whose operator or device is missing.
+  [[nodiscard]] std::vector<KernelInfo> kernels() const;
+
+  /// Their rewrites. One that matches by trait comes once for each operator that has it.
+  [[nodiscard]] std::vector<RewriteInfo> rewrites() const;
+
   /// The highest version of an operator, or the highest not above `version`. Where there is none,
   /// `op` throws, and suggests a similar name.
   [[nodiscard]] std::optional<Operator> find_op(std::string_view name, int version = 0) const;

@@ -14,6 +14,8 @@
 
 namespace tenon {
 
+class Inspector;
+
 enum class LogLevel : TenonLogLevel {
   debug = TENON_LOG_DEBUG,
   info = TENON_LOG_INFO,
@@ -69,6 +71,9 @@ struct RuntimeOptions {
 
   /// Options that plugins read, such as "cuda.tf32".
   std::map<std::string, std::string, std::less<>> plugin_options = {};
+
+  /// For a tool that tests plugins: see tenon/core/inspector.hpp.
+  std::shared_ptr<Inspector> inspector = nullptr;
 };
 
 }  // namespace tenon

@@ -70,6 +70,31 @@ struct KernelInfo {
   int priority = 0;
   bool fusable = false;
   bool strided = false;
+  std::string op = {};
+  int op_version = 1;
+  int revision = 0;  ///< It skips calls that set a slot of a later revision.
+
+  /// Whether it sees each call first, and so may leave one to the next in the order.
+  bool may_decline = false;
+
+  /// Whether rewrites may replace the calls that it wins. One of the operator's own plugin yields.
+  bool yields = true;
+
+  /// Which of its plugin's kernels and bodies it is, in the order in which they were added.
+  int number = 0;
+
+  bool operator==(const KernelInfo&) const = default;
+};
+
+/// A rule that the compiler tries on the calls of an operator.
+struct RewriteInfo {
+  std::string name;
+  std::string plugin;
+  std::string op;
+  std::string device;  ///< Empty for every device.
+  int stage = 0;
+
+  bool operator==(const RewriteInfo&) const = default;
 };
 
 }  // namespace tenon
