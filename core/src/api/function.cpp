@@ -116,8 +116,9 @@ std::vector<Tensor> Function::run(std::span<const Tensor> inputs, const RunOptio
   return outputs;
 }
 
-PlanInfo Function::warm(const std::vector<ValueType>& inputs) const {
-  return requiring(detail::names_of(inputs)).state_->warm(inputs);
+PlanInfo Function::warm(const std::vector<ValueType>& inputs,
+                        const Cancellation& cancellation) const {
+  return requiring(detail::names_of(inputs)).state_->warm(inputs, cancellation);
 }
 
 size_t Function::cached_plan_count() const { return state_->plan_count(); }

@@ -11,6 +11,16 @@
 #include "tensor/weight.hpp"
 
 namespace tenon {
+namespace {
+
+const detail::GraphValue& value_at(const TenonGraph& graph, int32_t value) {
+  if (value < 0 || std::cmp_greater_equal(value, graph.values.size())) {
+    detail::reject("there is no value {} among {}", value, graph.values.size());
+  }
+  return graph.values[value];
+}
+
+}  // namespace
 
 Graph::Graph(const Device& host, std::shared_ptr<const TenonGraph> state)
     : host_(host), state_(std::move(state)) {}
@@ -24,6 +34,8 @@ std::span<const int32_t> Graph::output_values() const { return state_->output_va
 
 size_t Graph::node_count() const { return state_->nodes.size(); }
 size_t Graph::value_count() const { return state_->values.size(); }
+
+const std::vector<std::string>& Graph::warnings() const { return state_->warnings; }
 
 Runtime Graph::runtime() const { return host_.runtime(); }
 
@@ -42,11 +54,10 @@ Graph::Node Graph::node(size_t index) const {
           .outputs = std::move(outputs)};
 }
 
+const std::string& Graph::value_name(int32_t value) const { return value_at(*state_, value).name; }
+
 Tensor Graph::constant(int32_t value) const {
-  if (value < 0 || std::cmp_greater_equal(value, value_count())) {
-    detail::reject("there is no value {} among {}", value, value_count());
-  }
-  const Tensor& constant = state_->values[value].constant;
+  const Tensor& constant = value_at(*state_, value).constant;
   Tensor elements = detail::with_elements(constant);
   if (constant) {
     detail::inherit_lineage(elements, constant);
@@ -97,6 +108,7 @@ Inference Graph::infer(const std::vector<ValueType>& given) const {
   }
 
   Inference inference;
+  inference.warnings = std::move(warnings);
   std::vector<ValueType> by_value(graph.values.size());
   for (int32_t value = 0; value < std::ssize(graph.values); ++value) {
     const detail::Fact fact = inferrer.fact(value);

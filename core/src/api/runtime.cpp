@@ -98,7 +98,7 @@ Graph Runtime::read_graph(const std::filesystem::path& file, const ReadOptions& 
     });
   };
   const auto parameters = options.parameters.empty() ? nullptr : open(options.parameters);
-  return detail::read_graph(*state_, *open(file), parameters.get());
+  return detail::read_graph(*state_, *open(file), parameters.get(), options.cancellation);
 }
 
 Graph Runtime::read_graph(std::span<const std::byte> bytes, const std::string& name,

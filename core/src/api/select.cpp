@@ -80,6 +80,7 @@ Graph Graph::select(const std::vector<std::string>& names) const {
   GraphBody body = draft.take();
   body.is_imported = graph.is_imported;
   body.usual_sizes = graph.usual_sizes;
+  body.warnings = graph.warnings;
   return std::make_shared<TenonGraph>(graph.runtime(), std::move(body))->handle();
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/strings.hpp"
 #include "compile/program.hpp"
+#include "execute/plan_info.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
@@ -22,6 +23,10 @@ void check_target(const ValueType& output, const TenonTensor& type, const Tensor
     reject("output {} is {}, but the tensor for it is {}", quote(output.name), type_text(type),
            type_text(state_of(target)));
   }
+}
+
+bool is_timed(const RunOptions& options) {
+  return options.step_times != nullptr || options.on_step;
 }
 
 }  // namespace
@@ -107,9 +112,10 @@ std::vector<Tensor> Frame::run(std::span<const Tensor> inputs, std::span<const T
   take_inputs(inputs);
   make_results(inputs, targets);
 
-  if (options.step_times != nullptr || !try_replay()) {
-    if (cancellation_.is_possible() || options.step_times != nullptr) {
-      run_steps_watched(options.step_times);
+  profiled_ = options.on_step ? &options : nullptr;
+  if (is_timed(options) || !try_replay()) {
+    if (cancellation_.is_possible() || is_timed(options)) {
+      run_steps_watched(options);
     } else {
       run_steps();
     }
@@ -244,25 +250,38 @@ void Frame::run_steps() {
   }
 }
 
-void Frame::run_steps_watched(std::vector<std::chrono::nanoseconds>* times) {
+void Frame::run_steps_watched(const RunOptions& options) {
   using Clock = std::chrono::steady_clock;
-  if (times != nullptr) {
-    times->clear();
+  const bool timed = is_timed(options);
+  if (options.step_times != nullptr) {
+    options.step_times->clear();
+  }
+  if (timed) {
     schedule_.device.synchronize();
   }
 
   for (size_t index = 0; index < schedule_.steps.size(); ++index) {
     cancellation_.check();
-    const Clock::time_point start = times != nullptr ? Clock::now() : Clock::time_point();
+    const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
     try {
       run_step(index);
-      if (times != nullptr) {
+      if (timed) {
         schedule_.device.synchronize();
-        times->push_back(Clock::now() - start);
+        report_step(index, Clock::now() - start, options);
       }
     } catch (...) {
       rethrow_in_step(index);
     }
+  }
+}
+
+void Frame::report_step(size_t index, std::chrono::nanoseconds time,
+                        const RunOptions& options) const {
+  if (options.step_times != nullptr) {
+    options.step_times->push_back(time);
+  }
+  if (options.on_step) {
+    options.on_step({.info = describe_step(plan_, schedule_.steps[index]), .time = time});
   }
 }
 
@@ -301,7 +320,7 @@ void Frame::run_call(const Schedule::Step& step) {
     }
   }
 
-  Subgraphs::Runner runner(subgraphs_, step.captures.get());
+  Subgraphs::Runner runner(subgraphs_, step.captures.get(), profiled_);
   const Setting setting{
       .device = &schedule_.device, .cancellation = &cancellation_, .subgraphs = &runner};
   SmallVector<Tensor, 2> results(step.outputs.size());

@@ -39,7 +39,8 @@ class Frame {
   [[nodiscard]] Tensor tensor_of(Schedule::Id id) const;
 
   void run_steps();
-  void run_steps_watched(std::vector<std::chrono::nanoseconds>* times);
+  void run_steps_watched(const RunOptions& options);
+  void report_step(size_t index, std::chrono::nanoseconds time, const RunOptions& options) const;
   void run_step(size_t index);
   void run_call(const Schedule::Step& step);
   [[noreturn]] void rethrow_in_step(size_t index) const;
@@ -55,6 +56,9 @@ class Frame {
   Subgraphs& subgraphs_;
   Cancellation cancellation_;
   std::byte* arena_ = nullptr;
+
+  /// The options of the run in progress, if it has an `on_step`.
+  const RunOptions* profiled_ = nullptr;
 
   std::vector<TenonTensor> headers_;
   std::vector<TenonTensor*> header_pointers_;

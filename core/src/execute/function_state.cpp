@@ -6,6 +6,7 @@
 #include "base/strings.hpp"
 #include "device/runtime_state.hpp"
 #include "execute/frame.hpp"
+#include "execute/plan_info.hpp"
 #include "infer/ports.hpp"
 #include "tensor/transfer.hpp"
 #include "tensor/weight.hpp"
@@ -26,20 +27,6 @@ void trim_constants(const GraphBody& graph) {
       }
     }
   }
-}
-
-StepInfo describe_step(const Plan& plan, const Schedule::Step& step) {
-  const TenonTensor& output = state_of(plan.operand(step.outputs[0]).tensor);
-  const Kernel* kernel = plan.kernel(step);
-  StepInfo info{.node = plan.schedule->graph.nodes[step.source].name,
-                .ops = {},
-                .plugin = kernel == nullptr ? "" : kernel->plugin().info.name,
-                .dtype = dtype_of(output),
-                .shape = partial_shape_of(output)};
-  for (const OperatorState* op : step.ops) {
-    info.ops.push_back(op->schema.name);
-  }
-  return info;
 }
 
 }  // namespace
@@ -135,7 +122,8 @@ std::shared_ptr<FunctionState::Entry> FunctionState::entry_for(std::span<const T
   });
 }
 
-PlanInfo FunctionState::warm(const std::vector<ValueType>& inputs) {
+PlanInfo FunctionState::warm(const std::vector<ValueType>& inputs,
+                             const Cancellation& cancellation) {
   std::vector<Tensor> shells;
   for (const ValueType& type : usual_input_types(graph_, inputs)) {
     if (type.dtype == DType::unknown || !type.shape.is_known()) {
@@ -145,12 +133,7 @@ PlanInfo FunctionState::warm(const std::vector<ValueType>& inputs) {
     shells.push_back(make_shell(device_, type.dtype, type.shape.known()));
   }
 
-  const std::shared_ptr<Entry> entry = entry_for(shells, {});
-  PlanInfo info{.steps = {}, .arena_bytes = entry->plan.arena_bytes};
-  for (const Schedule::Step& step : entry->plan.schedule->steps) {
-    info.steps.push_back(describe_step(entry->plan, step));
-  }
-  return info;
+  return describe_plan(entry_for(shells, cancellation)->plan);
 }
 
 size_t FunctionState::plan_count() { return entries_.size(); }

@@ -22,7 +22,7 @@ class FunctionState {
   ~FunctionState();
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
-  PlanInfo warm(const std::vector<ValueType>& inputs);
+  PlanInfo warm(const std::vector<ValueType>& inputs, const Cancellation& cancellation);
 
   [[nodiscard]] DeviceState& device() const { return device_; }
   [[nodiscard]] const CompileOptions& options() const { return options_; }

@@ -50,9 +50,16 @@ std::vector<Tensor> Subgraphs::Runner::run(const TenonGraph& graph, std::span<co
     }
   }
 
+  RunOptions options{.cancellation = cancellation};
+  if (profiled_ != nullptr) {
+    options.on_step = [this](TimedStep step) {
+      ++step.depth;
+      profiled_->on_step(std::move(step));
+    };
+  }
+
   const auto make = [&] { return std::make_shared<Variant>(graph, constants, owner_); };
-  return owner_.variants_of(graph)->get(key, make)->function.run(arguments,
-                                                                 {.cancellation = cancellation});
+  return owner_.variants_of(graph)->get(key, make)->function.run(arguments, options);
 }
 
 std::shared_ptr<Subgraphs::Variants> Subgraphs::variants_of(const TenonGraph& graph) {

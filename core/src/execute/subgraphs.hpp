@@ -20,9 +20,9 @@ class Subgraphs {
   /// Runs them for one call.
   class Runner final : public SubgraphRunner {
    public:
-    /// `captures` may be null.
-    Runner(Subgraphs& owner, const Schedule::Captures* captures)
-        : owner_(owner), captures_(captures) {}
+    /// `captures` may be null. So may `profiled`, whose `on_step` is told of their steps.
+    Runner(Subgraphs& owner, const Schedule::Captures* captures, const RunOptions* profiled)
+        : owner_(owner), captures_(captures), profiled_(profiled) {}
 
     std::vector<Tensor> run(const TenonGraph& graph, std::span<const Tensor> inputs,
                             const Cancellation& cancellation) override;
@@ -30,6 +30,7 @@ class Subgraphs {
    private:
     Subgraphs& owner_;
     const Schedule::Captures* captures_;
+    const RunOptions* profiled_;
   };
 
   Subgraphs(DeviceState& device, CompileOptions options, FunctionMemory& memory)

@@ -51,6 +51,9 @@ struct GraphBody {
   /// The numbers that a file suggests for the names of sizes, where nothing else is given.
   std::map<std::string, int64_t> usual_sizes;
 
+  /// What the file's reader warned of.
+  std::vector<std::string> warnings;
+
   /// Whether it came from a file, whose size names are only hints.
   bool is_imported = false;
 

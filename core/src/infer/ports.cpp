@@ -36,8 +36,10 @@ PartialShape completed_shape(const PartialShape& declared, const PartialShape& g
 
 void check_input_dtype(const ValueType& declared, DType given) {
   if (declared.dtype != DType::unknown && declared.dtype != given) {
-    reject("input {} must be {}, but is {}", quote(declared.name), name_of(declared.dtype),
-           name_of(given));
+    reject(
+        "input {0} must be {1}, but is {2}: convert it first, as with astype(\"{1}\") in Python "
+        "or the operator cast",
+        quote(declared.name), name_of(declared.dtype), name_of(given));
   }
 }
 

@@ -94,10 +94,12 @@ Error error_in(const Stream& stream, const Error& error) {
 
 template <typename Finish>
 auto read_with(RuntimeState& runtime, Stream& source, Stream* parameters, Reader reader,
-               const Finish& finish) {
+               const Cancellation& cancellation, const Finish& finish) {
   try {
     const Format& format = format_to_read(runtime, source, reader);
-    Context context(*format.plugin, format.functions.data);
+    std::vector<std::string> warnings;
+    Context context(*format.plugin, format.functions.data, &cancellation);
+    context.warnings = &warnings;
     ImportBuilder builder(context);
     TenonReadCall call{.struct_size = sizeof(TenonReadCall),
                        .reserved = 0,
@@ -142,13 +144,14 @@ void write_with(const Format& format, const std::filesystem::path& file, const W
 
 }  // namespace
 
-Graph read_graph(RuntimeState& runtime, Stream& source, Stream* parameters) {
-  return read_with(runtime, source, parameters, &TenonFormatDef::read_graph,
+Graph read_graph(RuntimeState& runtime, Stream& source, Stream* parameters,
+                 const Cancellation& cancellation) {
+  return read_with(runtime, source, parameters, &TenonFormatDef::read_graph, cancellation,
                    [](ImportBuilder& builder) { return builder.finish().handle(); });
 }
 
 NamedTensors read_tensors(RuntimeState& runtime, Stream& source) {
-  NamedTensors tensors = read_with(runtime, source, nullptr, &TenonFormatDef::read_tensors,
+  NamedTensors tensors = read_with(runtime, source, nullptr, &TenonFormatDef::read_tensors, {},
                                    [](ImportBuilder& builder) { return builder.take_tensors(); });
   for (NamedTensors::LeftOut& member : Access::left_out(tensors)) {
     member.error = error_in(source, member.error);

@@ -8,7 +8,8 @@
 namespace tenon::detail {
 
 /// `parameters` may be null.
-Graph read_graph(RuntimeState& runtime, Stream& source, Stream* parameters);
+Graph read_graph(RuntimeState& runtime, Stream& source, Stream* parameters,
+                 const Cancellation& cancellation = {});
 
 NamedTensors read_tensors(RuntimeState& runtime, Stream& source);
 

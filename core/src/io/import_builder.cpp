@@ -36,6 +36,9 @@ Draft& ImportBuilder::draft() {
   if (finished_ != nullptr) {
     blame_plugin("it adds to a graph that has ended");
   }
+  if (context.cancellation != nullptr) {
+    context.cancellation->check();
+  }
   return draft_;
 }
 
@@ -146,6 +149,9 @@ const TenonGraph& ImportBuilder::finish() {
   GraphBody body = draft().take();
   body.is_imported = true;
   body.usual_sizes = std::move(usual_sizes_);
+  if (depth_ == 0 && context.warnings != nullptr) {
+    body.warnings = *context.warnings;
+  }
   for (const GraphValue& value : body.values) {
     if (value.constant) {
       as_constant(value.constant);

@@ -1,6 +1,7 @@
 #include "plugin/context.hpp"
 
 #include <memory>
+#include <mutex>
 #include <new>
 
 #include "base/strings.hpp"
@@ -54,8 +55,15 @@ void connect_context_functions(TenonHost& host) {
   };
   host.log = [](TenonContext* context, TenonLogLevel level, const char* message) {
     Context& self = Context::of(context);
-    self.serve(
-        [&] { self.plugin().owner->log(static_cast<LogLevel>(level), text_or_empty(message)); });
+    self.serve([&] {
+      if (self.warnings != nullptr && level == TENON_LOG_WARNING) {
+        // A reader may have threads of its own.
+        static std::mutex mutex;
+        const std::scoped_lock lock(mutex);
+        self.warnings->emplace_back(text_or_empty(message));
+      }
+      self.plugin().owner->log(static_cast<LogLevel>(level), text_or_empty(message));
+    });
   };
   host.check_cancelled = [](TenonContext* context) {
     Context& self = Context::of(context);

@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <exception>
+#include <string>
 #include <tenon/core/operator.hpp>
+#include <vector>
 
 #include "plugin/plugin_state.hpp"
 
@@ -68,6 +70,9 @@ class Context : public TenonContext {
 
   /// Set while the entry point runs.
   Registrar* registrar = nullptr;
+
+  /// Set while a reader runs, to keep what it warns of.
+  std::vector<std::string>* warnings = nullptr;
 
  private:
   TenonStatus record_exception() noexcept;

@@ -159,6 +159,7 @@ PluginState& Loader::consider(const fs::path& library) {
     plugin.manifest = read_manifest(plugin.info.path);
     plugin.info.name = plugin.manifest.name;
     plugin.info.version = plugin.manifest.version;
+    plugin.info.uses = plugin.manifest.uses;
     if (const PluginState* twin = find_accepted(plugin.info.name)) {
       reject("a plugin named '{}' was already found at {}", plugin.info.name,
              quote(twin->info.path.string()));

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -67,6 +68,20 @@ struct StepInfo {
   /// Of its first output.
   DType dtype = DType::unknown;
   PartialShape shape = PartialShape::unknown();
+
+  /// The earlier steps that made its inputs, by their places in the plan. Only `warm` gives them.
+  std::vector<size_t> sources = {};
+};
+
+/// A step that has run.
+struct TimedStep {
+  StepInfo info;
+
+  /// How many branches and loops it lies in.
+  int depth = 0;
+
+  /// With that of the steps inside it.
+  std::chrono::nanoseconds time = {};
 };
 
 /// What a function does for one set of input shapes.
@@ -86,6 +101,10 @@ struct RunOptions {
 
   /// If set, gets the time of each step of the plan. The device is synchronized after each.
   std::vector<std::chrono::nanoseconds>* step_times = nullptr;
+
+  /// If set, is told of each step as it ends, those inside branches and loops too. The device is
+  /// synchronized after each.
+  std::function<void(TimedStep)> on_step = nullptr;
 };
 
 /// A graph that is ready to run, on any number of threads at once. Copies share their plans.
@@ -101,7 +120,8 @@ class Function {
 
   /// Makes the plan for these input shapes now, and describes it. An input that is left out, or
   /// lacks a dtype or shape, takes what the graph declares.
-  PlanInfo warm(const std::vector<ValueType>& inputs = {}) const;
+  PlanInfo warm(const std::vector<ValueType>& inputs = {},
+                const Cancellation& cancellation = {}) const;
 
   /// Starts a stream of calls, which carries over what `CompileOptions::state` names.
   [[nodiscard]] Session session() const;

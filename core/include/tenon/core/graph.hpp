@@ -33,6 +33,9 @@ struct Inference {
 
   /// The most that each size which depends on data can be, by its name, where a number is known.
   std::map<std::string, int64_t> upper_bounds = {};
+
+  /// Where the graph's declarations disagree with what was found, though it can run.
+  std::vector<std::string> warnings = {};
 };
 
 /// An immutable graph of calls, shared by its copies. It keeps its runtime alive.
@@ -67,6 +70,9 @@ class Graph {
 
   [[nodiscard]] size_t value_count() const;
 
+  /// It may be empty, and need not be the only one.
+  [[nodiscard]] const std::string& value_name(int32_t value) const;
+
   /// A value's elements if it is a constant, and otherwise an absent tensor.
   [[nodiscard]] Tensor constant(int32_t value) const;
 
@@ -86,6 +92,9 @@ class Graph {
   /// Infers every dtype and shape, to a fixed point. What `given` says of an input replaces the
   /// size names that the graph declares, but must agree with its numbers, rank and dtype.
   [[nodiscard]] Inference infer(const std::vector<ValueType>& given = {}) const;
+
+  /// What its file's reader warned of. The runtime's log got the same.
+  [[nodiscard]] const std::vector<std::string>& warnings() const;
 
   [[nodiscard]] Runtime runtime() const;
 

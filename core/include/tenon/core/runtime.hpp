@@ -33,6 +33,9 @@ struct PluginInfo {
 
   /// What it waits for, or why it was refused.
   std::string reason;
+
+  /// The plugins whose operators it calls.
+  std::vector<std::string> uses = {};
 };
 
 std::string_view name_of(PluginInfo::Status status);
@@ -59,6 +62,9 @@ struct ReadOptions {
 
   /// With `map_weights`, chooses which of a model's files are mapped. By default all are.
   std::function<bool(const std::filesystem::path&)> may_map = {};
+
+  /// It is heeded between nodes and between weights.
+  Cancellation cancellation = {};
 };
 
 /// The plugins, operators and devices of a host. Copies share them, and every function may be
