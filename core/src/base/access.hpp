@@ -14,6 +14,11 @@ struct Access {
   static const OperatorState& state(const Operator& op) { return *op.state_; }
   static const TenonGraph& state(const Graph& graph) { return *graph.state_; }
   static const std::shared_ptr<Trace>& state(const GraphBuilder& builder) { return builder.trace_; }
+  static FunctionState& state(const Function& function) { return *function.state_; }
+
+  static Function requiring(const Function& function, const std::vector<std::string>& names) {
+    return function.requiring(names);
+  }
 
   /// Takes over one reference.
   static Tensor adopt(TensorState* state) {
