@@ -29,7 +29,7 @@ const fs::path own_folder = [] {
 
 /// A plugin's threads and thread-local destructors may outlive its runtime, so it is never
 /// unmapped.
-EntryPoint* map_library(const fs::path& path) {
+EntryPoint* map_library(const fs::path& path, const std::string& remedy) {
   namespace mode = boost::dll::load_mode;
   constexpr auto kStayMapped = static_cast<mode::type>(RTLD_NODELETE);
   constexpr const char* kEntryName = "tenon_plugin_entry";
@@ -38,7 +38,8 @@ EntryPoint* map_library(const fs::path& path) {
   std::error_code failure;
   library.load(path, mode::rtld_now | mode::rtld_local | kStayMapped, failure);
   if (failure) {
-    raise(ErrorCode::io, "it cannot be opened: {}", printable(text_or_empty(dlerror())));
+    raise(ErrorCode::io, "it cannot be opened: {}{}{}", printable(text_or_empty(dlerror())),
+          remedy.empty() ? "" : "; ", remedy);
   }
   if (!library.has(kEntryName)) {
     reject("it does not export {}", kEntryName);
@@ -181,7 +182,8 @@ PluginState* Loader::find_accepted(std::string_view name) const {
 
 void Loader::open(PluginState& plugin) {
   try {
-    owner_.registry().accept(collect_offer(plugin, map_library(plugin.info.path)));
+    EntryPoint* entry = map_library(plugin.info.path, plugin.manifest.remedy);
+    owner_.registry().accept(collect_offer(plugin, entry));
     plugin.info.status = Status::loaded;
     plugin.info.reason.clear();
   } catch (const Error& error) {

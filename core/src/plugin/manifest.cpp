@@ -140,7 +140,8 @@ Manifest parse_manifest(std::string_view text) {
           .uses = split(fields["uses"], ' '),
           .kernels = parse_kernels(fields["kernels"]),
           .needs_device = fields["needs_device"],
-          .on_demand = fields["on_demand"] == "yes"};
+          .on_demand = fields["on_demand"] == "yes",
+          .remedy = printable(fields["remedy"])};
 }
 
 }  // namespace

@@ -27,6 +27,9 @@ struct Manifest {
   std::vector<DeferredKernel> kernels;
   std::string needs_device;
   bool on_demand = false;
+
+  /// What a user can do if it cannot be opened, such as where to get a library that it links.
+  std::string remedy = {};
 };
 
 /// Reads the note of a library, after checking that the library is whole and safe to map. Throws

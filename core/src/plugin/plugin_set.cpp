@@ -71,7 +71,15 @@ const OperatorState& PluginSet::require_operator(std::string_view name, int vers
           newer->schema.plugin, version);
   }
 
-  const std::vector<std::string> missing = loader_.missing(expected_plugins);
+  // The plugin that its namespace names may have been found, and refused.
+  std::vector<std::string> expected = expected_plugins;
+  const std::string space(name.substr(0, name.find('.')));
+  if (std::ranges::count(loader_.plugins(), space, &PluginInfo::name) > 0 &&
+      std::ranges::count(expected, space) == 0) {
+    expected.push_back(space);
+  }
+
+  const std::vector<std::string> missing = loader_.missing(expected);
   if (!missing.empty()) {
     raise(ErrorCode::unsupported, "unsupported operator {}: {}", quote(name), join(missing, "; "));
   }
