@@ -87,6 +87,12 @@ void linear_decomposition(DecomposeContext& ctx) {
   ctx.set_output(0, ctx.input(kResidual) ? y + ctx.input(kResidual) : y);
 }
 
+void widening_linear_dtype(DTypeContext& ctx) { ctx.set_outputs(DType::float32); }
+
+void widening_linear_decomposition(DecomposeContext& ctx) {
+  ctx.set_output(0, ctx.call("linear", ctx.inputs(), ctx.arguments()));
+}
+
 class LinearKernel {
  public:
   explicit LinearKernel(PrepareContext& ctx)
@@ -127,6 +133,23 @@ TENON_REGISTER(plugin) {
       .since_revision(1)
       .attr("strict", false)
       .decompose(linear_decomposition)
+      .kernel<LinearKernel>("cpu", {.dtypes = DType::float32, .strided = true});
+
+  plugin.op("widening_linear", linear_shape, widening_linear_dtype)
+      .doc("Computes `linear` in float32, with a weight that stays in 16 bits.")
+      .example("[[1., 2.]], float16([[1., -3.], [2., 1.]]), [0.5, 0.5]", "[[5.5, -0.5]]")
+      .internal()
+      .input("x", DType::float32)
+      .input("weight", kHalves)
+      .input("bias", DType::float32)
+      .optional()
+      .input("residual", DType::float32)
+      .optional()
+      .output("y")
+      .attr("activation", "none")
+      .choices("none|relu|gelu|gelu_tanh")
+      .attr("strict", false)
+      .decompose(widening_linear_decomposition)
       .kernel<LinearKernel>("cpu", {.dtypes = DType::float32, .strided = true});
 }
 

@@ -92,6 +92,28 @@ void absorb_activation(RewriteContext& ctx) {
   }
 }
 
+/// The 16-bit constant that a weight was widened from, before or after a transposition.
+Value narrow_source(const RewriteContext& ctx, Value weight) {
+  const std::optional<Node> transpose = ctx.producer(weight, "transpose");
+  const std::optional<Node> cast = ctx.producer(transpose ? transpose->input(0) : weight, "cast");
+  if (!cast || !kHalves.contains(cast->input(0).dtype())) {
+    return {};
+  }
+  return transpose ? ctx.call("transpose", {cast->input(0)}, transpose->arguments())
+                   : cast->input(0);
+}
+
+void keep_weight_narrow(RewriteContext& ctx) {
+  Values inputs = ctx.inputs();
+  if (!inputs[1].is_constant() || ctx.output().dtype() != DType::float32) {
+    return;
+  }
+  inputs[1] = narrow_source(ctx, inputs[1]);
+  if (inputs[1]) {
+    ctx.set_output(0, ctx.call("widening_linear", inputs, ctx.arguments()));
+  }
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -103,6 +125,8 @@ TENON_REGISTER(plugin) {
                  {.stage = stages::kEpilogue, .takes_symbols = true});
   plugin.rewrite("linear_gelu", "gelu", absorb_activation,
                  {.stage = stages::kEpilogue, .takes_symbols = true});
+  plugin.rewrite("widening_linear", "linear", keep_weight_narrow,
+                 {.device = "cpu", .stage = stages::kJoining, .takes_symbols = true});
 }
 
 }  // namespace tenon::linalg

@@ -1,10 +1,10 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <numeric>
 #include <tenon/plugin.hpp>
 #include <type_traits>
-#include <vector>
 
 #include "matrix_batch.hpp"
 #include "packed_product.hpp"
@@ -72,11 +72,15 @@ void matmul_gradient(GradientContext& ctx) {
   }
 }
 
-/// A row times a dense matrix. Unsigned arithmetic wraps.
+/// The sums of so many columns stay in the first-level cache.
+constexpr int64_t kStripColumns = 1024;
+
+/// A row times some columns of a dense matrix. Unsigned arithmetic wraps.
 template <typename T>
 struct RowProduct {
   const T* left;
   const T* right;
+  int64_t right_stride;
   int64_t depth;
   int64_t columns;
 
@@ -87,37 +91,42 @@ struct RowProduct {
     std::fill_n(sums, count, T{0});
     for (int64_t step = begin; step < end; ++step) {
       const Wide factor = left[step];
+      const T* row = right + (step * right_stride);
       for (int64_t column = 0; column < count; ++column) {
-        sums[column] += static_cast<T>(factor * right[(step * count) + column]);
+        sums[column] += static_cast<T>(factor * row[column]);
       }
     }
   }
 
-  /// Floats are added in blocks, as rounding errors grow with the length of a sum.
-  void write(T* sums, std::vector<T>& block) const {
+  /// Terms are added in blocks, as rounding errors grow with the length of a sum.
+  void write(T* sums, Threads threads) const {
     constexpr int64_t kBlockDepth = 64;
-    if constexpr (std::is_integral_v<T>) {
-      add_up(0, depth, sums);
-    } else {
-      add_up(0, std::min(kBlockDepth, depth), sums);
-      for (int64_t step = kBlockDepth; step < depth; step += kBlockDepth) {
-        block.resize(columns);
-        add_up(step, std::min(step + kBlockDepth, depth), block.data());
-        std::transform(sums, sums + columns, block.begin(), sums, std::plus());
+    constexpr int64_t kCheckedDepth = 16 * kBlockDepth;
+
+    std::array<T, kStripColumns> block;
+    add_up(0, std::min(kBlockDepth, depth), sums);
+    for (int64_t step = kBlockDepth; step < depth; step += kBlockDepth) {
+      if (step % kCheckedDepth == 0) {
+        threads.check_cancelled();
       }
-      mend_overflows(sums);
+      add_up(step, std::min(step + kBlockDepth, depth), block.data());
+      std::transform(sums, sums + columns, block.begin(), sums, std::plus<T>());
+    }
+    if constexpr (std::is_floating_point_v<T>) {
+      mend_overflows(sums, threads);
     }
   }
 
   /// Adds finite terms up again, in a wider range, where their sum is not finite.
-  void mend_overflows(T* sums) const {
+  void mend_overflows(T* sums, Threads threads) const {
     for (int64_t column = 0; column < columns; ++column) {
       if (std::isfinite(sums[column])) {
         continue;
       }
+      threads.check_cancelled();
       long double sum = 0;
       for (int64_t step = 0; step < depth && std::isfinite(sum); ++step) {
-        sum += static_cast<long double>(left[step]) * right[(step * columns) + column];
+        sum += static_cast<long double>(left[step]) * right[(step * right_stride) + column];
       }
       sums[column] = std::isfinite(sum) ? static_cast<T>(sum) : sums[column];
     }
@@ -127,20 +136,28 @@ struct RowProduct {
 template <typename T>
 void multiply_by_rows(KernelContext& ctx) {
   const MatrixBatch batch(ctx.input(0), ctx.input(1));
-  const auto multiply_rows = [&](int64_t begin, int64_t end) {
-    std::vector<T> block;
-    for (int64_t row = begin; row < end; ++row) {
+  const int64_t rows = batch.count() * batch.rows;
+  const int64_t strips = ceil_divide(batch.columns, kStripColumns).value();
+
+  // An item is one row of one strip.
+  const auto multiply_items = [&](int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) {
+      const int64_t row = item % rows;
+      const int64_t first = item / rows * kStripColumns;
       const int64_t pair = row / batch.rows;
-      const RowProduct<T> product{.left = ctx.input(0).data<T>() + batch.offset(batch.left, pair) +
-                                          ((row % batch.rows) * batch.left.row),
-                                  .right = ctx.input(1).data<T>() + batch.offset(batch.right, pair),
-                                  .depth = batch.depth,
-                                  .columns = batch.columns};
-      product.write(ctx.output(0).data<T>() + (row * batch.columns), block);
+      const RowProduct<T> product{
+          .left = ctx.input(0).data<T>() + batch.offset(batch.left, pair) +
+                  ((row % batch.rows) * batch.left.row),
+          .right = ctx.input(1).data<T>() + batch.offset(batch.right, pair) + first,
+          .right_stride = batch.columns,
+          .depth = batch.depth,
+          .columns = std::min(kStripColumns, batch.columns - first)};
+      product.write(ctx.output(0).data<T>() + (row * batch.columns) + first, ctx.threads());
     }
   };
-  ctx.threads().parallel_for(batch.count() * batch.rows, grain_for(batch.depth * batch.columns),
-                             multiply_rows);
+  ctx.threads().parallel_for(rows * strips,
+                             grain_for(batch.depth * std::min(batch.columns, kStripColumns)),
+                             multiply_items);
 }
 
 void matmul_by_rows(KernelContext& ctx) {

@@ -9,10 +9,32 @@ using namespace sdk;
 
 namespace {
 
-constexpr int64_t kFloatBytes = sizeof(float);
-
 /// From this many pairs of matrices per thread, each thread takes whole pairs.
 constexpr int64_t kPairsPerThread = 2;
+
+/// A pair with more multiply-adds takes too long to run without a look at the deadline.
+constexpr double kMostWorkPerPair = 0x1p26;
+
+/// A vocabulary has at least so many elements, and so many times as many entries as features.
+constexpr int64_t kLeastVocabularyCount = int64_t{1} << 21;
+constexpr int64_t kLeastVocabularyAspect = 8;
+
+bool has_many_small_pairs(const MatrixBatch& batch, int threads) {
+  // Packing an element takes about as long as multiplying it by so many rows.
+  constexpr double kPackingRows = 32;
+  const double work = (static_cast<double>(batch.rows) + kPackingRows) *
+                      static_cast<double>(batch.depth) * static_cast<double>(batch.columns);
+  return batch.count() >= kPairsPerThread * threads && work <= kMostWorkPerPair;
+}
+
+/// Whether the right matrix is the transpose of a long table, as a language model's last one is.
+/// Its embedding often reads the same table, and nothing else in a model is nearly as large, so a
+/// packed copy would set the peak of memory.
+bool is_vocabulary(const MatrixBatch& batch) {
+  return batch.count() == 1 && batch.right.row == 1 &&
+         batch.columns / kLeastVocabularyAspect >= batch.depth &&
+         batch.depth * batch.columns >= kLeastVocabularyCount;
+}
 
 /// Whether rows are scattered, or so spread that a right matrix would be packed more than once.
 bool needs_dense_left(const PrepareContext& ctx, const MatrixBatch& batch) {
@@ -29,12 +51,14 @@ MatrixBatch with_dense_left(const PrepareContext& ctx) {
 void unpack_right(const void* packed, const TensorView& right, Threads threads) {
   const bool is_matrix = right.rank() > 1;
   const int64_t row_axis = is_matrix ? right.rank() - 2 : 0;
-  const gemm::Matrix like{.data = nullptr,
-                          .rows = right.shape()[row_axis],
-                          .columns = is_matrix ? right.shape().back() : 1,
-                          .row_stride = right.strides()[row_axis],
-                          .column_stride = right.strides().back()};
-  gemm::unpack(static_cast<const float*>(packed), like, right.data<float>(), threads);
+  gemm::unpack_weights(packed,
+                       {.data = right.data(),
+                        .dtype = right.dtype(),
+                        .rows = right.shape()[row_axis],
+                        .columns = is_matrix ? right.shape().back() : 1,
+                        .row_stride = right.strides()[row_axis],
+                        .column_stride = right.strides().back()},
+                       threads);
 }
 
 }  // namespace
@@ -66,26 +90,36 @@ PackedProduct::PackedProduct(PrepareContext& ctx)
 PackedProduct::PackedProduct(PrepareContext& ctx, const MatrixBatch& given)
     : left_(ctx, 0, needs_dense_left(ctx, given)),
       batch_(needs_dense_left(ctx, given) ? with_dense_left(ctx) : given),
-      packed_count_(gemm::packed_count(batch_.depth, batch_.columns)),
-      shares_out_pairs_(batch_.count() >= kPairsPerThread * ctx.threads().count()) {
-  if (!ctx.is_constant(1) || batch_.count() > 1 || packed_count_ == 0) {
-    const int64_t copies = shares_out_pairs_ ? ctx.threads().count() : 1;
-    packed_fresh_ = WorkspaceBuffer<float>(ctx, packed_count_, copies);
+      shares_out_pairs_(has_many_small_pairs(batch_, ctx.threads().count())),
+      reads_in_place_(ctx.is_constant(1) && is_vocabulary(batch_)) {
+  if (reads_in_place_) {
+    packed_fresh_ =
+        WorkspaceBuffer<float>(ctx, gemm::packed_count(batch_.depth, 1) * ctx.threads().count());
+    return;
+  }
+
+  const int64_t count = gemm::packed_count(batch_.depth, batch_.columns);
+  if (!ctx.is_constant(1) || batch_.count() > 1 || count == 0) {
+    packed_fresh_ =
+        WorkspaceBuffer<float>(ctx, count, shares_out_pairs_ ? ctx.threads().count() : 1);
     return;
   }
 
   const std::string key = to_text("gemm panels of ", gemm::panel_width());
   const auto pack = [&](const TensorView& right, void* packed) {
     const MatrixBatch::Strides strides = MatrixBatch(ctx.input(0), right).right;
-    gemm::pack({right.data<float>(), batch_.depth, batch_.columns, strides.row, strides.column},
-               static_cast<float*>(packed), ctx.threads());
+    gemm::pack_weights(
+        {right.data(), right.dtype(), batch_.depth, batch_.columns, strides.row, strides.column},
+        packed, ctx.threads());
   };
-  packed_constant_ = static_cast<const float*>(
-      ctx.pack_reversibly<unpack_right>(1, key, (Dim(packed_count_) * kFloatBytes).value(), pack));
+  const int64_t bytes = (Dim(count) * element_bytes(ctx.input_dtype(1))).value();
+  packed_constant_ =
+      static_cast<const float*>(ctx.pack_reversibly<unpack_right>(1, key, bytes, pack));
 }
 
-gemm::Matrix PackedProduct::right_matrix(const float* right, int64_t pair) const {
-  return {.data = right + batch_.offset(batch_.right, pair),
+gemm::Weights PackedProduct::right_matrix(const TensorView& right, int64_t pair) const {
+  return {.data = right.data() + (batch_.offset(batch_.right, pair) * element_bytes(right.dtype())),
+          .dtype = right.dtype(),
           .rows = batch_.depth,
           .columns = batch_.columns,
           .row_stride = batch_.right.row,
@@ -108,15 +142,21 @@ void PackedProduct::run(KernelContext& ctx, const gemm::Epilogue& epilogue) cons
                             .packed = packed_constant_,
                             .output = ctx.output(0).data<float>() + (pair * output_count),
                             .output_stride = batch_.columns,
-                            .epilogue = epilogue};
+                            .epilogue = epilogue,
+                            .packed_dtype = ctx.input_dtype(1)};
       if (epilogue.residual != nullptr) {
         product.epilogue.residual += pair * output_count;
         product.epilogue.residual_stride = batch_.columns;
       }
 
+      if (reads_in_place_) {
+        gemm::multiply_unpacked(product, right_matrix(ctx.input(1), pair), packed_fresh_.data(ctx),
+                                matrix_threads);
+        continue;
+      }
       if (packed_constant_ == nullptr) {
         float* packed = packed_fresh_.data(ctx, worker);
-        gemm::pack(right_matrix(ctx.input(1).data<float>(), pair), packed, matrix_threads);
+        gemm::pack_weights(right_matrix(ctx.input(1), pair), packed, matrix_threads);
         product.packed = packed;
       }
       gemm::multiply(product, matrix_threads);

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <tenon/sdk/workspace.hpp>
 
-#include "gemm/gemm.hpp"
+#include "gemm/weights.hpp"
 #include "matrix_batch.hpp"
 
 namespace tenon::linalg {
@@ -24,8 +24,8 @@ class StagedInput {
   sdk::WorkspaceBuffer<float> copy_;
 };
 
-/// Multiplies a kernel's float32 inputs 0 and 1, of any strides. A constant right matrix is packed
-/// once, and any other in each run.
+/// Multiplies a kernel's float32 input 0 by its input 1, which may also hold 16-bit floats. They
+/// may have any strides. A constant right matrix is packed once, and any other in each run.
 class PackedProduct {
  public:
   explicit PackedProduct(sdk::PrepareContext& ctx);
@@ -36,13 +36,15 @@ class PackedProduct {
  private:
   PackedProduct(sdk::PrepareContext& ctx, const MatrixBatch& given);
 
-  [[nodiscard]] gemm::Matrix right_matrix(const float* right, int64_t pair) const;
+  [[nodiscard]] gemm::Weights right_matrix(const sdk::TensorView& right, int64_t pair) const;
 
   StagedInput left_;
   MatrixBatch batch_;
-  int64_t packed_count_;
   bool shares_out_pairs_;
+  bool reads_in_place_;
   const float* packed_constant_ = nullptr;
+
+  /// Room for the whole right matrix, or for one panel of one that is read in place.
   sdk::WorkspaceBuffer<float> packed_fresh_;
 };
 

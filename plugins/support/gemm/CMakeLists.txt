@@ -5,7 +5,7 @@ endif()
 
 add_subdirectory(../simd support_simd)
 
-add_library(tenon_gemm STATIC gemm.cpp panel_simd.cpp)
+add_library(tenon_gemm STATIC block.cpp dots_simd.cpp gemm.cpp panel_simd.cpp weights.cpp)
 add_library(Tenon::gemm ALIAS tenon_gemm)
 target_include_directories(tenon_gemm PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(tenon_gemm PUBLIC Tenon::sdk PRIVATE Tenon::simd)

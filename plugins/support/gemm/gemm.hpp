@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <tenon/sdk/dtype.hpp>
 #include <tenon/sdk/threads.hpp>
 
 /// A float32 matrix product whose right operand is packed. One packed form serves every row count,
@@ -57,6 +58,9 @@ struct Product {
   float* output;
   int64_t output_stride;
   Epilogue epilogue = {};
+
+  /// With a 16-bit float, each float of `packed` holds two elements: see weights.hpp.
+  sdk::DType packed_dtype = sdk::DType::float32;
 };
 
 /// The grain of a loop whose items are products of these sizes.

@@ -12,6 +12,9 @@ inline constexpr int64_t kTileRows = 6;
 inline constexpr int64_t kBlockRows = 24 * kTileRows;
 inline constexpr int64_t kBlockDepth = 512;
 
+/// What the elements of a panel may be.
+inline constexpr sdk::DTypeSet kPackedDTypes = sdk::kHalves | sdk::DType::float32;
+
 /// One block, of at least one row, times one panel.
 struct PanelProduct {
   Product product;
@@ -25,6 +28,13 @@ struct PanelProduct {
 
 /// Returns whether all sums were finite, before the residual and the activation.
 bool multiply_panel(const PanelProduct& panel);
+
+/// Applies the rest of the epilogue to an output that holds the sums and the bias already. Returns
+/// whether those were finite.
+inline bool finish_panel(Product product) {
+  product.depth = 0;
+  return multiply_panel({.product = product, .continues = true, .upcoming = product.packed});
+}
 
 /// Packs a matrix of at most `panel_width()` columns.
 void pack_panel(const Matrix& right, float* panel);

@@ -8,6 +8,7 @@
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 #include <hwy/highway.h>
 
+#include "simd/halves-inl.hpp"
 #include "simd/math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -62,7 +63,7 @@ HWY_INLINE void unrolled(const Visit& visit) {
 
 /// Computes the first `kVectors` of each row: both, or one for a panel that is half empty.
 /// Returns whether all sums were finite.
-template <int kRows, int kVectors>
+template <typename Weight, int kRows, int kVectors>
 HWY_NOINLINE bool multiply_tile(const Tile& tile) {
   Vector sums[kRows][kVectors];
   const auto add_rows = [&](const float* rows, int64_t stride) HWY_ATTR {
@@ -78,15 +79,15 @@ HWY_NOINLINE bool multiply_tile(const Tile& tile) {
     sums[row][vector] = hn::Zero(kTag);
   });
 
-  const float* panel = tile.panel;
+  const auto* panel = reinterpret_cast<const Weight*>(tile.panel);
   const float* upcoming = tile.upcoming;
   HWY_UNROLL(4)
   for (int64_t step = 0; step < tile.depth; ++step) {
     __builtin_prefetch(upcoming, 0, 2);
     unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
       const Vector factor = hn::Set(kTag, tile.left[(row * tile.left_stride) + step]);
-      sums[row][vector] =
-          hn::MulAdd(factor, hn::LoadU(kTag, panel + (vector * kLanes)), sums[row][vector]);
+      sums[row][vector] = hn::MulAdd(factor, math::load_widened(kTag, panel + (vector * kLanes)),
+                                     sums[row][vector]);
     });
     panel += kWidth;
     upcoming += tile.upcoming_step;
@@ -119,10 +120,13 @@ HWY_NOINLINE bool multiply_tile(const Tile& tile) {
   return is_finite;
 }
 
-template <int kVectors>
-constexpr std::array<bool (*)(const Tile&), kTileRows> kTileFunctions = {
-    multiply_tile<1, kVectors>, multiply_tile<2, kVectors>, multiply_tile<3, kVectors>,
-    multiply_tile<4, kVectors>, multiply_tile<5, kVectors>, multiply_tile<6, kVectors>};
+using TileFunctions = std::array<bool (*)(const Tile&), kTileRows>;
+
+template <typename Weight, int kVectors>
+constexpr TileFunctions kTileFunctions = {
+    multiply_tile<Weight, 1, kVectors>, multiply_tile<Weight, 2, kVectors>,
+    multiply_tile<Weight, 3, kVectors>, multiply_tile<Weight, 4, kVectors>,
+    multiply_tile<Weight, 5, kVectors>, multiply_tile<Weight, 6, kVectors>};
 
 /// Applies an epilogue that has an activation to the sums of a tile, in place.
 HWY_INLINE void activate(const Tile& tile, int64_t rows, const Epilogue& epilogue,
@@ -165,7 +169,16 @@ HWY_INLINE void activate(const Tile& tile, int64_t rows, const Epilogue& epilogu
 
 /// Whether one vector of each row is all that a product needs.
 bool is_half_empty(const Product& product) {
-  return product.columns <= kLanes && product.epilogue.activation == Activation::none;
+  return product.columns <= kLanes && product.epilogue.activation == Activation::none &&
+         product.packed_dtype == sdk::DType::float32;
+}
+
+const TileFunctions& tile_functions(const Product& product) {
+  if (product.packed_dtype == sdk::DType::float32) {
+    return is_half_empty(product) ? kTileFunctions<float, 1> : kTileFunctions<float, 2>;
+  }
+  return product.packed_dtype == sdk::DType::float16 ? kTileFunctions<sdk::Float16, 2>
+                                                     : kTileFunctions<sdk::BFloat16, 2>;
 }
 
 /// Reads and writes rows of the panel's width, or half of it, whatever the product's columns.
@@ -173,7 +186,8 @@ bool multiply_whole_vectors(const PanelProduct& panel) {
   const Product& product = panel.product;
   const Epilogue& epilogue = product.epilogue;
   const bool activates = epilogue.activation != Activation::none;
-  const auto& functions = is_half_empty(product) ? kTileFunctions<1> : kTileFunctions<2>;
+  const TileFunctions& functions = tile_functions(product);
+  const int32_t pitch = product.packed_dtype == sdk::DType::float32 ? kWidth : kWidth / 2;
 
   // The tiles are nearly equal, as one of few rows cannot keep the processor busy.
   const auto rows = static_cast<int32_t>(product.rows);
@@ -195,7 +209,7 @@ bool multiply_whole_vectors(const PanelProduct& panel) {
             .low = epilogue.low,
             .high = epilogue.high,
             .upcoming = panel.upcoming,
-            .upcoming_step = (int32_t{kWidth} + tiles - 1) / tiles};
+            .upcoming_step = (pitch + tiles - 1) / tiles};
   const float* residual = epilogue.residual;
   bool is_finite = true;
   for (int32_t index = 0; index < tiles; ++index) {

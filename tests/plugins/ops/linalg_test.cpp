@@ -62,6 +62,16 @@ TEST(Matmul, CrossesEveryEdgeOfItsTilesPanelsAndBlocks) {
   }
 }
 
+TEST(Matmul, AddsUpWideAndDeepMatricesOfOtherDTypes) {
+  const Tensor a = op("round", {op("multiply", {noise({2, 70}, 1), scalar(9)})});
+  const Tensor b = op("round", {op("multiply", {noise({70, 1030}, 2), scalar(9)})});
+  for (const DType dtype : {DType::float64, DType::int32}) {
+    const auto converted = [=](const Tensor& x) { return op("cast", {x}, {{"dtype", dtype}}); };
+    EXPECT_THAT(op("matmul", {converted(a), converted(b)}),
+                IsTensor(converted(defined_product(a, b))));
+  }
+}
+
 TEST(Linear, AddsTheBiasBeforeTheActivationAndTheResidualAfter) {
   const Tensor bias = floats({2}, {1, -10});
   expect_results({
