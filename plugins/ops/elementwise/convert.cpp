@@ -8,6 +8,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "halves.hpp"
+
 namespace tenon::elementwise {
 namespace {
 
@@ -72,11 +74,9 @@ void convert(DType from, const void* source, DType to, void* target, int64_t cou
   } else if (!kHalves.contains(from) && !kHalves.contains(to)) {
     convert_natively(from, source, to, target, count);
   } else if (from == DType::float32) {
-    visit_dtype<kHalves>(to,
-                         [&]<typename To>() { convert_typed<float, To>(source, target, count); });
+    narrow(to, static_cast<const float*>(source), target, count);
   } else if (to == DType::float32) {
-    visit_dtype<kHalves>(
-        from, [&]<typename From>() { convert_typed<From, float>(source, target, count); });
+    widen(from, source, static_cast<float*>(target), count);
   } else {
     convert_through_float32(from, source, to, target, count);
   }

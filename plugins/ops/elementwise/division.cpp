@@ -121,19 +121,19 @@ TENON_REGISTER(plugin) {
       .doc("Divides x by y and rounds down; an integer divided by 0 gives 0.")
       .example("[7, -7, 7], [2, 2, 0]", "[3, -4, 0]")
       .gradient(zero_gradient)
-      .elementwise<kNumbers>([](auto x, auto y) { return floored_quotient(x, y); });
+      .elementwise<kScalarNumbers>([](auto x, auto y) { return floored_quotient(x, y); });
 
   binary(plugin, "remainder", following<floored_remainder_of>, promote_to_number)
       .doc("Gives what floor_divide leaves, with the sign of y; an integer divided by 0 leaves 0.")
       .example("[7., -7., 7.], [3., 3., -3.]", "[1., 2., -2.]")
       .gradient(remainder_gradient, {"x", "y", "result"})
-      .elementwise<kNumbers>([](auto x, auto y) { return floored_remainder(x, y); });
+      .elementwise<kScalarNumbers>([](auto x, auto y) { return floored_remainder(x, y); });
 
   binary(plugin, "fmod", following<truncated_remainder_of>, promote_to_number)
       .doc("Gives the remainder of x over y with the sign of x; an integer divided by 0 leaves 0.")
       .example("[7., -7., 7.], [3., 3., -3.]", "[1., -1., 1.]")
       .gradient(remainder_gradient, {"x", "y", "result"})
-      .elementwise<kNumbers>([](auto x, auto y) { return truncated_remainder(x, y); });
+      .elementwise<kScalarNumbers>([](auto x, auto y) { return truncated_remainder(x, y); });
 }
 
 }  // namespace tenon::elementwise

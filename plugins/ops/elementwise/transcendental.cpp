@@ -117,13 +117,13 @@ TENON_REGISTER(plugin) {
       .doc("Gives the sine of each element, which is in radians.")
       .example("[0., 1.]", "[0., 0.841471]")
       .gradient(sin_gradient, {"x"})
-      .elementwise<kFloats>([](auto x) { return std::sin(x); });
+      .elementwise<DType::float64>([](double x) { return std::sin(x); });
 
   unary(plugin, "cos", same_shape, promote_to_float)
       .doc("Gives the cosine of each element, which is in radians.")
       .example("[0., 1.]", "[1., 0.5403023]")
       .gradient(cos_gradient, {"x"})
-      .elementwise<kFloats>([](auto x) { return std::cos(x); });
+      .elementwise<DType::float64>([](double x) { return std::cos(x); });
 }
 
 }  // namespace tenon::elementwise

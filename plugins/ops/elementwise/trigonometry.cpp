@@ -1,4 +1,4 @@
-// The circular and hyperbolic functions that no hot loop of a network needs.
+// The circular and hyperbolic functions beyond the sine, the cosine and tanh.
 
 #include <cmath>
 #include <numerics/precision.hpp>
@@ -53,47 +53,47 @@ TENON_REGISTER(plugin) {
   function("tan", gradient_by_slope<tan_slope>)
       .doc("Gives the tangent of each element, which is in radians.")
       .example("[0., 0.7853982]", "[0., 1.]")
-      .elementwise([](auto x) { return std::tan(x); });
+      .elementwise<DType::float64>([](double x) { return std::tan(x); });
 
   function("arcsin", gradient_by_slope<arcsin_slope>)
       .doc("Gives the angle from -pi/2 to pi/2 whose sine each element is.")
       .example("[0., 0.5]", "[0., 0.5235988]")
-      .elementwise([](auto x) { return std::asin(x); });
+      .elementwise<DType::float64>([](double x) { return std::asin(x); });
 
   function("arccos", gradient_by_slope<arccos_slope>)
       .doc("Gives the angle from 0 to pi whose cosine each element is.")
       .example("[0., 0.5]", "[1.5707963, 1.0471976]")
-      .elementwise([](auto x) { return std::acos(x); });
+      .elementwise<DType::float64>([](double x) { return std::acos(x); });
 
   function("arctan", gradient_by_slope<arctan_slope>)
       .doc("Gives the angle from -pi/2 to pi/2 whose tangent each element is.")
       .example("[0., 1.]", "[0., 0.7853982]")
-      .elementwise([](auto x) { return std::atan(x); });
+      .elementwise<DType::float64>([](double x) { return std::atan(x); });
 
   function("sinh", gradient_by_slope<sinh_slope>)
       .doc("Gives the hyperbolic sine of each element.")
       .example("[0., 0.6931472]", "[0., 0.75]")
-      .elementwise([](auto x) { return std::sinh(x); });
+      .elementwise<DType::float64>([](double x) { return std::sinh(x); });
 
   function("cosh", gradient_by_slope<cosh_slope>)
       .doc("Gives the hyperbolic cosine of each element.")
       .example("[0., 0.6931472]", "[1., 1.25]")
-      .elementwise([](auto x) { return std::cosh(x); });
+      .elementwise<DType::float64>([](double x) { return std::cosh(x); });
 
   function("arcsinh", gradient_by_slope<arcsinh_slope>)
       .doc("Gives the number whose hyperbolic sine each element is.")
       .example("[0., 0.75]", "[0., 0.6931472]")
-      .elementwise([](auto x) { return std::asinh(x); });
+      .elementwise<DType::float64>([](double x) { return std::asinh(x); });
 
   function("arccosh", gradient_by_slope<arccosh_slope>)
       .doc("Gives the number from 0 on whose hyperbolic cosine each element is.")
       .example("[1.25, 2.125]", "[0.6931472, 1.3862944]")
-      .elementwise([](auto x) { return std::acosh(x); });
+      .elementwise<DType::float64>([](double x) { return std::acosh(x); });
 
   function("arctanh", gradient_by_slope<arctanh_slope>)
       .doc("Gives the number whose hyperbolic tangent each element is.")
       .example("[0., 0.6]", "[0., 0.6931472]")
-      .elementwise([](auto x) { return std::atanh(x); });
+      .elementwise<DType::float64>([](double x) { return std::atanh(x); });
 }
 
 }  // namespace tenon::elementwise

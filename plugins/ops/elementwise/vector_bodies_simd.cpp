@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -12,6 +11,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "functions-inl.hpp"
 #include "simd/math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -135,15 +135,34 @@ void power(const TenonBlock* block) {
     return;
   }
 
-  const auto* bases = static_cast<const float*>(block->inputs[0]);
   const auto* exponents = static_cast<const float*>(block->inputs[1]);
   const sdk::BlockFunction fixed = block->count > 0 ? fixed_power(exponents[0]) : nullptr;
-  if (fixed != nullptr && is_uniform(exponents, block->count)) {
-    fixed(block);
-    return;
+  (fixed != nullptr && is_uniform(exponents, block->count)
+       ? fixed
+       : TENON_BINARY(functions::power(tag, x, y)))(block);
+}
+
+/// Unlike the other bodies, it is for float32 alone.
+void where(const TenonBlock* block) {
+  const auto* condition = static_cast<const uint8_t*>(block->inputs[0]);
+  const auto* x = static_cast<const float*>(block->inputs[1]);
+  const auto* y = static_cast<const float*>(block->inputs[2]);
+  auto* result = static_cast<float*>(block->output);
+  const int64_t count = block->count;
+
+  const hn::ScalableTag<float> tag;
+  const hn::RebindToUnsigned<decltype(tag)> words;
+  const hn::Rebind<uint8_t, decltype(tag)> bytes;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+  int64_t index = 0;
+  for (; index + lanes <= count; index += lanes) {
+    const auto flags = hn::PromoteTo(words, hn::LoadU(bytes, condition + index));
+    const auto is_false = hn::RebindMask(tag, hn::Eq(flags, hn::Zero(words)));
+    hn::StoreU(hn::IfThenElse(is_false, hn::LoadU(tag, y + index), hn::LoadU(tag, x + index)), tag,
+               result + index);
   }
-  for (int64_t index = 0; index < block->count; ++index) {
-    static_cast<float*>(block->output)[index] = std::pow(bases[index], exponents[index]);
+  for (; index < count; ++index) {
+    result[index] = condition[index] != 0 ? x[index] : y[index];
   }
 }
 
@@ -152,47 +171,62 @@ struct NamedBody {
   sdk::BlockFunction body;
 };
 
-sdk::BlockFunction find_body(std::string_view op) {
-  static constexpr NamedBody kBodies[] = {
-      {"add", TENON_BINARY(hn::Add(x, y))},
-      {"subtract", TENON_BINARY(hn::Sub(x, y))},
-      {"multiply", TENON_BINARY(hn::Mul(x, y))},
-      {"divide", TENON_BINARY(hn::Div(x, y))},
-      {"power", &power},
-      {"negative", TENON_UNARY(hn::Neg(x))},
-      {"abs", TENON_UNARY(hn::Abs(x))},
-      {"sign", TENON_UNARY(sign(tag, x))},
-      {"square", TENON_UNARY(hn::Mul(x, x))},
-      {"reciprocal", TENON_UNARY(hn::Div(hn::Set(tag, 1.0F), x))},
-      {"sqrt", TENON_UNARY(hn::Sqrt(x))},
-      {"exp", TENON_UNARY(math::exp(tag, x))},
-      {"log", TENON_UNARY(math::log(tag, x))},
-      {"expm1", TENON_UNARY(math::expm1(tag, x))},
-      {"log1p", TENON_UNARY(math::log1p(tag, x))},
-      {"softplus", TENON_UNARY(math::softplus(tag, x))},
-      {"tanh", TENON_UNARY(math::tanh(tag, x))},
-      {"erf", TENON_UNARY(math::erf(tag, x))},
-      {"sigmoid", TENON_UNARY(math::sigmoid(tag, x))},
-      {"relu", TENON_UNARY(math::relu(tag, x))},
-      {"gelu", &gelu},
-      {"floor", TENON_UNARY(hn::CopySign(hn::Floor(x), x))},
-      {"ceil", TENON_UNARY(hn::CopySign(hn::Ceil(x), x))},
-      {"round", TENON_UNARY(hn::CopySign(hn::Round(x), x))},
-      {"maximum", TENON_BINARY(maximum(x, y))},
-      {"minimum", TENON_BINARY(minimum(x, y))},
-      {"clip", TENON_TERNARY(minimum(maximum(x, y), z))},
-      {"multiply_floored", TENON_TERNARY(hn::Mul(maximum(x, y), z))},
-      {"scale_subtract", TENON_TERNARY(hn::Sub(hn::Mul(x, y), z))},
-      {"equal", TENON_BINARY(hn::Eq(x, y))},
-      {"not_equal", TENON_BINARY(hn::Not(hn::Eq(x, y)))},
-      {"less", TENON_BINARY(hn::Lt(x, y))},
-      {"less_equal", TENON_BINARY(hn::Le(x, y))},
-      {"greater", TENON_BINARY(hn::Gt(x, y))},
-      {"greater_equal", TENON_BINARY(hn::Ge(x, y))},
-      {"isnan", TENON_UNARY(hn::IsNaN(x))},
-      {"isinf", TENON_UNARY(hn::IsInf(x))},
-  };
+constexpr NamedBody kBodies[] = {
+    {"add", TENON_BINARY(hn::Add(x, y))},
+    {"subtract", TENON_BINARY(hn::Sub(x, y))},
+    {"multiply", TENON_BINARY(hn::Mul(x, y))},
+    {"divide", TENON_BINARY(hn::Div(x, y))},
+    {"floor_divide", TENON_BINARY(functions::floor_divide(tag, x, y))},
+    {"remainder", TENON_BINARY(functions::remainder(tag, x, y))},
+    {"fmod", TENON_BINARY(functions::fmod(tag, x, y))},
+    {"power", &power},
+    {"negative", TENON_UNARY(hn::Neg(x))},
+    {"abs", TENON_UNARY(hn::Abs(x))},
+    {"sign", TENON_UNARY(sign(tag, x))},
+    {"square", TENON_UNARY(hn::Mul(x, x))},
+    {"reciprocal", TENON_UNARY(hn::Div(hn::Set(tag, 1.0F), x))},
+    {"sqrt", TENON_UNARY(hn::Sqrt(x))},
+    {"exp", TENON_UNARY(math::exp(tag, x))},
+    {"log", TENON_UNARY(math::log(tag, x))},
+    {"expm1", TENON_UNARY(math::expm1(tag, x))},
+    {"log1p", TENON_UNARY(math::log1p(tag, x))},
+    {"softplus", TENON_UNARY(math::softplus(tag, x))},
+    {"tanh", TENON_UNARY(math::tanh(tag, x))},
+    {"sin", TENON_UNARY(functions::sin(tag, x))},
+    {"cos", TENON_UNARY(functions::cos(tag, x))},
+    {"tan", TENON_UNARY(functions::tan(tag, x))},
+    {"arcsin", TENON_UNARY(functions::arcsin(tag, x))},
+    {"arccos", TENON_UNARY(functions::arccos(tag, x))},
+    {"arctan", TENON_UNARY(functions::arctan(tag, x))},
+    {"sinh", TENON_UNARY(functions::sinh(tag, x))},
+    {"cosh", TENON_UNARY(functions::cosh(tag, x))},
+    {"arcsinh", TENON_UNARY(functions::arcsinh(tag, x))},
+    {"arccosh", TENON_UNARY(functions::arccosh(tag, x))},
+    {"arctanh", TENON_UNARY(functions::arctanh(tag, x))},
+    {"erf", TENON_UNARY(math::erf(tag, x))},
+    {"sigmoid", TENON_UNARY(math::sigmoid(tag, x))},
+    {"relu", TENON_UNARY(math::relu(tag, x))},
+    {"gelu", &gelu},
+    {"floor", TENON_UNARY(hn::CopySign(hn::Floor(x), x))},
+    {"ceil", TENON_UNARY(hn::CopySign(hn::Ceil(x), x))},
+    {"round", TENON_UNARY(hn::CopySign(hn::Round(x), x))},
+    {"maximum", TENON_BINARY(maximum(x, y))},
+    {"minimum", TENON_BINARY(minimum(x, y))},
+    {"clip", TENON_TERNARY(minimum(maximum(x, y), z))},
+    {"multiply_floored", TENON_TERNARY(hn::Mul(maximum(x, y), z))},
+    {"scale_subtract", TENON_TERNARY(hn::Sub(hn::Mul(x, y), z))},
+    {"where", &where},
+    {"equal", TENON_BINARY(hn::Eq(x, y))},
+    {"not_equal", TENON_BINARY(hn::Not(hn::Eq(x, y)))},
+    {"less", TENON_BINARY(hn::Lt(x, y))},
+    {"less_equal", TENON_BINARY(hn::Le(x, y))},
+    {"greater", TENON_BINARY(hn::Gt(x, y))},
+    {"greater_equal", TENON_BINARY(hn::Ge(x, y))},
+    {"isnan", TENON_UNARY(hn::IsNaN(x))},
+    {"isinf", TENON_UNARY(hn::IsInf(x))},
+};
 
+sdk::BlockFunction find_body(std::string_view op) {
   const auto* found = std::ranges::find(kBodies, op, &NamedBody::op);
   return found == std::end(kBodies) ? nullptr : found->body;
 }

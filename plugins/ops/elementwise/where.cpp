@@ -4,6 +4,7 @@
 
 #include "contents.hpp"
 #include "rows.hpp"
+#include "vector_bodies.hpp"
 
 namespace tenon::elementwise {
 namespace {
@@ -74,7 +75,8 @@ TENON_REGISTER(plugin) {
       .output("result")
       .example("[true, false], [1., 2.], [10., 20.]", "[1., 20.]")
       .gradient(where_gradient, {"condition"})
-      .body("cpu", where_block);
+      .body("cpu", find_vector_body("where"), {.dtypes = DType::float32})
+      .body("cpu", where_block, {.dtypes = kAllDTypes.without(DType::float32)});
 
   plugin.rewrite("drop_constant_choice", "where", drop_constant_choice, {.takes_symbols = true});
 }

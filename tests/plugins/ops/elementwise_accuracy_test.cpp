@@ -82,6 +82,36 @@ TEST(Float32Accuracy, ElementaryFunctionsAreWithinAFewUlp) {
                   {.ulps = 4});
 }
 
+TEST(Float32Accuracy, CircularAndHyperbolicFunctionsAreWithinAFewUlp) {
+  expect_accurate("sin", [](double x) { return std::sin(x); }, {.ulps = 2});
+  expect_accurate("cos", [](double x) { return std::cos(x); }, {.ulps = 2});
+  expect_accurate("tan", [](double x) { return std::tan(x); }, {.ulps = 4});
+  expect_accurate("arcsin", [](double x) { return std::asin(x); }, {.ulps = 3});
+  expect_accurate("arccos", [](double x) { return std::acos(x); }, {.ulps = 3});
+  expect_accurate("arctan", [](double x) { return std::atan(x); }, {.ulps = 3});
+  expect_accurate("sinh", [](double x) { return std::sinh(x); }, {.ulps = 3});
+  expect_accurate("cosh", [](double x) { return std::cosh(x); }, {.ulps = 3});
+  expect_accurate("arcsinh", [](double x) { return std::asinh(x); }, {.ulps = 3});
+  expect_accurate("arccosh", [](double x) { return std::acosh(x); }, {.ulps = 3});
+  expect_accurate("arctanh", [](double x) { return std::atanh(x); }, {.ulps = 3});
+}
+
+TEST(Float32Accuracy, PowersAndRemaindersAreThoseOfFloat64Rounded) {
+  const std::vector<double> operands = {0,   -0.0, 1,     -1,   2,    -3,  0.5,      -0.3,     7.7,
+                                        101, 1e-4, 1e-44, 3e38, -1e7, NAN, INFINITY, -INFINITY};
+  const auto count = static_cast<int64_t>(operands.size());
+  const Tensor x = floats({count, 1}, operands);
+  const Tensor y = floats({count}, operands);
+  const auto in = [](DType dtype, const Tensor& z) {
+    return runtime().call("cast", {z}, {{"dtype", dtype}});
+  };
+
+  for (const char* name : {"power", "fmod", "remainder"}) {
+    const Tensor wide = runtime().call(name, {in(DType::float64, x), in(DType::float64, y)});
+    EXPECT_THAT(runtime().call(name, {x, y}), IsTensor(in(DType::float32, wide))) << name;
+  }
+}
+
 TEST(Float32Accuracy, GeluKeepsItsPrecisionInTheLeftTail) {
   expect_accurate("gelu", exact_gelu, {.ulps = 4, .growth = gelu_condition});
   expect_accurate("gelu", tanh_gelu, {.ulps = 4, .growth = gelu_condition},
