@@ -50,6 +50,38 @@ TEST_F(Weights, APackedWeightIsHeldOnceAndCanStillBeRead) {
   }
 }
 
+TEST_F(Weights, OneOf16BitFloatsStaysSoAndCanStillBeRead) {
+  for (const bool is_transposed : {false, true}) {
+    weight_ = noise({kRows, kColumns}, 1, is_transposed ? DType::bfloat16 : DType::float16);
+    const auto product = [=](const Tensor& x, const Tensor& weight) {
+      return ops::matmul(x, is_transposed ? ops::transpose(weight) : weight);
+    };
+    const Graph graph = graph_of(product);
+    const Function function = metered_.compile(graph);
+    const Tensor x = noise({2, is_transposed ? kColumns : kRows});
+    expect_result(function, x, product(x, weight_));
+    EXPECT_THAT(allocator_->bytes_in_use(), Lt(kWeightBytes * 5 / 8));
+    EXPECT_THAT(graph.constant(1).to(runtime()), IsTensor(weight_));
+  }
+}
+
+TEST_F(Weights, AVocabularyThatIsAlsoTheEmbeddingIsHeldOnce) {
+  const auto tied = [](const Tensor& x, const Tensor& table) {
+    const Tensor first = ops::take(table, table.device().runtime().tensor(int64_t{0}));
+    return ops::matmul(x + first, ops::transpose(table));
+  };
+  const Tensor table = noise({8203, 259});
+  for (const DType dtype : {DType::float32, DType::float16}) {
+    weight_ = ops::cast(table, dtype);
+    const Function function = metered_.compile(graph_of(tied));
+    for (const int64_t rows : {1, 3, 7}) {
+      const Tensor x = noise({rows, 259}, 1);
+      expect_result(function, x, tied(x, weight_));
+    }
+    EXPECT_THAT(allocator_->bytes_in_use(), Lt(weight_.count() * element_bytes(dtype) * 5 / 4));
+  }
+}
+
 TEST_F(Weights, OneThatIsPackedMayAlsoBeReadAsItIs) {
   const auto both = [](const Tensor& x, const Tensor& weight) {
     return ops::matmul(x, weight) + weight;

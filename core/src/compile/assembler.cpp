@@ -11,8 +11,10 @@
 namespace tenon::detail {
 namespace {
 
-Digest key_of(const Program::Node& node, size_t output_count) {
+/// A conversion that the graph itself asks for is kept apart from the steps of other operators.
+Digest key_of(const Program& program, const Program::Node& node, size_t output_count) {
   return digest_of(node.attributes->slots())
+      .add(is_converter(*node.op) && is_converter(*program.source_of(node).op) ? 1 : 0)
       .add_address(node.op)
       .add(output_count)
       .add_bytes(node.inputs.data(), node.inputs.size() * sizeof(Program::Id));
@@ -147,7 +149,7 @@ std::vector<Assembler::Id> Assembler::add_live(Program::Node node,
                                                std::vector<Tensor> output_types) {
   const bool has_effects = has_side_effects(*node.op, node.attributes->slots());
   if (folder_.mode() == Mode::compiled && !has_effects) {
-    const Digest key = key_of(node, output_types.size());
+    const Digest key = key_of(program_, node, output_types.size());
     if (const Id twin = find_twin(key); twin != Program::kNone) {
       return program_.node(twin).outputs;
     }
@@ -191,7 +193,7 @@ Assembler::Id Assembler::find_twin(const Digest& key) const {
   // A rewrite may have dropped it or changed its inputs since.
   const Program::Node& twin = program_.node(entry->second);
   const bool is_same =
-      twin.state == Program::State::live && key_of(twin, twin.outputs.size()) == key;
+      twin.state == Program::State::live && key_of(program_, twin, twin.outputs.size()) == key;
   return is_same ? entry->second : Program::kNone;
 }
 
@@ -202,8 +204,10 @@ bool Assembler::needs_decomposing(const Program::Node& node) const {
     return false;
   }
 
-  const bool waits = decomposing_ == Decomposing::unless_rewritten &&
-                     rewritten_operators_.contains(schema.name) && program_.is_static(node);
+  const bool may_wait = decomposing_ == Decomposing::unless_rewritten ||
+                        (decomposing_ == Decomposing::halves_too && !program_.takes_halves(node));
+  const bool waits =
+      may_wait && rewritten_operators_.contains(schema.name) && program_.is_static(node);
   const DeviceState& device = schema.on_host ? setting_.device->runtime().host() : *setting_.device;
   return !waits && program_.is_checked(node) && program_.choices(node, device).empty();
 }
@@ -222,7 +226,7 @@ std::optional<std::vector<Assembler::Id>> Assembler::decompose(Id id) {
     ProgramBuilder builder(context, *this, id, takes_symbols ? Symbolic::shown : Symbolic::refused);
 
     // An equal call must not be merged with this one while it runs, nor after it is replaced.
-    const Digest key = key_of(node, node.outputs.size());
+    const Digest key = key_of(program_, node, node.outputs.size());
     calls_.erase(key);
     std::optional<std::vector<Id>> results =
         builder.replacements(node.op->hooks.decompose, "its decomposition");
@@ -240,8 +244,8 @@ std::optional<std::vector<Assembler::Id>> Assembler::decompose(Id id) {
   }
 }
 
-void Assembler::decompose_the_rest() {
-  decomposing_ = Decomposing::always;
+void Assembler::decompose_the_rest(Decomposing when) {
+  decomposing_ = when;
   for (const Id id : program_.running_order()) {
     const Program::Node& node = program_.node(id);
     const Id first_new = program_.node_count();

@@ -19,8 +19,9 @@ class Assembler {
   using Id = Program::Id;
 
   /// When a call without a kernel is decomposed. Rewrites must see the calls that they make or
-  /// match, or they would undo each other for ever.
-  enum class Decomposing : uint8_t { unless_rewritten, never, always };
+  /// match, or they would undo each other for ever. `halves_too` is like the first, but for calls
+  /// on 16-bit floats.
+  enum class Decomposing : uint8_t { unless_rewritten, halves_too, never, always };
 
   Assembler(Program& program, Folder& folder, Symbols& symbols, const Setting& setting,
             std::span<const Rewrite* const> rewrites);
@@ -33,13 +34,16 @@ class Assembler {
   /// Gives the values that stand for the call's outputs.
   std::vector<Id> add(Program::Node node, size_t output_count);
 
+  /// Adds a call of the converter, as a step of the graph's node `source`.
+  Id convert(Id value, TenonDType dtype, int32_t source);
+
   /// Whether any call has come whose hooks lack what only the run can tell.
   [[nodiscard]] bool has_unchecked_calls() const { return has_unchecked_calls_; }
 
   void set_decomposing(Decomposing when) { decomposing_ = when; }
 
   /// Decomposes the calls that are still there without a kernel.
-  void decompose_the_rest();
+  void decompose_the_rest(Decomposing when = Decomposing::always);
 
  private:
   std::vector<Fact> infer(Program::Node& node, size_t output_count);
@@ -47,7 +51,6 @@ class Assembler {
   [[nodiscard]] bool follows_sizes(const Program::Node& node) const;
   [[nodiscard]] HookCall hook_call(const Program::Node& node, size_t output_count) const;
   std::vector<Id> add_live(Program::Node node, std::vector<Tensor> output_types);
-  Id convert(Id value, TenonDType dtype, int32_t source);
   [[nodiscard]] Id find_twin(const Digest& key) const;
   [[nodiscard]] bool needs_decomposing(const Program::Node& node) const;
   std::optional<std::vector<Id>> decompose(Id id);

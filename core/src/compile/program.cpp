@@ -26,6 +26,14 @@ Fact Program::fact(Id value) const {
   return fact;
 }
 
+bool Program::is_half(Id value) const {
+  return value != kNone && sdk::kHalves.contains(dtype_of(type(value)));
+}
+
+bool Program::takes_halves(const Node& node) const {
+  return std::ranges::any_of(node.inputs, [this](Id input) { return is_half(input); });
+}
+
 bool Program::varies(Id value) const {
   return value != kNone &&
          (values_[value].sizes || std::ranges::any_of(sizes_of(type(value)), is_symbolic));

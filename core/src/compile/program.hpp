@@ -94,6 +94,14 @@ class Program {
 
   [[nodiscard]] Fact fact(Id value) const;
 
+  /// Whether it is there, and holds 16-bit floats.
+  [[nodiscard]] bool is_half(Id value) const;
+  [[nodiscard]] bool takes_halves(const Node& node) const;
+
+  [[nodiscard]] const GraphNode& source_of(const Node& node) const {
+    return graph_.nodes[node.source];
+  }
+
   /// Whether its sizes or its elements differ from shape to shape.
   [[nodiscard]] bool varies(Id value) const;
 
@@ -149,6 +157,10 @@ class Program {
   std::deque<Value> values_;
   std::deque<Node> nodes_;
 };
+
+inline bool is_converter(const OperatorState& op) {
+  return (op.hooks.flags & TENON_OPERATOR_CONVERTS) != 0;
+}
 
 /// Names a call after the graph's node that it came from, and if it still is that call, says where
 /// its inputs came from.

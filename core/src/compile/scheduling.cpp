@@ -1,11 +1,13 @@
 #include "compile/scheduling.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "compile/assembler.hpp"
 #include "compile/lifetimes.hpp"
 #include "compile/lowering.hpp"
 #include "compile/rewriter.hpp"
+#include "compile/widening.hpp"
 #include "device/runtime_state.hpp"
 
 namespace tenon::detail {
@@ -92,6 +94,18 @@ class Translation {
   std::vector<Program::Id> needed_values_;
 };
 
+/// The host computes 16-bit floats in float32. The rules that match a formula see it as it was
+/// written first, with the rounding of its constants, and then all rules see it widened.
+void rewrite(Assembler& assembler, std::span<const Rewrite* const> rules) {
+  if (assembler.setting().device->is_host() && has_halves(assembler.program())) {
+    const auto is_early = [](const Rewrite* rule) { return rule->stage < TENON_STAGE_LAYOUT; };
+    apply_rewrites(assembler, rules.first(std::ranges::count_if(rules, is_early)));
+    widen_layers(assembler);
+  }
+  apply_rewrites(assembler, rules);
+  assembler.decompose_the_rest();
+}
+
 }  // namespace
 
 std::shared_ptr<const Schedule> make_schedule(const CompileJob& job, Inferrer& inferred,
@@ -112,8 +126,7 @@ std::shared_ptr<const Schedule> make_schedule(const CompileJob& job, Inferrer& i
   Translation translation(job, inferred, assembler);
   const std::vector<Program::Id> inputs = translation.run();
   if (!rewrites.empty()) {
-    apply_rewrites(assembler, rewrites);
-    assembler.decompose_the_rest();
+    rewrite(assembler, rewrites);
   }
   folder.check_unneeded(translation.needed_values());
 

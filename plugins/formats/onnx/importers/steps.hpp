@@ -61,7 +61,16 @@ inline Value extreme_of(const ImportNode& node, DType dtype, Extreme which) {
 
 /// An input, with float32 in place of a 16-bit float, for a formula of several steps.
 inline Value wide_input(const ImportNode& node, size_t index = 0) {
-  return numerics::widened(node.input(index));
+  const Value x = node.input(index);
+  return x && kHalves.contains(x.dtype())
+             ? node.call("onnx.recast", {x}, {{"dtype", DType::float32}})
+             : x;
+}
+
+/// Makes a value that may be wider than the node's input 0 its result.
+inline void emit_rounded(const ImportNode& node, Value result) {
+  const bool narrows = kHalves.contains(node.dtype()) && result.dtype() == DType::float32;
+  node.emit(narrows ? "onnx.recast" : "cast", {result}, {{"dtype", node.dtype()}});
 }
 
 /// Emits an operator whose result may be wider than the node's input 0, in that input's dtype.
@@ -73,13 +82,8 @@ inline void emit_narrowed(const ImportNode& node, const char* op, const Values& 
   if (kFloats.contains(node.dtype()) && std::ranges::none_of(inputs, is_other_float)) {
     node.emit(op, inputs, arguments);
   } else {
-    node.emit("cast", {node.call(op, inputs, arguments)}, {{"dtype", node.dtype()}});
+    emit_rounded(node, node.call(op, inputs, arguments));
   }
-}
-
-/// Makes a value that may be wider than the node's input 0 its result.
-inline void emit_rounded(const ImportNode& node, Value result) {
-  node.emit("cast", {result}, {{"dtype", node.dtype()}});
 }
 
 }  // namespace tenon::onnx_format
