@@ -2,8 +2,9 @@ find_package(dlpack CONFIG REQUIRED)
 
 tenon_add_plugin(core_probe plugins/probe.cpp)
 tenon_add_plugin(core_compiling plugins/compiling.cpp)
+tenon_add_plugin(core_overriding plugins/overriding.cpp)
 
-tenon_add_test(core_tests plugins core_probe core_compiling)
+tenon_add_test(core_tests plugins core_probe core_compiling core_overriding)
 target_link_libraries(core_tests PRIVATE Tenon::ops dlpack::dlpack)
 
 find_package(Python REQUIRED COMPONENTS Interpreter)

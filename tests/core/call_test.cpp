@@ -26,6 +26,31 @@ TEST_P(Calls, CheckTheirInputs) {
   EXPECT_THAT([&] { call_all("add", {x, x}, {}, 2); }, Rejects("1 output, but is asked for 2"));
 }
 
+TEST(RepeatedCalls, FollowNoPrecedentOfAnotherTypeOrLayout) {
+  const Tensor square = counting({2, 2});
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(square + square, IsTensor(floats({2, 2}, {0, 2, 4, 6})));
+    EXPECT_THAT(square + ops::transpose(square), IsTensor(floats({2, 2}, {0, 3, 3, 6})));
+    EXPECT_THAT(square + counting({2, 1}), IsTensor(floats({2, 2}, {0, 1, 3, 4})));
+    EXPECT_THAT(square + counting({2, 2}, DType::int8), IsTensor(floats({2, 2}, {0, 2, 4, 6})));
+    EXPECT_THAT([&] { static_cast<void>(square + counting({4})); }, Rejects("broadcast"));
+  }
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(ops::less(scalar(1), scalar(2)), IsTensor(runtime().tensor(true)));
+    EXPECT_THAT(ints({}, {1}) / ints({}, {2}), IsTensor(scalar(0.5)));
+  }
+}
+
+TEST(RepeatedCalls, GoToTheKernelOfAPluginThatIsLoadedLater) {
+  const Runtime own;
+  const Tensor x = own.tensor(2.0F);
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(ops::negative(x).item<float>(), -2);
+  }
+  own.load(test_plugin("core_overriding"));
+  EXPECT_EQ(ops::negative(x).item<float>(), 2);
+}
+
 TEST_P(Calls, TakeNumbersForAnInput) {
   EXPECT_THAT(call("reshape", {counting({4})}, {{"shape", {2, -1}}}), IsTensor(counting({2, 2})));
 }

@@ -11,6 +11,7 @@
 #include "call/kernel.hpp"
 #include "call/view.hpp"
 #include "device/runtime_state.hpp"
+#include "dispatch/precedents.hpp"
 #include "dispatch/tensor_builder.hpp"
 #include "graph/graph_state.hpp"
 #include "tensor/bools.hpp"
@@ -196,24 +197,40 @@ class Dispatcher {
 
   bool try_kernels(DeviceState& device) {
     const int revision = op_.revision_of(operands_);
-    for (const Implementation* candidate : op_.choices().by_dtype[op_.key_dtype(operands_)]) {
-      if (serves(*candidate, device.kind(), revision) &&
-          (candidate->is_body ? try_body(*candidate, device)
-                              : try_kernel(*candidate, device, nullptr))) {
+    const Choices& choices = op_.choices();
+    const auto& candidates = choices.by_dtype[op_.key_dtype(operands_)];
+
+    // A kernel may decline for more than dtypes and shapes, so what follows one is no precedent.
+    bool is_first_choice = true;
+    for (size_t place = 0; place < candidates.size(); ++place) {
+      const Implementation& candidate = *candidates[place];
+      if (!serves(candidate, device.kind(), revision)) {
+        continue;
+      }
+
+      if (candidate.is_body && try_direct_body(candidate, device)) {
+        if (is_first_choice && !substitutes_) {
+          set_precedent(call_, choices, place, output(0));
+        }
         return true;
       }
+      if (candidate.is_body ? try_group_of_one(candidate, device)
+                            : try_kernel(candidate, device, nullptr)) {
+        return true;
+      }
+      is_first_choice = false;
     }
     return false;
   }
 
-  bool try_body(const Implementation& body, DeviceState& device) {
+  bool try_direct_body(const Implementation& body, DeviceState& device) {
     const Inputs inputs = inputs_of(operands_);
     const auto is_there = [&device](const TenonTensor* one) {
       return state_of(*one).device == &device;
     };
     if (!is_closed_ || !DirectBody::fits(device, body.body, inputs, output(0)) ||
         !std::ranges::all_of(inputs, is_there)) {
-      return try_group_of_one(body, device);
+      return false;
     }
 
     allocate_outputs(device);
@@ -331,6 +348,25 @@ class Dispatcher {
            outputs);
 }
 
+[[gnu::noinline]] void dispatch_anew(const Call& call, std::span<Tensor> outputs) {
+  for (size_t index = 0; index < call.inputs.size(); ++index) {
+    const TenonTensor* input = call.inputs[index];
+    if (input == nullptr || !state_of(*input).is_shell() || call.op.input_slot(index).shape_only)
+        [[likely]] {
+      continue;
+    }
+    if (!state_of(*input).is_stand_in()) {
+      blame_plugin("input '{}' has a shape but no elements: a gradient must declare what it saves",
+                   call.op.input_slot(index).name);
+    }
+    if (!only_runs_subgraphs(call.op) || call.op.input_slot(index).contents) {
+      dispatch_with_elements(call, outputs);
+      return;
+    }
+  }
+  Dispatcher(call, outputs).run();
+}
+
 }  // namespace
 
 bool only_runs_subgraphs(const OperatorState& op) {
@@ -389,22 +425,9 @@ Tensor with_plain_bools(TensorState& tensor) {
 }
 
 void dispatch(const Call& call, std::span<Tensor> outputs) {
-  for (size_t index = 0; index < call.inputs.size(); ++index) {
-    const TenonTensor* input = call.inputs[index];
-    if (input == nullptr || !state_of(*input).is_shell() || call.op.input_slot(index).shape_only)
-        [[likely]] {
-      continue;
-    }
-    if (!state_of(*input).is_stand_in()) {
-      blame_plugin("input '{}' has a shape but no elements: a gradient must declare what it saves",
-                   call.op.input_slot(index).name);
-    }
-    if (!only_runs_subgraphs(call.op) || call.op.input_slot(index).contents) {
-      dispatch_with_elements(call, outputs);
-      return;
-    }
+  if (!call.op.schema.elementwise || !follow_precedent(call, outputs)) {
+    dispatch_anew(call, outputs);
   }
-  Dispatcher(call, outputs).run();
 }
 
 }  // namespace tenon::detail

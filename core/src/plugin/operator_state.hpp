@@ -49,6 +49,9 @@ struct Implementation {
 struct Choices {
   std::vector<const Implementation*> all;
   std::array<std::vector<const Implementation*>, sdk::kDTypes.size() + 1> by_dtype;
+
+  /// By dtype, how the latest small elementwise call went: see dispatch/precedents.hpp.
+  mutable std::array<std::atomic<uint64_t>, sdk::kDTypes.size() + 1> precedents{};
 };
 
 /// One version of an operator. Apart from its choices, it never changes.
