@@ -1,13 +1,16 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(opctl ${sources})
+file(GLOB_RECURSE check_sources CONFIGURE_DEPENDS check/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(opctl ${check_sources} ${sources})
 add_executable(Tenon::opctl ALIAS opctl)
 target_include_directories(opctl PRIVATE ..)
 target_link_libraries(opctl PRIVATE
-  Tenon::core tenon_schema_text CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  Tenon::core tenon_schema_text CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+  Threads::Threads ${CMAKE_DL_LIBS})
 
 # Only these files include CLI11 and nlohmann_json. They are slow to optimise and quick to run.
 set_source_files_properties(command_line.cpp json.cpp PROPERTIES

@@ -6,8 +6,10 @@
 
 #include "opctl/execution.hpp"
 #include "opctl/json.hpp"
+#include "opctl/made_inputs.hpp"
 #include "opctl/mapped_files.hpp"
 #include "opctl/profile.hpp"
+#include "opctl/progress.hpp"
 #include "opctl/terminal.hpp"
 #include "opctl/timing.hpp"
 
@@ -25,6 +27,7 @@ struct Measurement {
   double p90_us = 0;
   double p99_us = 0;
   int64_t peak_rss_bytes = 0;
+  std::vector<ValueType> inputs = {};
 };
 
 /// getrusage would count the memory of the process that started this one.
@@ -81,20 +84,41 @@ void measure_runs(const Function& function, const NamedTensors& inputs, Seconds 
   measurement.peak_rss_bytes = peak_resident_bytes();
 }
 
+/// Gives the inputs on the function's device. Neither the attempts that fail nor the making of
+/// inputs count toward the time of the first result.
+NamedTensors measure_first_run(const Execution& execution, Measurement& measurement) {
+  const Function& function = execution.function;
+  NamedTensors placed;
+  try_inputs(function.graph(), execution.inputs, execution.shapes, [&](const NamedTensors& inputs) {
+    const Clock::time_point start = Clock::now();
+    placed = {};
+    for (const auto& [name, tensor] : inputs) {
+      placed.add(name, tensor.to(function.device()));
+    }
+    function(placed);
+    function.device().synchronize();
+    measurement.first_result_ms = measurement.load_ms + Milliseconds(Clock::now() - start).count();
+  });
+  measurement.inputs = types_of_tensors(placed);
+  return placed;
+}
+
 Json measurement_as_json(const Measurement& measurement, const Execution& execution) {
   const Device device = execution.function.device();
-  return Json::object({{"median_us", measurement.median_us},
-                       {"min_us", measurement.min_us},
-                       {"mean_us", measurement.mean_us},
-                       {"p90_us", measurement.p90_us},
-                       {"p99_us", measurement.p99_us},
-                       {"runs", measurement.runs},
-                       {"load_ms", measurement.load_ms},
-                       {"first_result_ms", measurement.first_result_ms},
-                       {"peak_rss_bytes", measurement.peak_rss_bytes},
-                       {"device", device.name()},
-                       {"threads", device.thread_count()},
-                       {"mode", name_of(execution.mode)}});
+  return Json::object(
+      {{"median_us", measurement.median_us},
+       {"min_us", measurement.min_us},
+       {"mean_us", measurement.mean_us},
+       {"p90_us", measurement.p90_us},
+       {"p99_us", measurement.p99_us},
+       {"runs", measurement.runs},
+       {"load_ms", measurement.load_ms},
+       {"first_result_ms", measurement.first_result_ms},
+       {"peak_rss_bytes", measurement.peak_rss_bytes},
+       {"device", device.name()},
+       {"threads", device.thread_count()},
+       {"mode", name_of(execution.mode)},
+       {"inputs", std::vector<Json>(measurement.inputs.begin(), measurement.inputs.end())}});
 }
 
 void print_measurement(const Measurement& measurement, const Execution& execution) {
@@ -117,19 +141,38 @@ void print_measurement(const Measurement& measurement, const Execution& executio
   table.add(
       {"runs", fmt::format("{} on {}, {}, {} mode", measurement.runs, device.name(),
                            counted(device.thread_count(), "thread"), name_of(execution.mode))});
+
+  // A decoder has dozens of inputs that are alike.
+  std::string last;
+  int64_t alike = 0;
+  for (const ValueType& input : measurement.inputs) {
+    const std::string type = type_label(input.dtype, input.shape);
+    if (execution.inputs.find(input.name) != nullptr) {
+      continue;
+    }
+    if (type == last && sdk::kFloats.contains(input.dtype)) {
+      ++alike;
+    } else {
+      table.add({"made input", fmt::format("{}: {}", input.name, type)});
+    }
+    last = type;
+  }
+  if (alike > 0) {
+    table.add({"", fmt::format("and {} more of such types", alike)});
+  }
   table.print();
 }
 
 class BenchCommand : public Command {
  public:
   Options options() override {
-    Options options = execution_.options();
+    Options options = execution_.options_with_shapes();
     options.push_back({.name = "--seconds",
                        .target = &seconds_,
                        .help = "How long to measure; 2 by default",
                        .value = "S",
                        .minimum = 0});
-    options.push_back({"--profile", &profile_, "Also time each step, and show what was fused"});
+    options.push_back({"--profile", &profile_, "Also time each operator and step"});
     options.push_back({"--trace", &trace_, "Write the steps' times as a Chrome trace", "FILE"});
     return options;
   }
@@ -143,20 +186,17 @@ class BenchCommand : public Command {
       throw UsageError("the eager mode has no plan to profile; use --mode graph");
     }
 
-    NamedTensors inputs;
-    for (const auto& [name, tensor] : execution.inputs) {
-      inputs.add(name, tensor.to(function.device()));
-    }
     Measurement measurement{.load_ms = Milliseconds(Clock::now() - start).count()};
-
-    function(inputs);
-    function.device().synchronize();
-    measurement.first_result_ms = Milliseconds(Clock::now() - start).count();
-    measure_runs(function, inputs, Seconds(seconds_), measurement);
-
     std::optional<Profile> profile;
-    if (times_steps) {
-      profile.emplace(function, inputs, Seconds(seconds_));
+    {
+      Progress progress("getting the first result");
+      const NamedTensors inputs = measure_first_run(execution, measurement);
+      progress.show(fmt::format("measuring for {} s", seconds_));
+      measure_runs(function, inputs, Seconds(seconds_), measurement);
+      if (times_steps) {
+        progress.show("timing each step");
+        profile.emplace(function, inputs, Seconds(seconds_));
+      }
     }
     check_mapped_files();
     if (!trace_.empty()) {
@@ -192,9 +232,10 @@ class BenchCommand : public Command {
 
 const CommandRegistration<BenchCommand> kBench(
     "bench", {.summary = "Time a model, as a whole or step by step",
-              .examples = {"opctl bench encoder.onnx --input tokens.npz --threads 2",
+              .examples = {"opctl bench resnet.onnx",
+                           "opctl bench encoder.onnx --shape input_ids=1x128 --threads 2",
                            "opctl bench resnet.onnx --input images.npy --device cuda --json",
-                           "opctl bench resnet.onnx --input images.npy --profile --trace t.json"}});
+                           "opctl bench resnet.onnx --profile --trace steps.json"}});
 
 }  // namespace
 }  // namespace tenon::opctl

@@ -1,4 +1,5 @@
 #include "opctl/model.hpp"
+#include "opctl/progress.hpp"
 
 namespace tenon::opctl {
 namespace {
@@ -18,6 +19,7 @@ class ConvertCommand : public Command {
   void run(const Settings& settings) override {
     const Runtime runtime = settings.open_runtime();
     const Model model = model_.read(runtime, /*maps=*/false);
+    const Progress progress("writing " + output_);
     runtime.write_graph(output_, model.graph.narrow(model.given_shapes(shapes_)));
   }
 

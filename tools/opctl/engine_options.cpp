@@ -1,14 +1,26 @@
 #include "opctl/engine_options.hpp"
 
+#include <utility>
+
 namespace tenon::opctl {
+
+Option mode_option(std::string name, std::string& mode, std::string help) {
+  return {.name = std::move(name),
+          .target = &mode,
+          .help = std::move(help),
+          .value = "MODE",
+          .choices = {"eager", "graph", "compiled"}};
+}
+
+Mode mode_named(std::string_view name) {
+  return name == name_of(Mode::eager)   ? Mode::eager
+         : name == name_of(Mode::graph) ? Mode::graph
+                                        : Mode::compiled;
+}
 
 Options EngineOptions::options() {
   return {
-      {.name = "--mode",
-       .target = &mode_,
-       .help = "eager, graph or compiled (the default)",
-       .value = "MODE",
-       .choices = {"eager", "graph", "compiled"}},
+      mode_option("--mode", mode_, "eager, graph or compiled (the default)"),
       {"--device", &device_, "Where to run, such as cpu (the default) or cuda:1", "DEVICE"},
       {.name = "--threads",
        .target = &threads_,
@@ -23,10 +35,7 @@ Runtime EngineOptions::open_runtime(const Settings& settings) const {
 }
 
 CompileOptions EngineOptions::compile_options(const Runtime& runtime) const {
-  CompileOptions options;
-  for (const Mode mode : {Mode::eager, Mode::graph, Mode::compiled}) {
-    options.mode = name_of(mode) == mode_ ? mode : options.mode;
-  }
+  CompileOptions options{.mode = mode_named(mode_)};
   if (!device_.empty()) {
     options.device = runtime.device(device_);
   }

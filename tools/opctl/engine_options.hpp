@@ -1,11 +1,17 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <tenon/tenon.hpp>
 
 #include "opctl/command.hpp"
 
 namespace tenon::opctl {
+
+/// An option whose value is the name of a mode.
+Option mode_option(std::string name, std::string& mode, std::string help);
+
+Mode mode_named(std::string_view name);
 
 /// The options that say how and where models run.
 class EngineOptions {

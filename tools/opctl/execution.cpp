@@ -95,8 +95,17 @@ Options ExecutionOptions::options() {
   return options;
 }
 
+Options ExecutionOptions::options_with_shapes() {
+  Options all = options();
+  all.push_back(shape_option(shapes_));
+  return all;
+}
+
 Execution ExecutionOptions::prepare(const Settings& settings) const {
-  const Runtime runtime = engine_.open_runtime(settings);
+  return prepare(engine_.open_runtime(settings));
+}
+
+Execution ExecutionOptions::prepare(const Runtime& runtime) const {
   const CompileOptions options = engine_.compile_options(runtime);
   const Model model = model_.read(runtime);
   const NamedTensors inputs = read_inputs(runtime, model, inputs_);
@@ -105,9 +114,22 @@ Execution ExecutionOptions::prepare(const Settings& settings) const {
   for (const auto& [name, tensor] : inputs) {
     names.push_back(name);
   }
+
+  const std::vector<ValueType> shapes = model.given_shapes(shapes_);
+  for (const ValueType& type : shapes) {
+    const Tensor* input = inputs.find(type.name);
+    if (input == nullptr) {
+      names.push_back(type.name);
+    } else if (type.shape.is_known() && type.shape.known() != input->shape()) {
+      throw Error(ErrorCode::invalid_input,
+                  fmt::format("input '{}' has the shape {} in its file, but {} by --shape",
+                              type.name, to_string(input->shape()), to_string(type.shape)));
+    }
+  }
   return {.function = runtime.compile(model.graph.requiring(names), options),
           .inputs = inputs,
-          .mode = options.mode};
+          .mode = options.mode,
+          .shapes = shapes};
 }
 
 }  // namespace tenon::opctl

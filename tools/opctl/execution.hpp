@@ -14,17 +14,29 @@ struct Execution {
   Function function;
   NamedTensors inputs;
   Mode mode;
+
+  /// What `--shape` says of the inputs that are to be made.
+  std::vector<ValueType> shapes;
 };
 
-/// The options that `run` and `bench` share.
+/// The options of the commands that run a model.
 class ExecutionOptions {
  public:
   Options options();
 
+  /// The same with `--shape`, for a command that makes the inputs which it is not given.
+  Options options_with_shapes();
+
   [[nodiscard]] Execution prepare(const Settings& settings) const;
+
+  /// The same, with the plugins of this runtime.
+  [[nodiscard]] Execution prepare(const Runtime& runtime) const;
+
+  [[nodiscard]] const EngineOptions& engine() const { return engine_; }
 
  private:
   ModelOptions model_;
+  std::vector<std::string> shapes_;
   std::vector<std::string> inputs_;
   EngineOptions engine_;
 };

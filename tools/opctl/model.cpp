@@ -8,6 +8,7 @@
 
 #include "generate/schema_text.hpp"
 #include "opctl/mapped_files.hpp"
+#include "opctl/progress.hpp"
 
 namespace tenon::opctl {
 namespace {
@@ -27,6 +28,12 @@ std::vector<std::string> names_of_all_inputs(const Graph& graph) {
     names.push_back(input.name);
   }
   return names;
+}
+
+bool names_size(const Graph& graph, const std::string& name) {
+  return std::ranges::any_of(graph.inputs(), [&name](const ValueType& input) {
+    return input.shape.has_rank() && std::ranges::count(input.shape.sizes(), Size(name)) > 0;
+  });
 }
 
 /// MXNet saves NAME-symbol.json beside NAME-0012.params, where 12 is an epoch. Empty if there is
@@ -103,9 +110,20 @@ bool Model::ignores(const std::string& name) const {
 
 std::vector<ValueType> Model::given_shapes(const std::vector<std::string>& arguments) const {
   std::vector<ValueType> given;
+  std::vector<ValueType> resized = graph.inputs();
   for (const std::string& argument : arguments) {
     const Assignment assignment = split(argument);
     const std::string name = assignment.name ? *assignment.name : only_input(argument);
+    if (std::ranges::count(input_names, name) == 0 && names_size(graph, name)) {
+      const PartialShape size = PartialShape::parse(assignment.value);
+      if (!size.has_rank() || size.sizes().size() != 1) {
+        throw Error(ErrorCode::invalid_input,
+                    fmt::format("'{}' is one size, and cannot be {}", name, assignment.value));
+      }
+      replace_size(resized, name, size.sizes().front());
+      continue;
+    }
+
     if (std::ranges::count(given, name, &ValueType::name) != 0) {
       throw Error(ErrorCode::invalid_input, "input '" + printable(name) + "' is given twice");
     }
@@ -113,13 +131,40 @@ std::vector<ValueType> Model::given_shapes(const std::vector<std::string>& argum
       given.push_back({.name = name, .shape = PartialShape::parse(assignment.value)});
     }
   }
+
+  for (size_t input = 0; input < resized.size(); ++input) {
+    if (resized[input] != graph.inputs()[input] &&
+        std::ranges::count(given, resized[input].name, &ValueType::name) == 0) {
+      given.push_back(resized[input]);
+    }
+  }
   return given;
+}
+
+void replace_size(std::vector<ValueType>& types, const Size& name, const Size& size) {
+  for (ValueType& type : types) {
+    if (type.shape.has_rank() && !name.is_known() && name != "?") {
+      std::vector<Size> sizes = type.shape.sizes();
+      std::ranges::replace(sizes, name, size);
+      type.shape = std::move(sizes);
+    }
+  }
+}
+
+std::vector<std::pair<std::string, Graph>> subgraphs_of(const Graph::Node& node) {
+  std::vector<std::pair<std::string, Graph>> graphs;
+  for (const Attribute& attribute : node.attributes) {
+    if (const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&attribute.value())) {
+      graphs.emplace_back(attribute.name(), **graph);
+    }
+  }
+  return graphs;
 }
 
 Option shape_option(std::vector<std::string>& arguments) {
   return {"--shape", &arguments,
           "An input's shape, such as 3x4, [3, 0], () or N,3,? (a name for a size, ? for an unknown "
-          "one); repeatable",
+          "one), or with the name of a size its number; repeatable",
           "[NAME=]SHAPE"};
 }
 
@@ -133,6 +178,7 @@ Options ModelOptions::options() {
 }
 
 Model ModelOptions::read(const Runtime& runtime, bool maps) const {
+  const Progress progress("reading " + std::filesystem::path(file_).filename().string());
   const Graph whole =
       runtime.read_graph(std::filesystem::path(file_),
                          {.parameters = parameters_.empty() ? checkpoint_beside(file_)

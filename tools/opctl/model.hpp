@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <tenon/tenon.hpp>
+#include <utility>
 #include <vector>
 
 #include "opctl/command.hpp"
@@ -35,6 +36,12 @@ struct Model {
   [[nodiscard]] std::vector<ValueType> given_shapes(
       const std::vector<std::string>& arguments) const;
 };
+
+/// Puts `size` wherever the types have the named size `name`. A number or "?" is no name.
+void replace_size(std::vector<ValueType>& types, const Size& name, const Size& size);
+
+/// Those that a node has as attributes, with the attributes' names.
+std::vector<std::pair<std::string, Graph>> subgraphs_of(const Graph::Node& node);
 
 Option shape_option(std::vector<std::string>& arguments);
 

@@ -5,6 +5,7 @@
 #include "opctl/execution.hpp"
 #include "opctl/json.hpp"
 #include "opctl/mapped_files.hpp"
+#include "opctl/progress.hpp"
 #include "opctl/terminal.hpp"
 
 namespace tenon::opctl {
@@ -63,6 +64,13 @@ void print_outputs(const NamedTensors& outputs, bool with_elements) {
   }
 }
 
+NamedTensors outputs_of(const Execution& execution) {
+  const Progress progress("running");
+  NamedTensors outputs = apart_from_mapped_files(execution.function(execution.inputs));
+  execution.function.device().synchronize();
+  return outputs;
+}
+
 class RunCommand : public Command {
  public:
   Options options() override {
@@ -75,8 +83,7 @@ class RunCommand : public Command {
 
   void run(const Settings& settings) override {
     const Execution execution = execution_.prepare(settings);
-    const NamedTensors outputs = apart_from_mapped_files(execution.function(execution.inputs));
-    execution.function.device().synchronize();
+    const NamedTensors outputs = outputs_of(execution);
 
     if (!output_.empty()) {
       execution.function.graph().runtime().write_tensors(output_, outputs);

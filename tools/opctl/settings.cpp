@@ -1,6 +1,8 @@
 #include "opctl/settings.hpp"
 
 #include <filesystem>
+#include <mutex>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -8,6 +10,19 @@
 #include "opctl/terminal.hpp"
 
 namespace tenon::opctl {
+namespace {
+
+/// A command may infer or compile one model many times.
+void print_new_warning(LogLevel level, std::string_view message) {
+  static std::mutex mutex;
+  static std::set<std::string> printed;
+  const std::scoped_lock lock(mutex);
+  if (level == LogLevel::warning && printed.emplace(message).second) {
+    print_diagnostic("warning", message);
+  }
+}
+
+}  // namespace
 
 Runtime Settings::open_runtime(RuntimeOptions options) const {
   for (const std::string& assignment : plugin_options) {
@@ -19,11 +34,7 @@ Runtime Settings::open_runtime(RuntimeOptions options) const {
   }
 
   if (!options.log) {
-    options.log = [](LogLevel level, std::string_view message) {
-      if (level == LogLevel::warning) {
-        print_diagnostic("warning", message);
-      }
-    };
+    options.log = print_new_warning;
   }
 
   Runtime runtime(std::move(options));

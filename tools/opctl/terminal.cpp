@@ -7,6 +7,8 @@
 #include <tenon/core/text.hpp>
 #include <utility>
 
+#include "opctl/progress.hpp"
+
 namespace tenon::opctl {
 namespace {
 
@@ -26,11 +28,16 @@ void print_diagnostic(std::string_view severity, std::string_view message) {
   }
 
   std::fflush(stdout);
+  erase_progress();
   std::fputs(text.c_str(), stderr);
 }
 
 std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string type_label(DType dtype, const PartialShape& shape) {
+  return fmt::format("{} {}", name_of(dtype), to_string(shape));
 }
 
 Table::Table(std::vector<std::string> headings) {

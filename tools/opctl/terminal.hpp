@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <tenon/core/shape.hpp>
 #include <vector>
 
 namespace tenon::opctl {
@@ -12,6 +13,9 @@ void print_diagnostic(std::string_view severity, std::string_view message);
 
 /// "1 case" or "2 cases".
 std::string counted(int64_t count, std::string_view noun);
+
+/// Such as "float32 (batch, 3)".
+std::string type_label(DType dtype, const PartialShape& shape);
 
 /// Rows of text in aligned columns. Cells are made safe for a terminal.
 class Table {

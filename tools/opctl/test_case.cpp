@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+
+#include "opctl/disparity.hpp"
 
 namespace tenon::opctl {
 namespace {
@@ -30,40 +31,14 @@ std::vector<Tensor> read_numbered(const Runtime& runtime, const fs::path& folder
   return tensors;
 }
 
-template <typename T, typename Agree>
-void compare_elements(const std::string& name, const std::vector<T>& actual,
-                      const std::vector<T>& expected, const Agree& agree) {
-  const auto [got, wanted] = std::ranges::mismatch(actual, expected, agree);
-  if (got != actual.end()) {
-    fail_case(fmt::format("element {} of output '{}' is {}, but should be {}", got - actual.begin(),
-                          name, *got, *wanted));
-  }
-}
-
 void compare_output(const std::string& name, const Tensor& actual, const Tensor& expected) {
-  const DType dtype = expected.dtype();
-  if (actual.dtype() != dtype || actual.shape() != expected.shape()) {
-    fail_case(fmt::format("output '{}' is {} {}, but should be {} {}", name,
-                          name_of(actual.dtype()), to_string(actual.shape()), name_of(dtype),
-                          to_string(expected.shape())));
-  }
-
-  // A double holds every other dtype exactly.
-  if (dtype == DType::int64) {
-    compare_elements(name, actual.to_vector<int64_t>(), expected.to_vector<int64_t>(),
-                     std::equal_to<>());
-  } else if (dtype == DType::uint64) {
-    compare_elements(name, actual.to_vector<uint64_t>(), expected.to_vector<uint64_t>(),
-                     std::equal_to<>());
-  } else {
-    const double tolerance = dtype == DType::bfloat16 ? kBFloat16Tolerance : kRelativeTolerance;
-    compare_elements(
-        name, actual.to_doubles(), expected.to_doubles(), [&](double got, double wanted) {
-          if (!sdk::kFloats.contains(dtype) || !std::isfinite(wanted)) {
-            return got == wanted || (std::isnan(got) && std::isnan(wanted));
-          }
-          return std::abs(got - wanted) <= kAbsoluteTolerance + (tolerance * std::abs(wanted));
-        });
+  const bool is_coarse = expected.dtype() == DType::bfloat16;
+  const Allowance allowance{.relative = is_coarse ? kBFloat16Tolerance : kRelativeTolerance,
+                            .absolute = kAbsoluteTolerance};
+  const Disparity disparity =
+      disparity_of(fmt::format("output '{}'", name), actual, expected, allowance);
+  if (!disparity.complaint.empty()) {
+    fail_case(disparity.complaint);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "opctl/engine_options.hpp"
 #include "opctl/json.hpp"
 #include "opctl/known_failures.hpp"
+#include "opctl/progress.hpp"
 #include "opctl/terminal.hpp"
 #include "opctl/test_case.hpp"
 
@@ -56,7 +57,11 @@ class VerifyCommand : public Command {
     Verification tally;
     for (const std::filesystem::path& folder : cases) {
       const std::string name = folder.filename().string();
-      const CaseResult result = run_test_case(runtime, folder, options);
+      const CaseResult result = [&] {
+        const Progress progress(
+            fmt::format("[{}/{}] {}", tally.cases.size() + 1, cases.size(), name));
+        return run_test_case(runtime, folder, options);
+      }();
       const bool is_known = known.record(name, result.status == CaseStatus::passed);
       record(tally, name, result, is_known);
       if (!settings.json) {

@@ -6,7 +6,21 @@ from pathlib import Path
 
 import pytest
 
-COMMANDS = ["bench", "check", "describe", "infer", "list", "plugins", "run", "verify"]
+COMMANDS = [
+    "bench",
+    "bundle",
+    "check",
+    "compare",
+    "convert",
+    "describe",
+    "infer",
+    "list",
+    "new",
+    "plugins",
+    "run",
+    "show",
+    "verify",
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
