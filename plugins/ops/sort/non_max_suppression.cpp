@@ -5,6 +5,8 @@
 #include <tenon/plugin.hpp>
 #include <vector>
 
+#include "pacer.hpp"
+
 namespace tenon::sort {
 namespace {
 
@@ -83,14 +85,16 @@ std::vector<int64_t> select_boxes(const KernelContext& ctx, int64_t image, int64
       candidates.push_back(box);
     }
   }
-  std::ranges::sort(candidates, [scores](int64_t left, int64_t right) {
+  Pacer pacer(ctx.threads());
+  std::ranges::sort(candidates, pacer.paced([scores](int64_t left, int64_t right) {
     return scores[left] > scores[right] || (scores[left] == scores[right] && left < right);
-  });
+  }));
 
   std::vector<int64_t> selected;
   std::vector<Box> kept;
   const auto is_centered = ctx.attr<bool>("centered");
   for (size_t next = 0; next < candidates.size() && std::ssize(kept) < limit; ++next) {
+    pacer.step(std::ssize(kept));
     const Box box(boxes + (candidates[next] * kBoxNumbers), is_centered);
     const auto hides = [&](const Box& better) {
       return intersection_over_union(better, box) > overlap;

@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <selection/gradient.hpp>
 #include <span>
 #include <tenon/plugin.hpp>
+
+#include "pacer.hpp"
 
 namespace tenon::sort {
 namespace {
@@ -96,9 +99,10 @@ struct Entry {
 };
 
 /// Puts the `k` least entries at the front, the last of them in its final place.
-void keep_least(std::span<Entry> entries, int64_t k) {
+void keep_least(std::span<Entry> entries, int64_t k, Pacer& pacer) {
   if (k < std::ssize(entries)) {
-    std::nth_element(entries.begin(), entries.begin() + k - 1, entries.end());
+    std::nth_element(entries.begin(), entries.begin() + k - 1, entries.end(),
+                     pacer.paced(std::less()));
   }
 }
 
@@ -143,11 +147,13 @@ class TopKKernel {
     const int64_t outer = lane / inner_;
     const Bits* elements = ctx.input(0).data<Bits>() + (outer * length_ * inner_) + (lane % inner_);
 
+    Pacer pacer(ctx.threads());
     int64_t count = 0;
     uint64_t threshold = 0;
     for (int64_t index = 0; index < length_; ++index) {
+      pacer.step();
       if (count == capacity_) {
-        keep_least(buffer, k_);
+        keep_least(buffer, k_, pacer);
         count = k_;
         threshold = buffer[k_ - 1].key;
       }
@@ -156,13 +162,14 @@ class TopKKernel {
         buffer[count++] = {.key = key, .index = index};
       }
     }
-    keep_least(buffer.first(count), k_);
-    std::sort(buffer.begin(), buffer.begin() + k_);
+    keep_least(buffer.first(count), k_, pacer);
+    std::sort(buffer.begin(), buffer.begin() + k_, pacer.paced(std::less()));
 
     const int64_t first = (outer * k_ * inner_) + (lane % inner_);
     Bits* values = ctx.output(0).data<Bits>() + first;
     int64_t* indices = ctx.output(1).data<int64_t>() + first;
     for (int64_t place = 0; place < k_; ++place) {
+      pacer.step();
       values[place * inner_] = elements[buffer[place].index * inner_];
       indices[place * inner_] = buffer[place].index;
     }

@@ -3,10 +3,13 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <numeric>
 #include <selection/gradient.hpp>
 #include <tenon/plugin.hpp>
 #include <vector>
+
+#include "pacer.hpp"
 
 namespace tenon::sort {
 namespace {
@@ -76,10 +79,11 @@ struct ItemGroup {
 };
 
 /// The keys of each item, one item after another.
-std::vector<uint64_t> item_keys(const TensorView& x, const ItemLayout& items) {
+std::vector<uint64_t> item_keys(const TensorView& x, const ItemLayout& items, Pacer& pacer) {
   std::vector<uint64_t> keys(x.count());
   visit_dtype(x.dtype(), [&]<typename T>() {
     for (int64_t place = 0; place < std::ssize(keys); ++place) {
+      pacer.step();
       const int64_t run = place / items.inner;
       const int64_t target = (run % items.count * items.outer) + (run / items.count);
       keys[(target * items.inner) + (place % items.inner)] = order_key(x.data<T>()[place]);
@@ -90,10 +94,11 @@ std::vector<uint64_t> item_keys(const TensorView& x, const ItemLayout& items) {
 
 /// Fills `order` with the items' indices, sorted stably, and returns its groups.
 std::vector<ItemGroup> group_items(const TensorView& x, const ItemLayout& items,
-                                   std::vector<int64_t>& order) {
-  const std::vector<uint64_t> keys = item_keys(x, items);
+                                   std::vector<int64_t>& order, Pacer& pacer) {
+  const std::vector<uint64_t> keys = item_keys(x, items, pacer);
   const int64_t width = items.outer * items.inner;
   const auto precedes = [&](int64_t left, int64_t right) {
+    pacer.step();
     return std::ranges::lexicographical_compare(std::span(keys).subspan(left * width, width),
                                                 std::span(keys).subspan(right * width, width));
   };
@@ -121,10 +126,12 @@ void unique_cpu(KernelContext& ctx) {
                          .count = shape[axis],
                          .inner = product(Ints(shape).subspan(axis + 1))};
 
+  Pacer pacer(ctx.threads());
   std::vector<int64_t> order;
-  std::vector<ItemGroup> groups = group_items(x, items, order);
+  std::vector<ItemGroup> groups = group_items(x, items, order, pacer);
   if (!ctx.attr<bool>("sorted")) {
-    std::ranges::sort(groups, {}, [&](const ItemGroup& group) { return order[group.start]; });
+    std::ranges::sort(groups, pacer.paced(std::less()),
+                      [&](const ItemGroup& group) { return order[group.start]; });
   }
 
   const int64_t count = shape[axis] = std::ssize(groups);
@@ -139,6 +146,7 @@ void unique_cpu(KernelContext& ctx) {
   const int64_t run_bytes = items.inner * element_bytes(x.dtype());
   for (int64_t number = 0; number < count; ++number) {
     const auto [start, end] = groups[number];
+    pacer.step(items.outer + end - start);
     for (int64_t run = 0; run_bytes > 0 && run < items.outer; ++run) {
       std::memcpy(values + (((run * count) + number) * run_bytes),
                   x.data() + (((run * items.count) + order[start]) * run_bytes), run_bytes);

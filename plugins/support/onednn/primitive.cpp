@@ -1,5 +1,6 @@
 #include "onednn/primitive.hpp"
 
+#include <exception>
 #include <new>
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
 #include <string>
@@ -24,12 +25,28 @@ class BorrowedPool final : public dnnl::threadpool_interop::threadpool_iface {
   void wait() override {}
 
   void parallel_for(int count, const std::function<void(int, int)>& task) override {
-    threads_.parallel_for(count, 1, [&](int64_t begin, int64_t end) {
+    const auto run_tasks = [&](int64_t begin, int64_t end) {
       const TaskScope scope;
       for (int64_t index = begin; index < end; ++index) {
         task(static_cast<int>(index), count);
       }
-    });
+    };
+
+    // An exception that passed through oneDNN would leave it with a pointer to this pool.
+    try {
+      if (failure_ == nullptr) {
+        threads_.parallel_for(count, 1, run_tasks);
+      }
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+  }
+
+  /// Throws what ended a loop, such as a cancellation. No later loop has run.
+  void rethrow_failure() const {
+    if (failure_ != nullptr) {
+      std::rethrow_exception(failure_);
+    }
   }
 
  private:
@@ -43,6 +60,7 @@ class BorrowedPool final : public dnnl::threadpool_interop::threadpool_iface {
   static inline thread_local bool in_task = false;
 
   Threads threads_;
+  std::exception_ptr failure_;
 };
 
 // Never destroyed, as a host's static objects may still hold kernels at exit.
@@ -61,6 +79,7 @@ void execute(const dnnl::primitive& primitive, Threads threads,
   dnnl::stream stream = dnnl::threadpool_interop::make_stream(engine(), &pool);
   primitive.execute(stream, arguments);
   stream.wait();
+  pool.rethrow_failure();
 }
 
 [[noreturn]] void translate(const dnnl::error& error) {

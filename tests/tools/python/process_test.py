@@ -129,7 +129,9 @@ USES = {
 
 
 def run_script(script, *arguments):
-    result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
+    result = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, timeout=300
+    )
     assert result.returncode == 0, result.stderr.decode()
     return result.stdout.decode()
 
@@ -146,6 +148,35 @@ def run_script(script, *arguments):
 def test_ctrl_c_stops_a_long_call(plugin_file, call):
     script = INTERRUPT.format(call=call, setup="")
     assert run_script(script, plugin_file("sdk_probe")) == "stopped 1.0\n"
+
+
+# The work would take an hour or more. Later calls must find the kernels' libraries in order.
+LONG_CALLS = """
+import os, signal, threading, tenon
+signal.signal(signal.SIGINT, signal.default_int_handler)
+N = 10**6
+def grouped(size):
+    image, weight = tenon.ones((1, 64, size, size)), tenon.ones((64, 8, 5, 5))
+    return tenon.conv(image, weight, groups=8)
+
+grouped(8)
+threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    {work}
+except KeyboardInterrupt:
+    print("stopped", grouped(9).min().item())
+"""
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "while True: grouped(256)",
+        "tenon.non_max_suppression(tenon.zeros((1, N, 4)), tenon.ones((1, 1, N)), N, 0.5)",
+    ],
+)
+def test_ctrl_c_inside_a_kernel_leaves_later_calls_sound(work):
+    assert run_script(LONG_CALLS.format(work=work)) == "stopped 200.0\n"
 
 
 def test_a_call_goes_on_after_a_handler_that_raises_nothing(plugin_file):

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <tenon/sdk/threads.hpp>
+
+namespace tenon::sort {
+
+/// Lets a cancelled call end within work that one thread does in many small steps, such as a sort.
+class Pacer {
+ public:
+  explicit Pacer(sdk::Threads threads) : threads_(threads) {}
+
+  /// Counts steps, and now and then throws if the call was cancelled.
+  void step(int64_t count = 1) {
+    left_ -= count;
+    if (left_ < 0) [[unlikely]] {
+      left_ = sdk::kParallelGrain;
+      threads_.check_cancelled();
+    }
+  }
+
+  /// The same order, of which each comparison is a step.
+  template <typename Order>
+  auto paced(Order precedes) {
+    return [this, precedes](const auto& left, const auto& right) {
+      step();
+      return precedes(left, right);
+    };
+  }
+
+ private:
+  sdk::Threads threads_;
+  int64_t left_ = sdk::kParallelGrain;
+};
+
+}  // namespace tenon::sort
