@@ -49,7 +49,7 @@ def test_several_outputs_are_a_tuple():
         (lambda: tenon.stack([1], axis="0"), TypeError, "'axis' must be of type int, not str"),
         (lambda: tenon.sort([[1]], axis=None), TypeError, "an integer for 'axis', not None"),
         (lambda: tenon.stack(3), TypeError, "a sequence of tensors for 'items'"),
-        (lambda: tenon.zeros(1).sum(), AttributeError, r"as in tenon.sum\(x\)"),
+        (lambda: tenon.zeros(1).exp(), AttributeError, r"as in tenon.exp\(x\)"),
         (lambda: {tenon.zeros(1)}, TypeError, "unhashable"),
         (lambda: tenon.asarray([2**70]), TypeError, "at most 64 bits"),
         (lambda: tenon.compile(3), TypeError, "not int"),

@@ -1,4 +1,5 @@
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
 #include "values.hpp"
@@ -27,6 +28,16 @@ void bind_devices(nb::module_& module) {
       .def("__eq__", &Device::operator==, nb::is_operator())
       .def("__hash__", [](const Device& self) { return nb::hash(nb::cast(self.name())); })
       .def("__repr__", [](const Device& self) { return "Device('" + self.name() + "')"; });
+
+  module.def("device_names", [] {
+    std::vector<std::string> names;
+    for (const DeviceInfo& kind : runtime().devices()) {
+      for (int index = 0; index < kind.count; ++index) {
+        names.push_back(kind.name + ":" + std::to_string(index));
+      }
+    }
+    return names;
+  });
 }
 
 nb::tuple strides_of(const Tensor& tensor) {
@@ -54,6 +65,9 @@ nb::class_<Tensor> bind_tensors(nb::module_& module) {
 
   const nb::call_guard<WithoutGil> without_gil;
   module.def("assign", &assign, without_gil);
+  module.def("start_together", [](const Tensor& first, const Tensor& second) {
+    return first.data() == second.data();
+  });
   return nb::class_<Tensor>(module, "Tensor", nb::is_final(), "Strided elements on a device.")
       .def_prop_ro("dtype", &Tensor::dtype)
       .def_prop_ro("device", &Tensor::device)
@@ -65,12 +79,16 @@ nb::class_<Tensor> bind_tensors(nb::module_& module) {
       .def_prop_ro("is_symbolic", &Tensor::is_symbolic, "Whether it is a value of a graph.")
       .def(
           "to_device",
-          [](const Tensor& self, nb::handle device) {
+          [](const Tensor& self, nb::handle device, nb::handle stream) {
+            if (!stream.is_none()) {
+              throw Error(ErrorCode::unsupported, "a copy goes on the device's own stream");
+            }
             const Device target = device_from(device);
             const WithoutGil released;
             return self.to(target);
           },
-          "device"_a.none(), "This tensor if it is on the device, and otherwise a copy that is.")
+          "device"_a.none(), nb::kw_only(), "stream"_a.none() = nb::none(),
+          "This tensor if it is on the device, and otherwise a copy that is.")
       .def("copy", &Tensor::clone, without_gil, "A dense copy that shares nothing.")
       .def("__str__", [](const Tensor& self) { return to_string(self); });
 }

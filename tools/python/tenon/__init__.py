@@ -3,7 +3,7 @@
 from math import e, inf, nan, pi
 from typing import Any as _Any
 
-from tenon import _spellings, _tensor  # noqa: F401
+from tenon import _dtypes, _methods, _operators, _tensor  # noqa: F401
 from tenon._arrays import (
     ArrayLike,
     DTypeLike,
@@ -42,6 +42,28 @@ from tenon._core import (
     write_tensors,
     zero_grad,
 )
+from tenon._creation import empty, empty_like, eye, linspace, meshgrid, tril, triu
+from tenon._dtypes import can_cast, finfo, iinfo, isdtype, result_type
+from tenon._elementwise import (
+    atan2,
+    bitwise_and,
+    bitwise_invert,
+    bitwise_or,
+    bitwise_xor,
+    clip,
+    conj,
+    copysign,
+    hypot,
+    isfinite,
+    log2,
+    log10,
+    logaddexp,
+    nextafter,
+    positive,
+    real,
+    signbit,
+    trunc,
+)
 from tenon._errors import (
     CancelledError,
     DeviceError,
@@ -52,22 +74,57 @@ from tenon._errors import (
     PluginError,
     UnsupportedError,
 )
-from tenon._operators import operator, operators, ops
-from tenon._spellings import (
-    clip,
+from tenon._manipulation import (
+    broadcast_arrays,
+    broadcast_shapes,
     concat,
-    cumsum,
-    cumulative_sum,
-    einsum,
+    flip,
     matrix_transpose,
-    nonzero,
+    moveaxis,
     permute_dims,
+    repeat,
+    reshape,
+    roll,
     split,
+    swapaxes,
     take,
+    take_along_axis,
+    unstack,
+)
+from tenon._operators import operator, operators, ops
+from tenon._products import dot, einsum, tensordot, vecdot
+from tenon._searching import (
+    argsort,
+    isin,
+    nonzero,
+    searchsorted,
+    sort,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
+from tenon._statistics import (
+    count_nonzero,
+    cumulative_prod,
+    cumulative_sum,
+    diff,
+    prod,
+    std,
+    sum,
+    var,
 )
 from tenon._training import recording
 
+__array_api_version__ = _tensor.API_VERSIONS[-1]
+__array_namespace_info__ = _dtypes.NamespaceInfo
+
 newaxis = None
+
+# NumPy's names.
+arctan2 = atan2
+concatenate = concat
+cumsum = cumulative_sum
 
 bool = DType.bool
 int8 = DType.int8
@@ -106,22 +163,44 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "arange",
+    "arctan2",
+    "argsort",
     "asarray",
     "astype",
+    "atan2",
     "attach_grad",
     "backward",
     "bfloat16",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_or",
+    "bitwise_xor",
     "bool",
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "can_cast",
     "clip",
     "compile",
     "concat",
+    "concatenate",
     "configure",
+    "conj",
+    "copysign",
+    "count_nonzero",
     "cumsum",
+    "cumulative_prod",
     "cumulative_sum",
     "detach",
+    "diff",
     "differentiate",
+    "dot",
     "e",
     "einsum",
+    "empty",
+    "empty_like",
+    "eye",
+    "finfo",
+    "flip",
     "float16",
     "float32",
     "float64",
@@ -130,15 +209,27 @@ __all__ = [
     "full_like",
     "grad",
     "gradients",
+    "hypot",
+    "iinfo",
     "inf",
     "int8",
     "int16",
     "int32",
     "int64",
+    "isdtype",
+    "isfinite",
+    "isin",
+    "linspace",
     "load_plugin",
+    "log2",
+    "log10",
+    "logaddexp",
     "matrix_transpose",
+    "meshgrid",
+    "moveaxis",
     "nan",
     "newaxis",
+    "nextafter",
     "nonzero",
     "operator",
     "operators",
@@ -146,16 +237,41 @@ __all__ = [
     "permute_dims",
     "pi",
     "plugins",
+    "positive",
+    "prod",
     "read_graph",
     "read_tensors",
+    "real",
     "recording",
+    "repeat",
+    "reshape",
+    "result_type",
+    "roll",
+    "searchsorted",
+    "signbit",
+    "sort",
     "split",
+    "std",
+    "sum",
+    "swapaxes",
     "take",
+    "take_along_axis",
+    "tensordot",
     "trace",
+    "tril",
+    "triu",
+    "trunc",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+    "unstack",
+    "var",
+    "vecdot",
     "write_graph",
     "write_tensors",
     "zero_grad",
@@ -168,9 +284,9 @@ for _name in __all__:
 
 
 def __getattr__(name: str) -> _Any:
-    globals()[name] = found = getattr(ops, _spellings.ALIASES.get(name, name))
+    globals()[name] = found = getattr(ops, _operators.ALIASES.get(name, name))
     return found
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_spellings.ALIASES, *dir(ops)})
+    return sorted({*__all__, *_operators.ALIASES, *dir(ops)})

@@ -97,10 +97,12 @@ def asarray(
     return _converted(from_dlpack(_numpy_array(obj, wanted)), wanted, device, None)
 
 
-def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True) -> Tensor:
+def astype(
+    x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
+) -> Tensor:
     """The elements in another dtype."""
     tensor = asarray(x)
-    return asarray(tensor, dtype, copy=(copy and not tensor.is_symbolic) or None)
+    return asarray(tensor, dtype, device=device, copy=(copy and not tensor.is_symbolic) or None)
 
 
 def arange(

@@ -7,6 +7,19 @@ from typing import Any
 from tenon import _core
 from tenon._core import AttributeSchema, Operator, Schema, Slot
 
+# The Array API's name for each of these operators, which carry NumPy's.
+ALIASES = {
+    "acos": "arccos",
+    "acosh": "arccosh",
+    "asin": "arcsin",
+    "asinh": "arcsinh",
+    "atan": "arctan",
+    "atanh": "arctanh",
+    "bitwise_left_shift": "left_shift",
+    "bitwise_right_shift": "right_shift",
+    "pow": "power",
+}
+
 # Python's type for each kind of attribute.
 _ATTRIBUTE_TYPES = {
     "string": "str",
@@ -118,9 +131,10 @@ class Namespace:
             raise AttributeError(name)
 
         full_name = self._prefix + name.removesuffix("_")
-        for plugin in _core.plugins():
-            if plugin.name == full_name and plugin.status == "deferred":
-                _core.load_plugin(plugin.path)
+        # One that was refused gives its reason again, unless it has been mended.
+        namesakes = [plugin for plugin in _core.plugins() if plugin.name == full_name]
+        if namesakes and all(plugin.status != "loaded" for plugin in namesakes):
+            _core.load_plugin(min(namesakes, key=lambda plugin: plugin.status == "refused").path)
 
         if full_name in operators():
             found: Operator | Namespace = operator(full_name)

@@ -1,7 +1,9 @@
-"""The methods of Tensor that are written in Python. Importing this adds them to the class."""
+"""Python's protocols for Tensor, and its conversions. Importing this adds them to the class."""
 
 import operator
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,10 +11,14 @@ import numpy.typing as npt
 
 from tenon._arrays import asarray, astype
 from tenon._core import DType, Tensor, detach
+from tenon._elementwise import bitwise_and, bitwise_invert, bitwise_or, bitwise_xor, positive
 from tenon._errors import InvalidInputError
 from tenon._indexing import get_item, set_item
+from tenon._manipulation import matrix_transpose
 from tenon._operators import operators, ops
-from tenon._spellings import matrix_transpose
+
+# The editions of the Array API standard whose programs work. The package follows the last.
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
 def _to_numpy(x: Tensor, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
@@ -20,6 +26,12 @@ def _to_numpy(x: Tensor, dtype: Any = None, copy: bool | None = None) -> npt.NDA
     readable = DType.float32 if x.dtype == DType.bfloat16 else x.dtype
     on_host = asarray(x, readable, device="cpu", copy=False if copy is False else None)
     return np.array(np.from_dlpack(on_host), dtype=dtype, copy=copy)
+
+
+def _namespace(x: Tensor, /, *, api_version: str | None = None) -> ModuleType:
+    if api_version not in (None, *API_VERSIONS):
+        raise InvalidInputError(f"the Array API {api_version} is none of {', '.join(API_VERSIONS)}")
+    return sys.modules["tenon"]
 
 
 def _item(x: Tensor) -> Any:
@@ -61,18 +73,9 @@ def _missing(x: Tensor, name: str) -> NoReturn:
     raise AttributeError(f"a Tensor has no attribute '{name}'{hint}")
 
 
-def _logical(name: str) -> Callable[..., Any]:
-    """`&` and its kin are logical on bools, and bitwise on integers. All of them commute."""
-
-    def apply(*operands: Any) -> Any:
-        are_bools = all(asarray(operand).dtype == DType.bool for operand in operands)
-        return getattr(ops, f"logical_{name}" if are_bools else f"bitwise_{name}")(*operands)
-
-    return apply
-
-
 _METHODS: dict[str, Any] = {
     "__array__": _to_numpy,
+    "__array_namespace__": _namespace,
     # Makes `array + tensor` Tensor's business.
     "__array_priority__": 100,
     "__reduce__": lambda x: (asarray, (_to_numpy(x), x.dtype.name)),
@@ -84,21 +87,26 @@ _METHODS: dict[str, Any] = {
     "__bool__": lambda x: bool(_item(x)),
     "__int__": lambda x: int(_item(x)),
     "__float__": lambda x: float(_item(x)),
+    "__complex__": lambda x: complex(_item(x)),
     "__index__": _index,
     "__len__": _length,
     "__iter__": _rows,
     "__contains__": lambda x, value: bool(ops.any(ops.equal(x, value))),
     "__getitem__": get_item,
     "__setitem__": set_item,
-    "__pos__": lambda x: x,
+    "__pos__": positive,
     "__neg__": lambda x: ops.negative(x),
     "__abs__": lambda x: ops.abs(x),
-    "__invert__": _logical("not"),
-    **{f"__{side}{name}__": _logical(name) for side in ("", "r") for name in ("and", "or", "xor")},
+    "__divmod__": lambda x, y: (x // y, x % y),
+    "__invert__": bitwise_invert,
+    **dict.fromkeys(["__and__", "__rand__"], bitwise_and),
+    **dict.fromkeys(["__or__", "__ror__"], bitwise_or),
+    **dict.fromkeys(["__xor__", "__rxor__"], bitwise_xor),
     "T": property(lambda x: ops.transpose(x)),
     "mT": property(matrix_transpose),
     "astype": astype,
     "item": _item,
+    "numpy": _to_numpy,
     "tolist": lambda x: _to_numpy(detach(x)).tolist(),
 }
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import tenon
 from tenon._core import write_file
-from tenon._operators import docstring_of, signature_of
-from tenon._spellings import ALIASES
+from tenon._operators import ALIASES, docstring_of, signature_of
 
 _IMPORTS = "import builtins\nfrom collections.abc import Sequence\nfrom typing import Any\n"
 
