@@ -1,7 +1,7 @@
 """Packs an install into an archive that runs wherever it is unpacked.
 
 It holds the programs, libraries, plugins and headers, and the libraries of the pinned environment
-that they need. Those of the system and of NVIDIA stay out.
+that they need. Those of the system and of NVIDIA stay out, and so does MPI unless it is asked for.
 """
 
 import argparse
@@ -40,12 +40,13 @@ def stage_sources(folder: Path) -> None:
             shutil.copy(ROOT / name, folder / name)
 
 
-def install(prefix: Path, more_binaries: list[Path]) -> None:
+def install(prefix: Path, more_binaries: list[Path], with_mpi: bool) -> None:
     """`cmake --install --strip`, which then bundles for the other binaries too."""
     settings = {
         "CMAKE_INSTALL_PREFIX": prefix,
         "CMAKE_INSTALL_DO_STRIP": "ON",
         "TENON_ALSO_BUNDLE": ";".join(map(str, more_binaries)),
+        "TENON_BUNDLE_MPI": "ON" if with_mpi else "OFF",
     }
     definitions = [f"-D{name}={value}" for name, value in settings.items()]
     command = ["cmake", *definitions, "-P", str(BUILD / "cmake_install.cmake")]
@@ -76,6 +77,7 @@ def main() -> None:
         metavar="PATTERN",
         help="add the test programs, or those that match, and the sources that they read",
     )
+    parser.add_argument("--mpi", action="store_true", help="add MPI, for the collective operators")
     arguments = parser.parse_args()
 
     if subprocess.call(["cmake", "--build", BUILD, "--target", "installable"]) != 0:
@@ -84,9 +86,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
         prefix = Path(scratch, "tenon")
         if arguments.tests is None:
-            install(prefix, [])
+            install(prefix, [], arguments.mpi)
         else:
-            install(prefix, stage_test_binaries(prefix, arguments.tests))
+            install(prefix, stage_test_binaries(prefix, arguments.tests), arguments.mpi)
             stage_sources(prefix / "source")
         write_archive(arguments.output, prefix)
     print(f"{arguments.output}: {arguments.output.stat().st_size / 1e6:.1f} MB")

@@ -24,6 +24,7 @@ JOBS = os.environ.get("TENON_JOBS", str(os.cpu_count()))
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 STRANGER = {"PATH": SYSTEM_PATH}
+LOOPBACK = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "UCX_TLS": "self,sm"}
 HOST_OUTPUT = "(2,) has length 5.0\ny = [0. 3.]\nscore = 9\n"
 
 
@@ -80,6 +81,15 @@ def require_self_contained(prefix):
                 sys.exit(f"error: {binary} uses {place}:\n{libraries}")
 
 
+def require_no_mpi(prefix):
+    """Unless the machine has an MPI of its own, a collective's error says how to get one."""
+    expect(list(prefix.glob("lib/libmpi*")), [])
+    if "not found" in run("ldd", prefix / "lib/tenon/plugins/libtenon_collective.so"):
+        command = [prefix / "bin/opctl", "describe", "collective.rank"]
+        error = subprocess.run(command, env=STRANGER, capture_output=True, text=True).stderr
+        expect("pip install mpich" in error, True)
+
+
 def try_tree(prefix, work, toolchain):
     """A host that uses find_package, and new plugins, against an installed tree."""
     host = build(EXAMPLES / "host", work / "host", toolchain, f"-DCMAKE_PREFIX_PATH={prefix}")
@@ -93,6 +103,7 @@ def install(work):
     prefix = (work / "first").rename(work / "moved here")
     require_self_contained(prefix)
     run_model(prefix / "bin/opctl", work)
+    require_no_mpi(prefix)
 
     for number, toolchain in enumerate(toolchains()):
         print(" ", run(toolchain["CXX"], "--version", env=toolchain).splitlines()[0], flush=True)
@@ -129,22 +140,28 @@ def archive(work):
     try_tree(work / "tenon", work, toolchains()[0])
 
 
-def pip(*arguments, base):
-    """Runs pip so that its build shares the compiler cache of `tools/dev build`."""
-    environment = os.environ | {
-        "CCACHE_BASEDIR": str(base),
-        "CMAKE_BUILD_PARALLEL_LEVEL": JOBS,
-        "SKBUILD_CMAKE_DEFINE": "TENON_WARNINGS_AS_ERRORS=ON",
-    }
-    run(sys.executable, "-m", "pip", *arguments, "--no-build-isolation", env=environment)
+def pip_install(venv, *arguments):
+    """With the caches and registries of this machine, but not the pinned environment."""
+    pinned = ("CC", "CXX", "CONDA_PREFIX", "PYTHONPATH")
+    environment = {name: value for name, value in os.environ.items() if name not in pinned}
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        venv,
+        "install",
+        *arguments,
+        env=environment | STRANGER,
+    )
 
 
-def try_python_package(work, install_into):
-    """Makes a virtual environment of the system's Python, if that has this one's version."""
+def try_python_package(work, source):
+    """Installs it for the system's Python, if that has this one's version."""
     name = f"python3.{sys.version_info.minor}"
     python = shutil.which(name, path=SYSTEM_PATH) or sys.executable
     run(python, "-m", "venv", "--without-pip", work / "venv")
-    install_into(work / "venv")
+    pip_install(work / "venv", source)
 
     # The system's C++ runtime is loaded first, as another package would.
     script = (
@@ -155,34 +172,25 @@ def try_python_package(work, install_into):
 
     package = work / "venv/lib" / name / "site-packages/tenon"
     require_self_contained(package)
+    require_no_mpi(package)
     symbols = run("nm", "--dynamic", package / "lib/libstdc++-tenon.so.6", env=os.environ)
     expect([line for line in symbols.splitlines() if " u " in line], [])
     run_model(work / "venv/bin/opctl", work)
     write_and_check_plugins(work / "venv/bin/opctl", work, toolchains()[0])
 
+    pip_install(work / "venv", "mpich")
+    script = "import tenon; print(tenon.collective.size().item())"
+    expect(run(work / "venv/bin/python", "-c", script, cwd=work, env=STRANGER | LOOPBACK), "1\n")
 
-def install_wheel(file, venv):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    run(sys.executable, "-m", "pip", "--python", venv, "install", file, env=environment)
 
-
-def wheel(work):
-    """A wheel, with opctl and the SDK."""
-    pip("wheel", ROOT, "--no-deps", "--wheel-dir", work, base=ROOT)
-    try_python_package(work, lambda venv: install_wheel(next(work.glob("*.whl")), venv))
+def pip_folder(work):
+    """`pip install .`, with opctl and the SDK."""
+    try_python_package(work, ROOT)
 
 
 def pip_git(work):
-    """pip, from a git URL. It builds in the pinned environment, for a Python outside it."""
-    pip(
-        "wheel",
-        f"git+{ROOT.as_uri()}",
-        "--no-deps",
-        "--wheel-dir",
-        work,
-        base=tempfile.gettempdir(),
-    )
-    try_python_package(work, lambda venv: install_wheel(next(work.glob("*.whl")), venv))
+    """pip, from a git URL."""
+    try_python_package(work, f"git+{ROOT.as_uri()}")
 
 
 def fetch_content(work):
@@ -209,7 +217,7 @@ def fetch_content(work):
 
 KINDS = {
     kind.__name__.replace("_", "-"): kind
-    for kind in (install, standalone, archive, wheel, pip_git, fetch_content)
+    for kind in (install, standalone, archive, pip_folder, pip_git, fetch_content)
 }
 
 

@@ -9,7 +9,8 @@ function(tenon_run result)
 endfunction()
 
 # Makes a binary find its libraries in the install's `lib`, and in none of the `forgotten` folders.
-function(tenon_relocate binary patchelf forgotten)
+# `beside_lib`, unless it is empty, is the way from `lib` to one more.
+function(tenon_relocate binary patchelf forgotten beside_lib)
   tenon_run(search_path ${patchelf} --print-rpath ${binary})
   string(REPLACE ":" ";" folders "${search_path}")
   list(FILTER folders INCLUDE REGEX "^/")
@@ -35,19 +36,23 @@ function(tenon_relocate binary patchelf forgotten)
   set(lib $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib)
   cmake_path(ABSOLUTE_PATH lib)
   file(RELATIVE_PATH way_to_lib ${place} ${lib})
+  if(beside_lib)
+    list(PREPEND folders $ORIGIN/${way_to_lib}/${beside_lib})
+  endif()
   list(PREPEND folders $ORIGIN/${way_to_lib})
   list(JOIN folders ":" search_path)
   tenon_run(ignored ${patchelf} ${kind} --set-rpath ${search_path} ${binary})
 endfunction()
 
 # tenon_bundle(FROM <prefix> BUILD <folder> PATCHELF <program> STRIP <program> [SUFFIX <text>]
-#              [ALSO <binary>...])
+#              [ALSO <binary>...] [MPI <bool>] [MPI_SEARCH <folder>])
 #
 # Copies the libraries of a prefix that the installed binaries link, directly or not, into `lib`.
 # A suffix renames them, so that a process which has loaded other versions already can load these
-# too. libgcc_s keeps its name, as a process must have one unwinder.
+# too. libgcc_s keeps its name, as a process must have one unwinder. MPI is left out unless it is
+# asked for. What links it then looks in MPI_SEARCH too, which is relative to `lib`.
 function(tenon_bundle)
-  cmake_parse_arguments(arg "" "FROM;BUILD;PATCHELF;STRIP;SUFFIX" ALSO ${ARGN})
+  cmake_parse_arguments(arg "" "FROM;BUILD;PATCHELF;STRIP;SUFFIX;MPI;MPI_SEARCH" ALSO ${ARGN})
   set(pending ${CMAKE_INSTALL_MANIFEST_FILES})
   list(TRANSFORM pending PREPEND "$ENV{DESTDIR}")
   list(APPEND pending ${arg_ALSO})
@@ -62,8 +67,12 @@ function(tenon_bundle)
     tenon_run(needed ${arg_PATCHELF} --print-needed ${file})
     string(REPLACE "\n" ";" needed "${needed}")
     set(renamings)
+    set(beside_lib "")
     foreach(name IN LISTS needed)
-      if(NOT EXISTS ${arg_FROM}/lib/${name})
+      if(name MATCHES "^libmpi" AND NOT arg_MPI)
+        set(beside_lib "${arg_MPI_SEARCH}")
+        continue()
+      elseif(NOT EXISTS ${arg_FROM}/lib/${name})
         continue()
       endif()
 
@@ -89,7 +98,7 @@ function(tenon_bundle)
     if(renamings)
       tenon_run(ignored ${arg_PATCHELF} ${renamings} ${file})
     endif()
-    tenon_relocate(${file} ${arg_PATCHELF} "${arg_FROM};${arg_BUILD}")
+    tenon_relocate(${file} ${arg_PATCHELF} "${arg_FROM};${arg_BUILD}" "${beside_lib}")
   endwhile()
   set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} PARENT_SCOPE)
 endfunction()

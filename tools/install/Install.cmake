@@ -67,16 +67,20 @@ set_target_properties(opctl tenon_generate tenon tenon_train ${plugins} PROPERTI
 if(SKBUILD)
   tenon_install_binaries(. tenon_python)
   set(bundle_suffix -tenon)
+
+  # From lib/python3.x/site-packages/tenon/lib to the `lib` in which pip puts MPICH.
+  set(mpi_search ../../../..)
 endif()
 
-# Whoever runs the install script may name more binaries in the prefix, as TENON_ALSO_BUNDLE.
+# Whoever runs the install script may name more binaries in the prefix, as TENON_ALSO_BUNDLE,
+# and ask for MPI with TENON_BUNDLE_MPI.
 if(TENON_BUNDLE_FROM)
   find_program(TENON_PATCHELF patchelf REQUIRED)
   install(CODE "
     include([[${CMAKE_CURRENT_LIST_DIR}/Bundle.cmake]])
     tenon_bundle(FROM [[${TENON_BUNDLE_FROM}]] PATCHELF [[${TENON_PATCHELF}]]
       STRIP [[${CMAKE_STRIP}]] BUILD [[${PROJECT_BINARY_DIR}]] SUFFIX [[${bundle_suffix}]]
-      ALSO \${TENON_ALSO_BUNDLE})")
+      MPI \${TENON_BUNDLE_MPI} MPI_SEARCH ${mpi_search} ALSO \${TENON_ALSO_BUNDLE})")
 endif()
 
 if(TENON_BUNDLE_FROM AND SKBUILD)
