@@ -159,7 +159,9 @@ void* CachingAllocator::allocate_fresh(uint64_t bytes) {
 
 void* CachingAllocator::take_cached(uint64_t bytes) {
   std::unique_lock lock(mutex_);
-  asked_[size_class_of(bytes).index] = true;
+  const uint64_t index = size_class_of(bytes).index;
+  asked_[index] = true;
+  recurring_[index] = returned_[index];
   if (++request_count_ == kRequestsUntilStale) {
     evict_stale(lock);
   }
@@ -169,9 +171,9 @@ void* CachingAllocator::take_cached(uint64_t bytes) {
   if (found == blocks_.rend()) {
     // Beside so large a block, the cache would raise the peak and save next to no time.
     const bool is_dwarfed = bytes / kDwarfingRatio > cached_bytes_;
-    while (is_dwarfed && !blocks_.empty()) {
-      evict(lock, blocks_.begin());
-    }
+    evict_if(lock, [&](const Block& block) {
+      return is_dwarfed || !recurring_[size_class_of(block.bytes).index];
+    });
     return nullptr;
   }
 
@@ -192,20 +194,25 @@ void CachingAllocator::cache(Block block) noexcept {
     evict(lock, blocks_.begin());
   }
   blocks_.push_back(block);
+  returned_[size_class_of(block.bytes).index] = true;
   cached_bytes_ += block.bytes;
 }
 
 void CachingAllocator::evict_stale(std::unique_lock<std::mutex>& lock) noexcept {
   static_assert(size_class_of(kAddressableBytes).index < kClassCount);
   request_count_ = 0;
-  const auto is_stale = [asked = std::exchange(asked_, {})](const Block& block) {
+  evict_if(lock, [asked = std::exchange(asked_, {})](const Block& block) {
     return !asked[size_class_of(block.bytes).index];
-  };
+  });
+}
 
-  auto stale = std::ranges::find_if(blocks_, is_stale);
-  while (stale != blocks_.end()) {
-    evict(lock, stale);
-    stale = std::ranges::find_if(blocks_, is_stale);
+template <typename Condition>
+void CachingAllocator::evict_if(std::unique_lock<std::mutex>& lock,
+                                const Condition& condition) noexcept {
+  auto found = std::ranges::find_if(blocks_, condition);
+  while (found != blocks_.end()) {
+    evict(lock, found);
+    found = std::ranges::find_if(blocks_, condition);
   }
 }
 

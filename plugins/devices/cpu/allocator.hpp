@@ -14,7 +14,8 @@ namespace tenon::cpu {
 ///
 /// A small block goes to a list of the thread that frees it. Those lists take no lock, hold at most
 /// 1 MiB per thread, and serve every allocator of the process. Larger blocks wait in this object,
-/// for as long as their class is asked for: a tensor that keeps growing leaves no trail.
+/// for as long as their class is asked for: a tensor that keeps growing leaves no trail. Until a
+/// class is asked for again they give way to any fresh block, as the weights do that kernels pack.
 class CachingAllocator {
  public:
   /// Keeps at most `cache_bytes` of larger blocks.
@@ -48,6 +49,9 @@ class CachingAllocator {
   /// Releases the blocks of the classes that nobody has asked for since it last ran.
   void evict_stale(std::unique_lock<std::mutex>& lock) noexcept;
 
+  template <typename Condition>
+  void evict_if(std::unique_lock<std::mutex>& lock, const Condition& condition) noexcept;
+
   /// Releases a block, outside the lock.
   void evict(std::unique_lock<std::mutex>& lock, std::vector<Block>::iterator block) noexcept;
 
@@ -60,6 +64,10 @@ class CachingAllocator {
   /// The classes, and the number of blocks, that were asked for since the last look for stale ones.
   std::bitset<kClassCount> asked_;
   int request_count_ = 0;
+
+  /// The classes of which a block has come back, and those that were asked for after that.
+  std::bitset<kClassCount> returned_;
+  std::bitset<kClassCount> recurring_;
 };
 
 }  // namespace tenon::cpu

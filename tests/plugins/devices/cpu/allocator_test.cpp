@@ -62,6 +62,20 @@ TEST(CpuAllocator, ReleasesBlocksOfASizeThatIsNoLongerAskedFor) {
   allocator.deallocate(in_demand, 5 * kMiB);
 }
 
+TEST(CpuAllocator, KeepsOnlyBlocksOfARecurringSizeBesideAFreshOne) {
+  CachingAllocator allocator(64 * kMiB);
+  allocator.deallocate(allocator.allocate(3 * kMiB), 3 * kMiB);
+  void* recurring = allocator.allocate(3 * kMiB);
+  void* single = allocator.allocate(4 * kMiB);
+  allocator.deallocate(recurring, 3 * kMiB);
+  allocator.deallocate(single, 4 * kMiB);
+
+  void* fresh = allocator.allocate(5 * kMiB);
+  EXPECT_TRUE(is_mapped(recurring));
+  EXPECT_FALSE(is_mapped(single));
+  allocator.deallocate(fresh, 5 * kMiB);
+}
+
 TEST(CpuAllocator, ReleasesTheOldestBlockWhenFullAndAllWhenTrimmed) {
   CachingAllocator allocator(10 * kMiB);
   const std::array blocks = {allocator.allocate(4 * kMiB), allocator.allocate(4 * kMiB),
