@@ -1,21 +1,21 @@
-#include <algorithm>
-#include <optional>
-
-#include "block_panels.hpp"
-#include "operands.hpp"
-#include "panel_tasks.hpp"
-#include "routines.hpp"
+#include "block_product.hpp"
 
 namespace tenon::quant {
 namespace {
 
-enum BlockMatmulInput { kActivations, kBlocks, kBlockScales, kBlockZeros, kBlockBias };
+constexpr int kLevelBits = 4;
 
 void block_matmul_shape(ShapeContext& ctx) {
   const Shape x = ctx.input(kActivations);
+  const Shape weight = ctx.input(kBlocks);
   require(x.rank() > 0, "'x' must have at least one axis, but is a scalar");
-  require(ctx.input(kBlocks).rank() == 3,
-          "'weight' must have the shape (columns, blocks, bytes), not ", ctx.input(kBlocks));
+  if (ctx.has_input(kRoutes)) {
+    require(weight.rank() == 4, "with 'routes', 'weight' must have rank 4, not the shape ", weight);
+    ctx.unify_input(kRoutes, x.without_axis(-1), "'routes' must have an element for each row");
+  } else {
+    require(weight.rank() == 3, "'weight' must have the shape (columns, blocks, bytes), not ",
+            weight);
+  }
 
   if (ctx.has_attr("depth")) {
     ctx.unify(x.at(-1), ctx.attr<int64_t>("depth"),
@@ -23,19 +23,22 @@ void block_matmul_shape(ShapeContext& ctx) {
   }
 
   const auto block_size = ctx.attr<int64_t>("block_size");
-  const Shape weight = ctx.input(kBlocks);
-  const Dim columns = weight[0];
-  ctx.unify(weight[1], ceil_divide(x.at(-1), block_size),
+  ctx.unify(weight.at(-2), ceil_divide(x.at(-1), block_size),
             "'weight' must have a block for each 'block_size' columns of 'x'");
-  ctx.unify(weight[2], pieces_of(block_size * bits_of(ctx), 8),
+  ctx.unify(weight.at(-1), pieces_of(block_size * bits_of(ctx), 8),
             "a block of 'weight' must have the bytes for 'block_size' values");
 
-  unify_count(ctx, kBlockScales, columns * weight[1],
-              "'scales' must have one element for each block");
-  unify_count(ctx, kBlockZeros, columns * weight[1],
-              "'zero_points' must have one element for each block");
+  const Dim columns = weight.at(-3);
+  const Dim blocks = weight.without_axis(-1).count();
+  unify_count(ctx, kBlockScales, blocks, "'scales' must have one element for each block");
+  unify_count(ctx, kBlockZeros, blocks, "'zero_points' must have one element for each block");
   if (ctx.has_input(kBlockBias)) {
     ctx.unify_input(kBlockBias, {columns}, "'bias' must have one element for each column");
+  }
+  if (ctx.has_input(kLevels)) {
+    require(bits_of(ctx) == kLevelBits && !ctx.has_input(kBlockZeros) && !ctx.attr<bool>("round_x"),
+            "'levels' need 4 bits, and go with neither 'zero_points' nor 'round_x'");
+    ctx.unify_input(kLevels, {1 << kLevelBits}, "'levels' must have 16 elements");
   }
   ctx.set_output(0, x.with_size(-1, columns));
 }
@@ -43,6 +46,7 @@ void block_matmul_shape(ShapeContext& ctx) {
 void block_matmul_dtype(DTypeContext& ctx) {
   ctx.convert_input(kBlockScales, DType::float32);
   ctx.convert_input(kBlockBias, DType::float32);
+  ctx.convert_input(kLevels, DType::float32);
   if (ctx.has_input(kBlockZeros) && ctx.input(kBlockZeros) != DType::uint8) {
     ctx.convert_input(kBlockZeros, DType::float32);
   }
@@ -59,10 +63,31 @@ Value rounded_by_blocks(const DecomposeContext& ctx, Value x, Dim block_count, i
 
   const Value peak =
       ctx.call("max", {ctx.call("abs", {blocks})}, {{"axes", {-1}}, {"keepdims", true}});
-  const Value is_zero = ctx.call("equal", {peak, ctx.scalar(0, DType::float32)});
-  const Value divisor = ctx.call("where", {is_zero, ctx.scalar(1, DType::float32), peak});
-  const Value rounded = ctx.call("round", {blocks / divisor * INT8_MAX}) * (peak / INT8_MAX);
+  const auto number = [&](float value) { return ctx.scalar(value, DType::float32); };
+  const Value is_tiny = ctx.call("less", {peak, number(kTinyPeak)});
+  const Value lift = ctx.call("where", {is_tiny, number(1 / kTinyPeak), number(1)});
+  const Value factor = ctx.call(
+      "where", {ctx.call("equal", {peak, number(0)}), number(0), INT8_MAX / (peak * lift)});
+  const Value rounded = ctx.call("round", {blocks * lift * factor}) * (peak / INT8_MAX);
   return leading(in_shape(rounded, shape.with_size(-1, length)), -1, shape.at(-1));
+}
+
+/// The weights as floats, with the axes (matrices?, columns, depth).
+Value dequantized_blocks(const DecomposeContext& ctx) {
+  const auto block_size = ctx.attr<int64_t>("block_size");
+  const Shape per_block = ctx.input(kBlocks).shape().with_size(-1, 1);
+  const Value values = leading(
+      ctx.call("unpack_bits", {ctx.input(kBlocks)}, {{"bits", bits_of(ctx)}}), -1, block_size);
+  const Value zeros = ctx.input(kBlockZeros)
+                          ? as_dtype(in_shape(ctx.input(kBlockZeros), per_block), DType::float32)
+                          : ctx.scalar(1 << (bits_of(ctx) - 1), DType::float32);
+  const Value steps = ctx.input(kLevels)
+                          ? ctx.call("take", {ctx.input(kLevels), as_dtype(values, DType::int32)})
+                          : as_dtype(values, DType::float32) - zeros;
+
+  const Value blocks = steps * in_shape(ctx.input(kBlockScales), per_block);
+  const Shape rows = per_block.without_axis(-1).with_size(-1, per_block.at(-2) * block_size);
+  return leading(in_shape(blocks, rows), -1, ctx.input(kActivations).shape().at(-1));
 }
 
 void block_matmul_decomposition(DecomposeContext& ctx) {
@@ -71,153 +96,16 @@ void block_matmul_decomposition(DecomposeContext& ctx) {
     return;
   }
 
-  const auto block_size = ctx.attr<int64_t>("block_size");
-  const Shape per_block = ctx.input(kBlocks).shape().with_size(-1, 1);
-  const Value values = ctx.call("unpack_bits", {ctx.input(kBlocks)}, {{"bits", bits_of(ctx)}});
-  const Value zeros = ctx.input(kBlockZeros)
-                          ? as_dtype(in_shape(ctx.input(kBlockZeros), per_block), DType::float32)
-                          : ctx.scalar(1 << (bits_of(ctx) - 1), DType::float32);
-  const Value blocks = (as_dtype(leading(values, -1, block_size), DType::float32) - zeros) *
-                       in_shape(ctx.input(kBlockScales), per_block);
-
   Value x = ctx.input(kActivations);
-  const Value weight =
-      leading(in_shape(blocks, {per_block[0], per_block[1] * block_size}), -1, x.shape().at(-1));
   if (ctx.attr<bool>("round_x")) {
-    x = rounded_by_blocks(ctx, x, per_block[1], block_size);
+    x = rounded_by_blocks(ctx, x, ctx.input(kBlocks).shape().at(-2),
+                          ctx.attr<int64_t>("block_size"));
   }
-  const Value y = ctx.call("matmul", {x, ctx.call("transpose", {weight})});
+  const Value weight = dequantized_blocks(ctx);
+  const Value y = ctx.input(kRoutes) ? ctx.call("routed_matmul", {x, weight, ctx.input(kRoutes)})
+                                     : ctx.call("matmul", {x, ctx.call("transpose", {weight})});
   ctx.set_output(0, ctx.input(kBlockBias) ? y + ctx.input(kBlockBias) : y);
 }
-
-class BlockMatmul {
- public:
-  explicit BlockMatmul(PrepareContext& ctx)
-      : routines_(&choose_routines(ctx)),
-        bits_(bits_of(ctx)),
-        rows_(ctx.output(0).count(0, ctx.output(0).rank() - 1)),
-        columns_(ctx.input(kBlocks).size(0)),
-        depth_(ctx.input(kActivations).size(-1)),
-        block_count_(ctx.input(kBlocks).size(1)),
-        block_size_(ctx.attr<int64_t>("block_size")),
-        block_length_(pieces_of(block_size_, kBlockMultiple) * kBlockMultiple),
-        weights_(ctx, kBlocks,
-                 layout(ctx.input(kBlocks).size(2), block_length_ * bits_ / 32, kWordBytes)),
-        scales_(ctx, kBlockScales, layout(sizeof(float), 1, sizeof(float))) {
-    if (ctx.has_input(kBlockZeros)) {
-      const int64_t bytes = element_bytes(ctx.input_dtype(kBlockZeros));
-      zeros_.emplace(ctx, kBlockZeros, layout(bytes, 1, bytes));
-    }
-
-    if (ctx.attr<bool>("round_x")) {
-      rounded_ = WorkspaceBuffer<int8_t>(ctx, Dim(rows_) * row_length());
-      summaries_ = WorkspaceBuffer<BlockSummary>(ctx, Dim(rows_) * block_count_);
-    } else if (row_length() != depth_) {
-      filled_ = WorkspaceBuffer<float>(ctx, Dim(rows_) * row_length());
-    }
-  }
-
-  void run(KernelContext& ctx) const {
-    const float* x = ctx.input(kActivations).data<float>();
-    if (rounded_ || filled_) {
-      ctx.threads().parallel_for(rows_, grain_for(2 * depth_), [&](int64_t begin, int64_t end) {
-        for (int64_t row = begin; row < end; ++row) {
-          stage_row(ctx, x + (row * depth_), row);
-        }
-      });
-    }
-    multiply(ctx, filled_ ? filled_.data(ctx) : x);
-  }
-
- private:
-  [[nodiscard]] int64_t row_length() const { return block_count_ * block_length_; }
-
-  [[nodiscard]] BlockLayout layout(int64_t bytes, int64_t words, int64_t word_bytes) const {
-    return {.columns = columns_,
-            .block_count = block_count_,
-            .block_bytes = bytes,
-            .block_words = words,
-            .word_bytes = word_bytes,
-            .panel_width = routines_->panel_width};
-  }
-
-  void stage_row(const KernelContext& ctx, const float* x, int64_t row) const {
-    if (rounded_) {
-      routines_->round_blocks({.x = x,
-                               .length = depth_,
-                               .block_size = block_size_,
-                               .block_length = block_length_,
-                               .bits = bits_,
-                               .rounded = rounded_.data(ctx) + (row * row_length()),
-                               .summaries = summaries_.data(ctx) + (row * block_count_)});
-      return;
-    }
-
-    float* target = filled_.data(ctx) + (row * row_length());
-    std::fill_n(target, row_length(), 0.0F);
-    for (int64_t first = 0; first < depth_; first += block_size_, target += block_length_) {
-      std::copy_n(x + first, std::min(block_size_, depth_ - first), target);
-    }
-  }
-
-  void multiply(const KernelContext& ctx, const float* floats) const {
-    const int64_t width = routines_->panel_width;
-    const auto* weights = reinterpret_cast<const uint8_t*>(weights_.data(ctx));
-    const auto* scales = reinterpret_cast<const float*>(scales_.data(ctx));
-    const std::byte* zeros = zeros_ ? zeros_->data(ctx) : nullptr;
-    const float* bias = ctx.has_input(kBlockBias) ? ctx.input(kBlockBias).data<float>() : nullptr;
-    auto* y = ctx.output(0).data<float>();
-
-    const auto multiply_panel = [&](int64_t index, int64_t first, int64_t rows) {
-      const int64_t column = index * width;
-      const int64_t place = column * block_count_;
-      BlockPanel panel{
-          .x = nullptr,
-          .summaries = nullptr,
-          .block_count = block_count_,
-          .block_length = block_length_,
-          .bits = bits_,
-          .weights = weights + (index * weights_.panel_bytes()),
-          .scales = scales + place,
-          .byte_zeros = nullptr,
-          .float_zeros = nullptr,
-          .biases = bias == nullptr ? nullptr : bias + column,
-          .output = {.data = reinterpret_cast<std::byte*>(y + (first * columns_) + column),
-                     .row_bytes = columns_ * int64_t{sizeof(float)},
-                     .rows = rows,
-                     .columns = std::min(width, columns_ - column)}};
-      if (rounded_) {
-        panel.x = rounded_.data(ctx) + (first * row_length());
-        panel.summaries = summaries_.data(ctx) + (first * block_count_);
-      } else {
-        panel.x = floats + (first * row_length());
-      }
-      if (zeros_ && ctx.input_dtype(kBlockZeros) == DType::uint8) {
-        panel.byte_zeros = reinterpret_cast<const uint8_t*>(zeros) + place;
-      } else if (zeros_) {
-        panel.float_zeros = reinterpret_cast<const float*>(zeros) + place;
-      }
-      routines_->multiply_blocks(panel);
-    };
-    share_out_panels(ctx.threads(), rows_, pieces_of(columns_, width), width, depth_,
-                     multiply_panel);
-  }
-
-  const Routines* routines_;
-  int bits_;
-  int64_t rows_;
-  int64_t columns_;
-  int64_t depth_;
-  int64_t block_count_;
-  int64_t block_size_;
-  int64_t block_length_;  ///< With its filling.
-  BlockPanels weights_;
-  BlockPanels scales_;
-  std::optional<BlockPanels> zeros_;
-  WorkspaceBuffer<int8_t> rounded_;
-  WorkspaceBuffer<BlockSummary> summaries_;
-  WorkspaceBuffer<float> filled_;
-};
 
 }  // namespace
 
@@ -227,8 +115,9 @@ TENON_REGISTER(plugin) {
           "Multiplies by a matrix that is packed as (columns, blocks, bytes), with a scale and "
           "zero point for each block of a column, and adds a bias. Zero points default to the "
           "middle of the range, and `depth` tells where a short last block ends. With `round_x`, "
-          "each block of `x` is first rounded to 127 steps of "
-          "its largest magnitude, which is faster.")
+          "each block of `x` is first rounded to 127 steps of its largest magnitude, which is "
+          "faster. With `levels`, a value of 4 bits picks one of them. With `routes`, `weight` has "
+          "a leading axis of matrices, as in `routed_matmul`.")
       .example("[[1., 10.]], uint8([[[169]], [[135]]]), [[2.], [0.5]], block_size=2",
                "[[42., -0.5]]")
       .input("x", kNarrowFloats)
@@ -237,6 +126,10 @@ TENON_REGISTER(plugin) {
       .input("zero_points", kNarrowFloats | DType::uint8)
       .optional()
       .input("bias", kNarrowFloats)
+      .optional()
+      .input("levels", kNarrowFloats)
+      .optional()
+      .input("routes", DType::int64)
       .optional()
       .output("y")
       .attr("bits", 4)
@@ -247,7 +140,7 @@ TENON_REGISTER(plugin) {
       .range(0)
       .attr("round_x", false)
       .decompose(block_matmul_decomposition)
-      .kernel<BlockMatmul>("cpu", {.dtypes = DType::float32});
+      .kernel<BlockProduct>("cpu", {.dtypes = DType::float32});
 }
 
 }  // namespace tenon::quant

@@ -1,8 +1,9 @@
 // Turns a product of floats with a dequantised constant into a `block_matmul`, so that the constant
-// stays quantised. What repacks it is folded.
+// stays quantised. What repacks it is folded, and a bias after it is taken in.
 
 #include <optional>
 
+#include "block_product.hpp"
 #include "patterns.hpp"
 #include "routines.hpp"
 
@@ -118,12 +119,35 @@ void start_block_matmul(RewriteContext& ctx) {
                   {{"bits", bits}, {"block_size", matrix.block_size}}));
 }
 
+void absorb_block_bias(RewriteContext& ctx) {
+  for (const int side : {0, 1}) {
+    const std::optional<Node> product = ctx.sole_producer(ctx.input(side), "block_matmul");
+    const Value addend = ctx.input(1 - side);
+    if (!product || product->input(kBlockBias) || product->output().dtype() != DType::float32 ||
+        addend.dtype() != DType::float32 ||
+        !surely_equal(product->output().shape(), ctx.output().shape())) {
+      continue;
+    }
+
+    const Value bias = along_axis(addend, -1, ctx.output().rank());
+    if (bias && surely_equal(bias.shape()[0], ctx.output().shape().back())) {
+      Values inputs = product->inputs();
+      inputs.resize(kBlockInputCount);
+      inputs[kBlockBias] = bias;
+      ctx.set_output(0, ctx.call("block_matmul", inputs, product->arguments()));
+      return;
+    }
+  }
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
   // A product of two quantised factors has become an integer one by then.
   plugin.rewrite("block_matmul", "matmul", start_block_matmul,
                  {.device = "cpu", .stage = stages::kCleanUp + 1, .takes_symbols = true});
+  plugin.rewrite("block_matmul_bias", "add", absorb_block_bias,
+                 {.device = "cpu", .stage = stages::kEpilogue, .takes_symbols = true});
 }
 
 }  // namespace tenon::quant

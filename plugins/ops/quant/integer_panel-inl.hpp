@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #include "rounding-inl.hpp"
 #include "tile-inl.hpp"
@@ -17,52 +18,51 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::quant::HWY_NAMESPACE {
 
-/// Writes one vector of columns of the rows from `first` up to `last`. `sums` has whole rows.
-template <typename Store>
-HWY_INLINE void finish_columns(const IntegerPanel& panel, const int32_t* sums, int64_t first,
-                               int64_t last, int64_t column, Store store) {
-  const bool has_zeros = panel.row_sums != nullptr;
-  const Words zeros = has_zeros ? hn::LoadU(kWhole, panel.weight_zeros + column) : hn::Zero(kWhole);
-  const int64_t row_bytes = panel.output.row_bytes;
-  std::byte* target = panel.output.data + (first * row_bytes);
+/// Writes the rows from `first` up to `last` as `T`, where uint8 stands for either kind of byte.
+template <typename T>
+HWY_INLINE void finish_rows(const IntegerPanel& panel, const int32_t* sums, int64_t first,
+                            int64_t last) {
+  // The stores cannot change copies, which thus stay in registers.
+  const PanelOutput output = panel.output;
+  const int32_t* row_sums = panel.row_sums;
+  const bool is_signed = panel.dtype == sdk::DType::int8;
+  const Reals zero = hn::Set(kReal, panel.output_zero);
 
-  for (int64_t row = first; row < last; ++row, sums += kPanelWidth, target += row_bytes) {
-    Words sum = hn::Load(kWhole, sums + column);
-    if (has_zeros) {
-      sum = hn::Sub(sum, hn::Mul(zeros, hn::Set(kWhole, panel.row_sums[row])));
+  for (int64_t column = 0; column < output.columns; column += kLanes) {
+    const int64_t count = output.columns - column;
+    const Reals scale = hn::LoadU(kReal, panel.scales + column);
+    const Reals bias = hn::LoadU(kReal, panel.biases + column);
+    const Words zeros =
+        row_sums != nullptr ? hn::LoadU(kWhole, panel.weight_zeros + column) : hn::Zero(kWhole);
+
+    for (int64_t row = first; row < last; ++row) {
+      Words sum = hn::Load(kWhole, sums + ((row - first) * kPanelWidth) + column);
+      if (row_sums != nullptr) {
+        sum = hn::Sub(sum, hn::Mul(zeros, hn::Set(kWhole, row_sums[row])));
+      }
+
+      T* target = reinterpret_cast<T*>(output.data + (row * output.row_bytes)) + column;
+      const Reals scaled = hn::Add(hn::Mul(hn::ConvertTo(kReal, sum), scale), bias);
+      if constexpr (std::is_same_v<T, int32_t>) {
+        store_first(sum, kWhole, target, count);
+      } else if constexpr (std::is_same_v<T, float>) {
+        store_first(scaled, kReal, target, count);
+      } else {
+        store_first(round_to_bytes(scaled, zero, is_signed), kBytePerLane, target, count);
+      }
     }
-    store(sum, target);
   }
 }
 
 inline void finish_tile(const IntegerPanel& panel, const int32_t* sums, int64_t first,
                         int64_t rows) {
   const int64_t last = std::min(first + rows, panel.output.rows);
-  const bool is_signed = panel.dtype == sdk::DType::int8;
-  const Reals zero = hn::Set(kReal, panel.output_zero);
-
-  for (int64_t column = 0; column < panel.output.columns; column += kLanes) {
-    const int64_t count = panel.output.columns - column;
-    const Reals scale = hn::LoadU(kReal, panel.scales + column);
-    const Reals bias = hn::LoadU(kReal, panel.biases + column);
-    const auto scaled = [&](Words sum) HWY_ATTR {
-      return hn::Add(hn::Mul(hn::ConvertTo(kReal, sum), scale), bias);
-    };
-
-    if (panel.dtype == sdk::DType::int32) {
-      finish_columns(panel, sums, first, last, column, [&](Words sum, std::byte* row) HWY_ATTR {
-        store_first(sum, kWhole, reinterpret_cast<int32_t*>(row) + column, count);
-      });
-    } else if (panel.dtype == sdk::DType::float32) {
-      finish_columns(panel, sums, first, last, column, [&](Words sum, std::byte* row) HWY_ATTR {
-        store_first(scaled(sum), kReal, reinterpret_cast<float*>(row) + column, count);
-      });
-    } else {
-      finish_columns(panel, sums, first, last, column, [&](Words sum, std::byte* row) HWY_ATTR {
-        store_first(round_to_bytes(scaled(sum), zero, is_signed), kBytePerLane,
-                    reinterpret_cast<uint8_t*>(row) + column, count);
-      });
-    }
+  if (panel.dtype == sdk::DType::int32) {
+    finish_rows<int32_t>(panel, sums, first, last);
+  } else if (panel.dtype == sdk::DType::float32) {
+    finish_rows<float>(panel, sums, first, last);
+  } else {
+    finish_rows<uint8_t>(panel, sums, first, last);
   }
 }
 
@@ -83,6 +83,7 @@ void integer_tile(const IntegerPanel& panel, int64_t first) {
   for (const int64_t start : panel.segment_starts) {
     const int64_t end = start + (panel.segment_words * kWordBytes);
     for (int64_t place = start; place < end; place += kWordBytes, weights += kStepBytes) {
+      prefetch_step<kRows, kTileVectors>(weights);
       HWY_UNROLL(8)
       for (int row = 0; row < kRows; ++row) {
         const Words x = repeat_word(rows[row] + place);
@@ -93,6 +94,7 @@ void integer_tile(const IntegerPanel& panel, int64_t first) {
       }
     }
   }
+  pin_tile(sums);
 
   HWY_ALIGN int32_t stored[kRows * kPanelWidth];
   HWY_UNROLL(8)

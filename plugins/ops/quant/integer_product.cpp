@@ -1,7 +1,6 @@
 #include "integer_product.hpp"
 
 #include <algorithm>
-#include <tenon/sdk/strided_loop.hpp>
 #include <utility>
 
 #include "integer_schema.hpp"
@@ -44,32 +43,60 @@ void spread_over_columns(const KernelContext& ctx, int input, const ProductGeome
   });
 }
 
-/// An image of a few separate planes is copied plane by plane, so that the inner loop is long.
-void copy_bytes(const TensorView& from, const TensorView& to, Threads threads) {
-  constexpr int64_t kFewChannels = 8;
-  if (from.size(-1) > kFewChannels || from.stride(-1) == 1) {
-    copy_tensor(from, to, threads);
+/// Pixels of any strides, to be made dense.
+struct Pixels {
+  const uint8_t* bytes;
+  int64_t count;
+  int64_t stride;
+  int64_t channels;
+  int64_t channel_stride;
+};
+
+void copy_flipped(const uint8_t* source, int64_t count, uint8_t flip, uint8_t* target) {
+  std::transform(source, source + count, target, [flip](uint8_t byte) { return byte ^ flip; });
+}
+
+void copy_pixels(Pixels pixels, uint8_t flip, uint8_t* target) {
+  if (pixels.channel_stride == 1 && pixels.stride == pixels.channels) {
+    copy_flipped(pixels.bytes, pixels.count * pixels.channels, flip, target);
     return;
   }
 
-  const auto plane = [](const TensorView& image, int64_t channel) {
-    const int64_t rank = image.rank() - 1;
-    return TensorView(image.dtype(), image.shape().first(rank), image.strides().first(rank),
-                      image.data() + (channel * image.stride(-1)));
-  };
-  for (int64_t channel = 0; channel < from.size(-1); ++channel) {
-    copy_tensor(plane(from, channel), plane(to, channel));
+  // Both sides of a transposition stay in the cache.
+  constexpr int64_t kRun = 64;
+  for (int64_t first = 0; first < pixels.count; first += kRun) {
+    const int64_t last = std::min(pixels.count, first + kRun);
+    for (int64_t channel = 0; channel < pixels.channels; ++channel) {
+      const uint8_t* plane = pixels.bytes + (channel * pixels.channel_stride);
+      for (int64_t pixel = first; pixel < last; ++pixel) {
+        target[(pixel * pixels.channels) + channel] = plane[pixel * pixels.stride] ^ flip;
+      }
+    }
   }
 }
 
 }  // namespace
 
-StagedBytes::StagedBytes(PrepareContext& ctx, const Extents& sizes, int64_t corner, int64_t slack)
-    : strides_(dense_strides(sizes)), corner_(corner), count_(Shape(Ints(sizes)).count().value()) {
+StagedBytes::StagedBytes(PrepareContext& ctx, const Extents& sizes, const Extents& corner,
+                         int64_t slack)
+    : sizes_(sizes), corner_(corner) {
   const TensorView x = ctx.input(kX);
-  if (slack > 0 || count_ != x.count() || !x.is_dense() || x.dtype() == DType::int8) {
-    copy_ = WorkspaceBuffer<uint8_t>(ctx, Dim(count_) + slack);
+  const Dim count = Shape(Ints(sizes)).count();
+  if (slack > 0 || count.value() != x.count() || !x.is_dense() || x.dtype() == DType::int8) {
+    copy_ = WorkspaceBuffer<uint8_t>(ctx, count + slack);
   }
+}
+
+const uint8_t* StagedBytes::find_line(const TensorView& x, int64_t line) const {
+  const uint8_t* start = x.data<uint8_t>();
+  for (int64_t axis = x.rank() - 3; axis >= 0; line /= sizes_[axis--]) {
+    const int64_t index = (line % sizes_[axis]) - corner_[axis];
+    if (index < 0 || index >= x.shape()[axis]) {
+      return nullptr;
+    }
+    start += index * x.strides()[axis];
+  }
+  return start;
 }
 
 const uint8_t* StagedBytes::data(const KernelContext& ctx) const {
@@ -78,17 +105,35 @@ const uint8_t* StagedBytes::data(const KernelContext& ctx) const {
     return x.data<uint8_t>();
   }
 
-  uint8_t* copy = copy_.data(ctx);
-  if (count_ != x.count()) {
-    std::fill_n(copy, count_, static_cast<uint8_t>(single_zero(ctx, kXZero)));
-  }
-  copy_bytes(x, {x.dtype(), x.shape(), strides_, copy + corner_}, ctx.threads());
-  if (x.dtype() == DType::int8) {
-    for (uint8_t& byte : std::span(copy, count_)) {
-      byte ^= kSignBit;
+  const bool is_vector = x.rank() == 1;
+  const int64_t width = is_vector ? 1 : sizes_[x.rank() - 2];
+  const int64_t left = is_vector ? 0 : corner_[x.rank() - 2];
+  const int64_t right = left + (is_vector ? 1 : x.size(-2));
+  const int64_t stride = is_vector ? 0 : x.stride(-2);
+  const int64_t channels = x.size(-1);
+  const uint8_t flip = x.dtype() == DType::int8 ? kSignBit : 0;
+  const auto border = static_cast<uint8_t>(single_zero(ctx, kXZero) ^ flip);
+
+  const auto stage = [&](int64_t begin, int64_t end) {
+    for (int64_t line = begin / width; line * width < end; ++line) {
+      const int64_t first = std::max<int64_t>(begin - (line * width), 0);
+      const int64_t last = std::min(end - (line * width), width);
+      const uint8_t* source = find_line(x, line);
+      const int64_t from = source == nullptr ? last : std::clamp(left, first, last);
+      const int64_t to = std::clamp(right, from, last);
+
+      uint8_t* target = copy_.data(ctx) + (line * width * channels);
+      std::fill(target + (first * channels), target + (from * channels), border);
+      std::fill(target + (to * channels), target + (last * channels), border);
+      if (from < to) {
+        copy_pixels({source + ((from - left) * stride), to - from, stride, channels, x.stride(-1)},
+                    flip, target + (from * channels));
+      }
     }
-  }
-  return copy;
+  };
+  ctx.threads().parallel_for(Shape(Ints(sizes_)).count().value() / channels, grain_for(channels),
+                             stage);
+  return copy_.data(ctx);
 }
 
 IntegerProduct::IntegerProduct(PrepareContext& ctx, ProductGeometry geometry)

@@ -25,15 +25,18 @@ struct ProductGeometry {
 /// added. It is copied only if it must be.
 class StagedBytes {
  public:
-  /// `x` starts at `corner` in a tensor of `sizes`, past whose end `slack` bytes may be read.
-  StagedBytes(PrepareContext& ctx, const Extents& sizes, int64_t corner, int64_t slack);
+  /// `x` starts at the index `corner` of a tensor of `sizes`, which has no border on its last axis.
+  /// Past its end, `slack` bytes may be read.
+  StagedBytes(PrepareContext& ctx, const Extents& sizes, const Extents& corner, int64_t slack);
 
   [[nodiscard]] const uint8_t* data(const KernelContext& ctx) const;
 
  private:
-  Extents strides_;
-  int64_t corner_;
-  int64_t count_;
+  /// Where `x` has the pixels of one line along the last axis but one. Null in the border.
+  [[nodiscard]] const uint8_t* find_line(const TensorView& x, int64_t line) const;
+
+  Extents sizes_;
+  Extents corner_;
   WorkspaceBuffer<uint8_t> copy_;
 };
 

@@ -104,12 +104,12 @@ void call_product(RewriteContext& ctx, const Node& product, const Values& inputs
   ctx.set_output(0, ctx.call(std::string(product.op()), inputs, product.arguments()));
 }
 
-/// Sets one input of a product to the other operand of a float32 node, if that runs along columns.
+/// Sets one input of a product to the other operand of a node, if that runs along columns.
 bool absorb_operand(RewriteContext& ctx, const std::optional<Node>& product, ProductInput input,
                     Value operand) {
-  const bool is_free = product && !product->input(input) &&
-                       ctx.input(0).dtype() == DType::float32 &&
-                       ctx.input(1).dtype() == DType::float32;
+  const DType dtype = input == kOffset ? DType::int32 : DType::float32;
+  const bool is_free = product && !product->input(input) && ctx.input(0).dtype() == dtype &&
+                       ctx.input(1).dtype() == dtype;
   const Value vector = is_free ? along_columns(*product, operand) : Value();
   if (vector) {
     Values inputs = product_inputs(*product);
@@ -130,9 +130,10 @@ void absorb_scale(RewriteContext& ctx) {
 }
 
 void absorb_bias(RewriteContext& ctx) {
+  const DType dtype = ctx.output().dtype();
   for (const int side : {0, 1}) {
-    if (absorb_operand(ctx, product_behind(ctx, ctx.input(side), DType::float32), kBias,
-                       ctx.input(1 - side))) {
+    if (absorb_operand(ctx, product_behind(ctx, ctx.input(side), dtype),
+                       dtype == DType::int32 ? kOffset : kBias, ctx.input(1 - side))) {
       return;
     }
   }

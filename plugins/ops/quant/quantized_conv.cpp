@@ -139,7 +139,8 @@ void multiply_starts(std::vector<int64_t>& starts, int64_t count, int64_t step) 
 
 /// A convolution as a product whose rows are windows of the padded `x`.
 struct Windows {
-  explicit Windows(const PrepareContext& ctx) : padded(ctx.input(kX).shape()) {
+  explicit Windows(const PrepareContext& ctx)
+      : padded(ctx.input(kX).shape()), corner(Shape::filled(padded.size(), 0).extents()) {
     const TensorView weight = ctx.input(kWeight);
     if (!ctx.attr<bool>("channels_last") || ctx.input(kX).count() == 0) {
       decline();
@@ -162,7 +163,7 @@ struct Windows {
     for (int64_t axis = 0; axis < rank; ++axis) {
       const Slide& slide = slides[axis];
       const Dim pitch = strides[axis + 1];
-      corner += (slide.before * pitch).value();
+      corner[axis + 1] = slide.before.value();
       multiply_starts(rows, slide.output.value(), (pitch * slide.stride).value());
       if (axis + 1 < rank || !taps_adjoin) {
         multiply_starts(segments, weight.size(axis + 2), (pitch * slide.dilation).value());
@@ -194,7 +195,7 @@ struct Windows {
   }
 
   Extents padded;
-  int64_t corner = 0;
+  Extents corner;
   ProductGeometry geometry = {};
 };
 

@@ -102,7 +102,7 @@ class QuantizedMatmul {
  public:
   explicit QuantizedMatmul(PrepareContext& ctx)
       : product_(ctx, matmul_geometry(ctx)),
-        x_(ctx, Extents(ctx.input(kX).shape()), 0,
+        x_(ctx, Extents(ctx.input(kX).shape()), Shape::filled(ctx.input(kX).rank(), 0).extents(),
            ctx.input(kX).size(-1) % kWordBytes == 0 ? 0 : kWordBytes) {}
 
   void run(KernelContext& ctx) const { product_.run(ctx, x_.data(ctx)); }

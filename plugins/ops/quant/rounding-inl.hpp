@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 #include "tile-inl.hpp"
 
@@ -69,6 +70,24 @@ inline void quantize_uniformly(const float* x, int64_t count, float scale, float
   }
 }
 
+HWY_INLINE Reals load_dequantized(const uint8_t* bytes, int64_t count, const ByteScale& scale) {
+  const Reals steps = hn::ConvertTo(kReal, load_widened(bytes, count, scale.is_signed));
+  return hn::Mul(hn::Sub(steps, hn::Set(kReal, scale.zero)), hn::Set(kReal, scale.scale));
+}
+
+inline void add_bytes(const ByteSum& given) {
+  // The stores cannot change a copy, which thus stays in registers.
+  const ByteSum sum = given;
+  const Reals zero = hn::Set(kReal, sum.sum_scale.zero);
+  for (int64_t index = 0, left = sum.count; left > 0; index += kLanes, left -= kLanes) {
+    const Reals total = hn::Add(load_dequantized(sum.left + index, left, sum.left_scale),
+                                load_dequantized(sum.right + index, left, sum.right_scale));
+    const Reals steps = hn::Div(total, hn::Set(kReal, sum.sum_scale.scale));
+    store_first(round_to_bytes(steps, zero, sum.sum_scale.is_signed), kBytePerLane,
+                sum.sums + index, left);
+  }
+}
+
 /// Compares bits as integers, by which a NaN is greater than any number of its sign.
 inline Range find_range(const float* x, int64_t count) {
   const Words sign = hn::Set(kWhole, INT32_MIN);
@@ -99,39 +118,51 @@ inline void order_by_field(int8_t* bytes, int64_t count, int bits) {
   }
 }
 
-inline void round_blocks(const BlockRow& row) {
-  const hn::RebindToSigned<decltype(kBytePerLane)> narrow;
-  const Reals limit = hn::Set(kReal, INT8_MAX);
-  int8_t* rounded = row.rounded;
-  BlockSummary* summary = row.summaries;
+/// The largest magnitude, which is NaN if any number is.
+HWY_INLINE float find_peak(const float* x, int64_t count) {
+  Words largest = hn::Zero(kWhole);
+  for (int64_t index = 0; index < count; index += kLanes) {
+    const Reals magnitudes = hn::Abs(load_first(kReal, x + index, count - index));
+    largest = hn::Max(largest, hn::BitCast(kWhole, magnitudes));
+  }
+  return hwy::BitCastScalar<float>(hn::ReduceMax(kWhole, largest));
+}
 
-  for (int64_t first = 0; first < row.length; first += row.block_size) {
+/// Multiplies by a reciprocal, as ONNX Runtime does: a division would round some ties the other
+/// way.
+inline void round_blocks(const BlockRow& given) {
+  const BlockRow row = given;
+  const hn::RebindToSigned<decltype(kBytePerLane)> narrow;
+  const int64_t block_bytes = sizeof(BlockSummary) + row.block_length;
+
+  std::byte* target = row.rounded;
+  for (int64_t first = 0; first < row.length; first += row.block_size, target += block_bytes) {
     const float* x = row.x + first;
     const int64_t count = std::min(row.block_size, row.length - first);
-    Words largest = hn::Zero(kWhole);
-    for (int64_t index = 0; index < count; index += kLanes) {
-      const Reals magnitudes = hn::Abs(load_first(kReal, x + index, count - index));
-      largest = hn::Max(largest, hn::BitCast(kWhole, magnitudes));
-    }
+    const float peak = find_peak(x, count);
+    const float lift = peak < kTinyPeak ? 1 / kTinyPeak : 1;
+    const Reals factor = hn::Set(kReal, peak == 0 ? 0 : INT8_MAX / (peak * lift));
 
-    const Reals peak = hn::BitCast(kReal, hn::MaxOfLanes(kWhole, largest));
-    const Reals divisor = hn::IfThenElse(hn::Eq(peak, hn::Zero(kReal)), limit, peak);
+    auto* rounded = reinterpret_cast<int8_t*>(target + sizeof(BlockSummary));
     Words sums = hn::Zero(kWhole);
     for (int64_t index = 0; index < row.block_length; index += kLanes) {
       const Reals part =
           index < count ? load_first(kReal, x + index, count - index) : hn::Zero(kReal);
-      const auto bytes =
-          hn::DemoteTo(narrow, hn::NearestInt(hn::Mul(hn::Div(part, divisor), limit)));
+      const Reals steps = hn::Mul(hn::Mul(part, hn::Set(kReal, lift)), factor);
+      const auto bytes = hn::DemoteTo(narrow, hn::ConvertInRangeTo(kWhole, hn::Round(steps)));
       hn::StoreU(bytes, narrow, rounded + index);
       sums = hn::Add(sums, hn::PromoteTo(kWhole, bytes));
     }
 
-    *summary++ = {.scale = hn::GetLane(peak) / INT8_MAX, .sum = hn::ReduceSum(kWhole, sums)};
-    rounded += row.block_length;
+    const float scale = peak / INT8_MAX;
+    const int32_t sum = hn::ReduceSum(kWhole, sums);
+    new (target)
+        BlockSummary{.scale = scale, .offset = -sum * (1 << (row.bits - 1)), .sum = scale * sum};
   }
 
-  if (row.bits < 8) {
-    order_by_field(row.rounded, rounded - row.rounded, row.bits);
+  for (std::byte* block = row.rounded; block < target && row.bits < 8; block += block_bytes) {
+    order_by_field(reinterpret_cast<int8_t*>(block + sizeof(BlockSummary)), row.block_length,
+                   row.bits);
   }
 }
 

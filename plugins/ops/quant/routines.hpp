@@ -12,8 +12,8 @@ namespace tenon::quant {
 
 inline constexpr int64_t kWordBytes = 4;
 
-/// Rows are best shared out in multiples of this.
-inline constexpr int64_t kRowsPerTask = 48;
+/// Every tile's height divides this.
+inline constexpr int64_t kRowMultiple = 12;
 
 /// Blocks are filled up with zeros to a multiple of this many values.
 inline constexpr int64_t kBlockMultiple = 16;
@@ -54,29 +54,36 @@ struct IntegerPanel {
   PanelOutput output;
 };
 
-/// What a block of activations has beside its bytes.
+/// What comes before the bytes of each block of rounded activations.
 struct BlockSummary {
   float scale;
-  int32_t sum;
+  int32_t offset;  ///< What a zero point in the middle of the weights' range adds to a sum.
+  float sum;       ///< Of the numbers that the bytes stand for.
 };
 
 /// Rows of whole blocks times one panel of block-quantised weights.
 struct BlockPanel {
-  const void* x;                  ///< Floats, or what `round_blocks` wrote.
-  const BlockSummary* summaries;  ///< Null if `x` has floats.
+  const std::byte* x;  ///< Floats, or what `round_blocks` wrote.
+  int64_t x_row_bytes;
   int64_t block_count;
   int64_t block_length;
   int bits;
-  const uint8_t* weights;
+  const std::byte* weights;
+  const float* levels;  ///< Null, or what each value of 4 bits stands for.
 
   // These have an element for each block and each column of a whole panel.
-  const float* scales;
-  const uint8_t* byte_zeros;  ///< If both are null, the zero points are in the middle.
-  const float* float_zeros;
+  const std::byte* scales;
+  const std::byte* zeros;  ///< Null if they are in the middle.
+  bool has_short_scales;   ///< Whether they are bfloat16, and not float32.
+  bool has_byte_zeros;     ///< Whether they are uint8, and not float32.
 
   const float* biases;  ///< Null, or one for each column of the output.
   PanelOutput output;
 };
+
+/// A block whose largest magnitude is below this is first divided by it, lest a reciprocal
+/// overflow.
+inline constexpr float kTinyPeak = 0x1p-64F;
 
 /// One row of activations, to be rounded to signed bytes block by block.
 struct BlockRow {
@@ -85,8 +92,25 @@ struct BlockRow {
   int64_t block_size;
   int64_t block_length;  ///< With its filling.
   int bits;              ///< Of the weights, in whose order the bytes are put.
-  int8_t* rounded;
-  BlockSummary* summaries;
+  std::byte* rounded;
+};
+
+/// How the bytes of a tensor stand for (byte - zero) * scale.
+struct ByteScale {
+  float scale;
+  float zero;
+  bool is_signed;
+};
+
+/// Two runs of quantised numbers, and where their quantised sums go.
+struct ByteSum {
+  const uint8_t* left;
+  const uint8_t* right;
+  uint8_t* sums;
+  int64_t count;
+  ByteScale left_scale;
+  ByteScale right_scale;
+  ByteScale sum_scale;
 };
 
 /// The least and greatest of some numbers and 0. Both are NaN if any number is.
@@ -99,6 +123,7 @@ struct Range {
 struct Routines {
   const char* name;
   int64_t panel_width;
+  int64_t rounded_panel_width;  ///< For `multiply_rounded_blocks`.
 
   void (*multiply_integers)(const IntegerPanel& panel);
 
@@ -107,7 +132,9 @@ struct Routines {
 
   int32_t (*sum_bytes)(const uint8_t* bytes, int64_t count);
   void (*round_blocks)(const BlockRow& row);
-  void (*multiply_blocks)(const BlockPanel& panel);
+  void (*multiply_rounded_blocks)(const BlockPanel& panel);
+  void (*multiply_float_blocks)(const BlockPanel& panel);
+  void (*add_bytes)(const ByteSum& sum);
   Range (*find_range)(const float* x, int64_t count);
   void (*quantize_uniformly)(const float* x, int64_t count, float scale, float zero, uint8_t* y);
 

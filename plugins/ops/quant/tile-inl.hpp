@@ -6,6 +6,7 @@
 #define TENON_QUANT_TILE_INL
 #endif
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <algorithm>
@@ -20,6 +21,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 inline constexpr hn::ScalableTag<float> kReal;
 inline constexpr hn::ScalableTag<int32_t> kWhole;
+inline constexpr hn::ScalableTag<int16_t> kHalfWord;
 inline constexpr hn::ScalableTag<uint8_t> kUnsignedByte;
 inline constexpr hn::ScalableTag<int8_t> kSignedByte;
 
@@ -36,8 +38,15 @@ inline constexpr int kTileRows = kLanes == 16 ? 6 : 4;
 inline constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 inline constexpr int64_t kStepBytes = kPanelWidth * kWordBytes;
 
-/// Ways to multiply bytes. `narrow` saturates unless each two products fit in 16 bits.
-enum class Dot { widening, narrow, vnni };
+inline constexpr int64_t kLineBytes = 64;
+
+/// Ways to multiply bytes. `narrow` saturates unless each two products fit in 16 bits. `paired` is
+/// its first half, which leaves two sums of 16 bits in each lane.
+enum class Dot { widening, narrow, paired, vnni };
+
+HWY_INLINE Words join_pairs(Words pairs) {
+  return hn::WidenMulPairwiseAdd(kWhole, hn::BitCast(kHalfWord, pairs), hn::Set(kHalfWord, 1));
+}
 
 /// Adds to each lane the products of its four unsigned bytes with its four signed ones.
 template <Dot kDot>
@@ -54,12 +63,26 @@ HWY_INLINE Words add_products(Words sums, Words unsigned_words, Words signed_wor
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(left.raw), "x"(right.raw));
     return sums;
   } else if constexpr (kDot == Dot::narrow) {
-    const hn::ScalableTag<int16_t> half;
-    const auto pairs = hn::SatWidenMulPairwiseAdd(half, left, right);
-    return hn::Add(sums, hn::WidenMulPairwiseAdd(kWhole, pairs, hn::Set(half, 1)));
+    const auto pairs = hn::SatWidenMulPairwiseAdd(kHalfWord, left, right);
+    return hn::Add(sums, join_pairs(hn::BitCast(kWhole, pairs)));
+  } else if constexpr (kDot == Dot::paired) {
+    const auto pairs = hn::SatWidenMulPairwiseAdd(kHalfWord, left, right);
+    return hn::BitCast(kWhole, hn::Add(hn::BitCast(kHalfWord, sums), pairs));
   } else {
     return hn::SumOfMulQuadAccumulate(kWhole, left, right, sums);
   }
+}
+
+/// Holds sums in registers here. Otherwise GCC keeps a second copy of each for its use after a
+/// loop, and regroups additions until they spill.
+template <int kRows, int kVectors>
+HWY_INLINE void pin_tile([[maybe_unused]] Words (&sums)[kRows][kVectors]) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  HWY_UNROLL(32)
+  for (int index = 0; index < kRows * kVectors; ++index) {
+    asm volatile("" : "+v"(sums[index / kVectors][index % kVectors].raw));
+  }
+#endif
 }
 
 HWY_INLINE Words repeat_word(const void* bytes) {
@@ -72,6 +95,18 @@ HWY_INLINE Words repeat_word(const void* bytes) {
 HWY_INLINE Words load_words(const void* step, int vector) {
   const auto* bytes = static_cast<const uint8_t*>(step) + (vector * kLanes * kWordBytes);
   return hn::BitCast(kWhole, hn::LoadU(kUnsignedByte, bytes));
+}
+
+/// A tile of one row only waits for memory, so it asks for a step's weights well before their turn.
+template <int kRows, int kVectors>
+HWY_INLINE void prefetch_step(const void* step) {
+  constexpr int64_t kAhead = 3072;
+  if constexpr (kRows == 1) {
+    HWY_UNROLL(4)
+    for (int64_t byte = 0; byte < kVectors * kLanes * kWordBytes; byte += kLineBytes) {
+      hwy::Prefetch(static_cast<const std::byte*>(step) + kAhead + byte);
+    }
+  }
 }
 
 /// Load and store the first `count` lanes, which may be more than there are.

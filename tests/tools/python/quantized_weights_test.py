@@ -46,6 +46,12 @@ BLOCKS = {"domain": "com.microsoft", "K": 1500, "N": 70, "block_size": 12}
             RANDOM.random((2, 1500), np.float32),
             {"w": random_bytes(70, 125, 6), "scales": RANDOM.random((70, 125), np.float32)},
         ),
+        (
+            "MatMulNBits",
+            BLOCKS | {"accuracy_level": 4},
+            RANDOM.random((2, 1500), np.float32),
+            {"w": random_bytes(70, 125, 6), "scales": random_bytes(70, 125, dtype=np.float32)},
+        ),
     ],
 )
 def test_packed_weights_are_written_as_they_were_read(tmp_path, op, attributes, x, weights):

@@ -114,6 +114,15 @@ def test_dynamic_quantisation_keeps_a_nan_in_its_scale(opctl, instructions, odd)
     assert np.isnan(model.run(opctl, *instructions)[1])
 
 
+def test_an_integer_convolution_takes_in_an_integer_bias(opctl):
+    model, random = Model(), np.random.default_rng(0)
+    x = model.input(random_bytes(random, (1, 3, 9), np.uint8))
+    sums = model.add("ConvInteger", x, random_bytes(random, (4, 3, 2), np.uint8), pads=[1, 2])
+    model.add("Add", sums, np.int32(random.integers(-(2**20), 2**20, (4, 1))))
+    assert_all_close(model.run(opctl), model.reference())
+    assert "add" not in model.steps(opctl)
+
+
 def test_a_dynamic_layer_is_one_product_with_its_scales_and_bias(opctl, instructions):
     model, random = Model(), np.random.default_rng(0)
     for op, x_shape, w_shape, columns in [
