@@ -11,6 +11,7 @@
 #include <tenon/format.hpp>
 #include <unordered_map>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "sequence.hpp"
@@ -56,6 +57,8 @@ struct NarrowTensor {
   Value packed;  ///< A vector of uint8, with the first value in the lowest bits.
   Value values;  ///< As int8 or uint8.
 };
+
+using PlainAttributes = std::map<std::string, std::variant<double, int64_t, std::string>>;
 
 /// A node whose attributes and input dtypes have been checked against its schema. Its inputs
 /// know their dtypes but not their shapes: what needs those is a foreign operator, `onnx.<name>`.
@@ -136,9 +139,9 @@ class ImportNode {
   /// Imports the function by which ONNX defines the operator.
   void expand_function_body() const;
 
-  /// Makes output 0 the result of one of ONNX's own operators, with these float attributes.
+  /// Makes the outputs those of one of ONNX's own operators.
   void emit_as(const std::string& op_type, const Values& inputs,
-               const std::map<std::string, double>& attributes = {}) const;
+               const PlainAttributes& attributes = {}) const;
 
   /// Calls a plugin's operator, with the node's own inputs and attributes.
   void pass_through(const std::string& op) const;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "importer.hpp"
+#include "importers/steps.hpp"
 
 namespace tenon::onnx_format {
 namespace {
@@ -57,11 +58,6 @@ int64_t scan_entry(const ImportNode& node, const char* name, int64_t count, int6
   const Ints list = node.attr<Ints>(name);
   require(list.empty() || std::ssize(list) == count, "'", name, "' must have length ", count);
   return list.empty() ? 0 : list[index];
-}
-
-Value flipped(const Builder& builder, Value x, int64_t axis) {
-  return builder.call(
-      "slice", {x}, {{"starts", {-1}}, {"stops", {INT64_MIN}}, {"axes", {axis}}, {"steps", {-1}}});
 }
 
 /// The call of `scan` for a node's states and sequences, in any builder.

@@ -2,10 +2,13 @@
 
 #include "importers/microsoft_attention.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <utility>
+
+#include "importers/steps.hpp"
 
 namespace tenon::onnx_format {
 namespace {
@@ -45,16 +48,29 @@ void import_projecting_attention(const ImportNode& node) {
   emit_self_attention(node, projections, node.input(3), node.input(4), node.input(5));
 }
 
+/// The operands in a tensor of (batch, tokens, heads, operands, features), with their heads joined.
+Values unpacked_heads(const ImportNode& node, Value packed, int count) {
+  const Value sizes = node.call("stack", {size_of(node, packed, 0), size_of(node, packed, 1),
+                                          size_of(node, packed, 2) * size_of(node, packed, 4)});
+  Values operands = node.call_all("split", {packed}, {{"count", count}, {"axis", 3}}, count);
+  for (Value& operand : operands) {
+    operand = node.call("reshape", {operand, sizes});
+  }
+  return operands;
+}
+
 void import_multi_head_attention(const ImportNode& node) {
   constexpr size_t kPastLength = 8;
   refuse_input(node, kPastLength, "past_sequence_length");
   refuse_input(node, kPastLength + 1, "cache_indirection");
-  if (!node.input(1) || !node.input(2)) {
-    unsupported("unsupported packing of the key or value into another input");
-  }
 
   Values inputs = node.inputs();
   inputs.resize(kPastLength);
+  require(inputs[1] || !inputs[2], "'value' needs 'key'");
+  if (!inputs[2]) {
+    const int first = inputs[1] ? 1 : 0;
+    std::ranges::copy(unpacked_heads(node, inputs[first], 3 - first), inputs.begin() + first);
+  }
   node.emit_all({.op = "onnx.multi_head_attention",
                  .inputs = std::move(inputs),
                  .arguments = multi_head_arguments(node)});

@@ -10,19 +10,6 @@ namespace {
 
 enum NBitsInput : uint8_t { kNBitsA, kNBitsB, kNBitsScales, kNBitsZeros, kNBitsGroups, kNBitsBias };
 
-/// The level of accuracy that allows activations of one byte.
-constexpr int64_t kByteAccuracy = 4;
-
-Value first_of_last_axis(const ImportNode& node, Value x, Value count) {
-  return node.call("slice", {x, node.integers({0}), count, node.integers({-1})});
-}
-
-int packed_bits(const ImportNode& node) {
-  const auto bits = node.attr<int64_t>("bits");
-  require(bits == 2 || bits == 4 || bits == 8, "'bits' must be 2, 4 or 8, not ", bits);
-  return static_cast<int>(bits);
-}
-
 /// The sizes that a MatMulNBits declares.
 struct NBitsSizes {
   explicit NBitsSizes(const ImportNode& node)
@@ -46,37 +33,24 @@ struct NBitsSizes {
   int64_t blocks = 0;
 };
 
-/// An input in the shape that the attributes give it. Older tools wrote some as vectors.
-Value nbits_input(const ImportNode& node, NBitsInput input, const char* name, const Shape& shape) {
-  const Value value = node.input(input);
-  if (value.is_constant()) {
-    require(surely_equal(value.shape().count(), shape.count()), "'", name, "' has the shape ",
-            value.shape(), ", but the attributes make it ", shape);
-    if (surely_equal(value.shape(), shape)) {
-      return value;
-    }
-  }
-  return node.call("reshape", {value, node.integers(shape.extents())});
-}
-
 Value nbits_zero_points(const ImportNode& node, const NBitsSizes& sizes) {
   const Value given = node.input(kNBitsZeros);
   if (!given) {
     return {};
   }
   if (given.dtype() != DType::uint8) {
-    return nbits_input(node, kNBitsZeros, "zero_points", {sizes.columns, sizes.blocks});
+    return input_in_shape(node, kNBitsZeros, "zero_points", {sizes.columns, sizes.blocks});
   }
 
-  const Value packed =
-      nbits_input(node, kNBitsZeros, "zero_points", {sizes.columns, sizes.bytes_for(sizes.blocks)});
+  const Value packed = input_in_shape(node, kNBitsZeros, "zero_points",
+                                      {sizes.columns, sizes.bytes_for(sizes.blocks)});
   return first_of_last_axis(node, node.call("unpack_bits", {packed}, {{"bits", sizes.bits}}),
                             node.integers({sizes.blocks}));
 }
 
 void emit_with_nbits_bias(const ImportNode& node, const NBitsSizes& sizes, Value product) {
   const Value bias = node.input(kNBitsBias)
-                         ? nbits_input(node, kNBitsBias, "bias", {sizes.columns})
+                         ? input_in_shape(node, kNBitsBias, "bias", {sizes.columns})
                          : node.call("full", {node.integers({sizes.columns}), node.number(0)});
   node.emit("add", {product, bias});
 }
@@ -111,9 +85,9 @@ void import_mat_mul_n_bits(const ImportNode& node) {
     return;
   }
 
-  const Value weight = nbits_input(
+  const Value weight = input_in_shape(
       node, kNBitsB, "B", {sizes.columns, sizes.blocks, sizes.bytes_for(sizes.block_size)});
-  const Value scales = nbits_input(node, kNBitsScales, "scales", {sizes.columns, sizes.blocks});
+  const Value scales = input_in_shape(node, kNBitsScales, "scales", {sizes.columns, sizes.blocks});
   const Value zeros = nbits_zero_points(node, sizes);
   if (node.input(kNBitsGroups)) {
     emit_with_nbits_bias(
@@ -127,17 +101,6 @@ void import_mat_mul_n_bits(const ImportNode& node) {
              {"block_size", sizes.block_size},
              {"depth", sizes.depth},
              {"round_x", node.attr<int64_t>("accuracy_level") == kByteAccuracy}});
-}
-
-/// Each row of the zero points is filled up to whole bytes.
-Value unpacked_zero_points(const ImportNode& node, Value packed, Value scales, int bits) {
-  if (packed.is_constant() && scales.is_constant()) {
-    const Shape rows = scales.shape().with_size(-1, ceil_divide(scales.shape().at(-1) * bits, 8));
-    require(surely_equal(packed.shape(), rows), "'zero_points' has the shape ", packed.shape(),
-            ", but the scales make it ", rows);
-  }
-  const Value count = node.call("take", {node.call("shape", {scales}), node.integers({-1})});
-  return first_of_last_axis(node, node.call("unpack_bits", {packed}, {{"bits", bits}}), count);
 }
 
 void import_gather_block_quantized(const ImportNode& node) {

@@ -72,7 +72,7 @@ void import_fused_conv(const ImportNode& node) {
     return;
   }
 
-  std::map<std::string, double> attributes;
+  PlainAttributes attributes;
   for (size_t index = 0; index < names.size(); ++index) {
     attributes[names[index]] = numbers[index];
   }
@@ -87,7 +87,7 @@ void import_fused_gemm(const ImportNode& node) {
                                 {"transpose_b", node.attr<bool>("transB")}});
 
   const std::string activation = fused_activation(node);
-  std::map<std::string, double> attributes;
+  PlainAttributes attributes;
   for (const std::string& name : parameters_of(activation)) {
     if (const std::string own_name = "activation_" + name; node.has_attr(own_name.c_str())) {
       attributes[name] = node.attr<double>(own_name.c_str());

@@ -16,6 +16,43 @@ Value per_row(const ImportNode& node, Value parameter) {
              : parameter;
 }
 
+Value first_of_last_axis(const ImportNode& node, Value x, Value count) {
+  return node.call("slice", {x, node.integers({0}), count, node.integers({-1})});
+}
+
+int packed_bits(const ImportNode& node, const char* name) {
+  const auto bits = node.attr<int64_t>(name);
+  require(bits == 2 || bits == 4 || bits == 8, "'", name, "' must be 2, 4 or 8, not ", bits);
+  return static_cast<int>(bits);
+}
+
+Value input_in_shape(const ImportNode& node, size_t input, const char* name, const Shape& shape) {
+  const Value value = node.input(input);
+  if (value.is_constant()) {
+    require(surely_equal(value.shape().count(), shape.count()), "'", name, "' has the shape ",
+            value.shape(), ", but the attributes make it ", shape);
+    if (surely_equal(value.shape(), shape)) {
+      return value;
+    }
+  }
+  return node.call("reshape", {value, node.integers(shape.extents())});
+}
+
+Value unpacked_zero_points(const ImportNode& node, Value packed, Value scales, int bits) {
+  if (packed.is_constant() && scales.is_constant()) {
+    const Shape rows = scales.shape().with_size(-1, ceil_divide(scales.shape().at(-1) * bits, 8));
+    require(surely_equal(packed.shape(), rows), "'zero_points' has the shape ", packed.shape(),
+            ", but the scales make it ", rows);
+  }
+  const Value count = node.call("take", {node.call("shape", {scales}), node.integers({-1})});
+  return first_of_last_axis(node, node.call("unpack_bits", {packed}, {{"bits", bits}}), count);
+}
+
+Value every_other(const ImportNode& node, Value x, int64_t first) {
+  return node.call("slice", {x},
+                   {{"starts", {first}}, {"stops", {INT64_MAX}}, {"axes", {-1}}, {"steps", {2}}});
+}
+
 namespace {
 
 /// A scale or zero point for all of input 0, for each index of an axis or for each block of them.

@@ -1,13 +1,12 @@
 // RNN, GRU and LSTM.
 
+#include "importers/recurrence.hpp"
+
 #include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
-
-#include "importer.hpp"
-#include "importers/steps.hpp"
 
 namespace tenon::onnx_format {
 namespace {
@@ -34,6 +33,8 @@ Arguments recurrent_arguments(const ImportNode& node, std::string_view kind) {
   return arguments;
 }
 
+}  // namespace
+
 void import_recurrent(const ImportNode& node, std::string_view kind, Values inputs) {
   NodeSpec call{.op = "onnx.recurrent",
                 .inputs = std::move(inputs),
@@ -57,37 +58,11 @@ void import_recurrent(const ImportNode& node, std::string_view kind, Values inpu
   }
 }
 
-/// Its weights are transposed, and have scales for each direction or for each of their columns.
-/// They are dequantised, and the activations stay floats.
-void import_dynamic_quantize_lstm(const ImportNode& node) {
-  constexpr size_t kFirstScale = 8;
-  Values inputs(node.inputs().begin(), node.inputs().begin() + kFirstScale);
-  for (const size_t matrix : {0, 1}) {
-    const Value steps = node.call("transpose", {node.input(1 + matrix)}, {{"axes", {0, 2, 1}}});
-    const size_t scale = kFirstScale + (2 * matrix);
-    inputs[1 + matrix] = node.call("dequantize", {steps, aligned(node, node.input(scale), steps, 0),
-                                                  aligned(node, node.input(scale + 1), steps, 0)});
-  }
-  import_recurrent(node, "lstm", std::move(inputs));
-}
-
-}  // namespace
-
 TENON_REGISTER(plugin) {
   Importers::of(plugin)
       .add("GRU", [](const ImportNode& node) { import_recurrent(node, "gru", node.inputs()); })
       .add("LSTM", [](const ImportNode& node) { import_recurrent(node, "lstm", node.inputs()); })
       .add("RNN", [](const ImportNode& node) { import_recurrent(node, "rnn", node.inputs()); });
-
-  Importers::of(plugin, kMicrosoftDomain)
-      .add(
-          "DynamicQuantizeLSTM", import_dynamic_quantize_lstm,
-          {.inputs = "X:T W:Q R:Q B?:T sequence_lens?:int32 initial_h?:T initial_c?:T P?:T "
-                     "W_scale:T W_zero_point:Q R_scale:T R_zero_point:Q",
-           .outputs = "Y? Y_h? Y_c?",
-           .attributes = "activation_alpha?:floats activation_beta?:floats activations?:strings "
-                         "clip?:float direction:string=forward hidden_size?:int input_forget:int=0",
-           .types = {{"T", DType::float32}, {"Q", DType::int8 | DType::uint8}}});
 }
 
 }  // namespace tenon::onnx_format

@@ -41,6 +41,12 @@ inline Value axes_from(const ImportNode& node, Value x, int64_t first) {
   return node.call("onnx.axes_or_rest", {x}, {{"first", first}});
 }
 
+/// `x` with one axis reversed.
+inline Value flipped(const Builder& builder, Value x, int64_t axis) {
+  return builder.call(
+      "slice", {x}, {{"starts", {-1}}, {"stops", {INT64_MIN}}, {"axes", {axis}}, {"steps", {-1}}});
+}
+
 /// The ends of a dtype's range, which for a float are the infinities.
 enum class Extreme : uint8_t { lowest, highest };
 

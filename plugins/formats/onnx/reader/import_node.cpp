@@ -5,6 +5,7 @@
 #include <forward_list>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -307,27 +308,34 @@ void ImportNode::expand_function_body() const {
 }
 
 void ImportNode::emit_as(const std::string& op_type, const Values& inputs,
-                         const std::map<std::string, double>& attributes) const {
+                         const PlainAttributes& attributes) const {
   onnx::NodeProto call;
   call.set_name(std::string(label_of(*node_)));
-  call.add_output(node_->output(0));
 
   onnx::FunctionProto function;
   function.add_opset_import()->set_version(kNewestOpset);
-  function.add_output("result");
 
   onnx::NodeProto& step = *function.add_node();
   step.set_name(op_type);
   step.set_op_type(op_type);
-  step.add_output("result");
+  for (int index = 0; index < output_count(); ++index) {
+    const std::string name = to_text("result", index);
+    call.add_output(node_->output(index));
+    function.add_output(name);
+    step.add_output(name);
+  }
   for (size_t index = 0; index < inputs.size(); ++index) {
     const std::string name = to_text("input", index);
     call.add_input(name);
     function.add_input(name);
     step.add_input(name);
   }
-  for (const auto& [name, number] : attributes) {
-    *step.add_attribute() = onnx::MakeAttribute(name, static_cast<float>(number));
+  for (const auto& [name, value] : attributes) {
+    const auto attribute_of = [&]<typename T>(const T& given) {
+      using Stored = std::conditional_t<std::is_same_v<T, double>, float, T>;
+      return onnx::MakeAttribute(name, static_cast<Stored>(given));
+    };
+    *step.add_attribute() = std::visit(attribute_of, value);
   }
 
   scope_->import_call(call, inputs, std::move(function));

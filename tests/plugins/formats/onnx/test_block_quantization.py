@@ -16,7 +16,9 @@ def rounded_by_blocks(x, size):
     parts = np.split(x, range(size, x.shape[-1], size), -1)
     peaks = [np.abs(part).max(-1, keepdims=True) for part in parts]
     pairs = zip(parts, peaks, strict=True)
-    return np.concatenate([np.round(part / peak * 127) * (peak / 127) for part, peak in pairs], -1)
+    return np.concatenate(
+        [np.round(part * (127 / peak)) * (peak / 127) for part, peak in pairs], -1
+    )
 
 
 def add_n_bits(model, random, shape, columns, bits, size, zeros, level=0, is_constant=True):
@@ -26,6 +28,8 @@ def add_n_bits(model, random, shape, columns, bits, size, zeros, level=0, is_con
     x = random.standard_normal(shape, np.float32)
     values = random.integers(0, 2**bits, (columns, count, size))
     scales = random_scales(random, (columns, count))
+    if columns % 2 == 0:  # As those of weights that were trained in bfloat16.
+        scales = (scales.view(np.uint32) & 0xFFFF0000).view(np.float32)
     points = (
         random.integers(0, 2**bits, (columns, count))
         if zeros
@@ -90,6 +94,67 @@ def test_rounding_activations_hides_nothing_that_is_not_finite(opctl, instructio
     assert not np.isfinite(y[0]).any()
     assert not y[1].any()
     assert np.isfinite(y[2]).all()
+
+
+def test_activations_too_small_for_a_reciprocal_are_rounded_all_the_same(opctl, instructions):
+    model = Model()
+    x = model.input(np.full((1, 16), 2.0**-124, np.float32))
+    operands = [np.full((1, 1, 8), 0x99, np.uint8), np.float32([2.0**100])]
+    model.microsoft("MatMulNBits", x, *operands, K=16, N=1, block_size=16, accuracy_level=4)
+    assert_all_close(model.run(opctl, *instructions), [np.float32([[2.0**-20]])], 1e-5)
+
+
+def test_the_largest_products_of_a_block_do_not_saturate(opctl, instructions):
+    model = Model()
+    x = model.input(np.repeat(np.float32([[127], [-127]] * 3), 256, 1))
+    operands = [np.full((1, 1, 128), 0xFF, np.uint8), np.float32([1])]
+    model.microsoft("MatMulNBits", x, *operands, K=256, N=1, block_size=256, accuracy_level=4)
+    assert_all_close(model.run(opctl, *instructions), [np.float32([[1], [-1]] * 3) * 127 * 7 * 256])
+
+
+def test_a_block_product_takes_in_the_bias_after_it(opctl):
+    model, random = Model(), np.random.default_rng(0)
+    product = add_n_bits(model, random, (2, 3, 32), 5, 4, 16, None)
+    bias = random.standard_normal(5, np.float32)
+    model.add("Add", bias, "node0_0")
+    assert_all_close(model.run(opctl), [product + bias], 1e-5)
+    assert "add" not in model.steps(opctl)
+
+
+def codebook_products():
+    model, random = Model(), np.random.default_rng(0)
+    forms = [(128, 70, 64), (96, 5, 64), (20, 6, 16), (7, 3, 32)]
+    for kind, (depth, columns, size) in itertools.product([0, 1], forms):
+        x = model.input(random.standard_normal((7, depth), np.float32))
+        weight = np.uint8(random.integers(0, 256, -(-depth * columns // 2)))
+        peaks = random_scales(random, -(-depth * columns // size))
+        sizes = {"K": depth, "N": columns, "block_size": size}
+        model.microsoft("MatMulBnb4", x, weight, peaks, quant_type=kind, **sizes)
+    return model
+
+
+def test_each_path_looks_up_the_levels_of_bitsandbytes(opctl, instructions):
+    model = codebook_products()
+    assert_all_close(model.run(opctl, *instructions), model.reference(), 1e-5)
+
+
+def test_written_products_with_levels_mean_the_same(opctl):
+    model = codebook_products()
+    assert_all_close(model.written(opctl), model.reference(), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("depth", "weight_bytes", "blocks", "cause"),
+    [(32, 31, 2, "'B'"), (32, 32, 3, "'absmax'"), (34, 32, 2, "'x'")],
+)
+def test_levels_of_the_wrong_size_name_their_node(opctl, depth, weight_bytes, blocks, cause):
+    model = Model()
+    x = model.input(np.ones((1, depth), np.float32))
+    operands = [np.ones(weight_bytes, np.uint8), np.ones(blocks, np.float32)]
+    model.microsoft("MatMulBnb4", x, *operands, K=32, N=2, block_size=32, quant_type=1)
+    message = model.error(opctl)
+    assert "node0" in message
+    assert cause in message
 
 
 def test_rows_may_name_their_blocks_and_halves_may_be_multiplied(opctl):

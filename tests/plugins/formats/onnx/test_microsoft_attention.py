@@ -212,3 +212,14 @@ def test_grouped_attention_that_is_not_causal_sees_every_key(opctl):
 )
 def test_grouped_attention_refuses(opctl, step, options, cause):
     grouped(*step, **options).is_refused(opctl, cause)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_packed_operands_are_those_that_they_hold(opctl, count):
+    """ONNX Runtime takes them only on a GPU."""
+    heads, bias = floats(2, 5, 2, 3, 4), floats(24)
+    apart = [heads[:, :, :, index].reshape(2, 5, 8) for index in range(3)]
+    together = [heads, None] if count == 3 else [apart[0], heads[:, :, :, 1:].copy()]
+    expected = Node("com.microsoft.MultiHeadAttention", [*apart, bias], num_heads=2)
+    node = Node("com.microsoft.MultiHeadAttention", [*together, None, bias], num_heads=2)
+    node.gives(opctl, expected.in_onnx_runtime())

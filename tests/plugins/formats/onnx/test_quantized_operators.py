@@ -124,16 +124,37 @@ def test_quantised_layers_of_a_transformer(opctl):
     assert_all_close(m.run(opctl), m.reference(), 1e-5)
 
 
-@pytest.mark.parametrize("columns", [(2,), (2, 24)])
-def test_an_lstm_with_quantised_weights(opctl, columns):
+def add_lstm(m, columns, direction, has_states=False, **attributes):
+    ways = 2 if direction == "bidirectional" else 1
+    count = (ways, *columns)
+    (w, *w_step), (r, *r_step) = m.weight((ways, 5, 24), count), m.weight((ways, 6, 24), count)
+    shapes = [(4, 3, 5), (ways, 48), (ways, 3, 6), (ways, 3, 6)]
+    x, bias, *states = (m.random.standard_normal(shape, np.float32) for shape in shapes)
+    states = states if has_states else [None, None]
+    operands = [m.input(x), w, r, bias, None, *states, None, *w_step, *r_step]
+    attributes |= {"hidden_size": 6, "direction": direction}
+    m.microsoft("DynamicQuantizeLSTM", *operands, outputs=3, **attributes)
+
+
+@pytest.mark.parametrize("columns", [(), (24,)])
+def test_an_lstm_with_quantised_weights_quantises_its_activations(opctl, mode, columns):
     m = Quantized(np.uint8)
-    (w, *w_step), (r, *r_step) = m.weight((2, 5, 24), columns), m.weight((2, 6, 24), columns)
-    x, bias = (m.random.standard_normal(shape, np.float32) for shape in [(4, 3, 5), (2, 48)])
-    operands = [m.input(x), w, r, bias, None, None, None, None, *w_step, *r_step]
-    m.microsoft(
-        "DynamicQuantizeLSTM", *operands, outputs=3, hidden_size=6, direction="bidirectional"
-    )
+    add_lstm(m, columns, "bidirectional", has_states=True)
+    add_lstm(m, columns, "reverse")
+    assert_all_close(m.run(opctl, "--mode", mode), m.reference(), 1e-5)
+
+
+def test_a_rare_kind_of_quantised_lstm_runs_in_floats(opctl):
+    m = Quantized(np.uint8)
+    add_lstm(m, (), "bidirectional", clip=0.5)
     assert_all_close(m.run(opctl), m.reference(), 1e-2)
+
+
+def test_a_sum_of_bytes_is_one_step(opctl, instructions):
+    m = Quantized(np.int8)
+    m.add("QuantizeLinear", m.add("Add", m.real(m.x(3, 37)), m.real(m.x(3, 37))), *m.step())
+    assert_all_close(m.run(opctl, *instructions), m.reference())
+    assert "quantized_add" in m.steps(opctl)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
