@@ -48,7 +48,8 @@ def tenon_on(
     result = setup.scratch / "result.npz"
     command = [setup.programs / "tenon_contender", setup.threads, "model", passes, model, result]
     with in_program([*command, *inputs]) as take_turn, np.load(result) as outputs:
-        yield Contender(name, take_turn, outputs[outputs.files[0]])
+        first, *further = outputs.values()
+        yield Contender(name, take_turn, first, further)
 
 
 def open_session(model: Path, threads: int, optimises: bool = True) -> onnxruntime.InferenceSession:
@@ -62,10 +63,12 @@ def open_session(model: Path, threads: int, optimises: bool = True) -> onnxrunti
 def onnxruntime_on(setup: Setup, model: Path, stream: Sequence[Feeds]) -> Contender:
     """With one set of inputs and one output, it is spared Python's conversions and allocations."""
     session = open_session(model, setup.threads)
-    result = session.run(None, stream[0])[0]
-    if len(stream) > 1 or len(session.get_outputs()) > 1:
+    result, *further = session.run(None, stream[0])
+    if len(stream) > 1 or further:
         endless = itertools.cycle(stream)
-        return in_process("ONNX Runtime", lambda: session.run(None, next(endless)), result)
+        return in_process(
+            "ONNX Runtime", lambda: session.run(None, next(endless)), result, *further
+        )
 
     binding = session.io_binding()
     for name, value in stream[0].items():

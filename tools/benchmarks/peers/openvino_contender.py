@@ -14,8 +14,8 @@ def openvino_on(setup: Setup, model: Path, feeds: Feeds) -> Contender:
         graph = core.read_model(model)
         graph.reshape({name: list(value.shape) for name, value in feeds.items()})
         request = core.compile_model(graph, "CPU", options).create_infer_request()
-        result = request.infer(feeds)[0]
+        results = request.infer(feeds).to_tuple()
     except RuntimeError as error:
         raise BenchmarkError(str(error).strip().splitlines()[-1]) from None
 
-    return in_process("OpenVINO", lambda: request.infer(share_outputs=True), result)
+    return in_process("OpenVINO", lambda: request.infer(share_outputs=True), *results)

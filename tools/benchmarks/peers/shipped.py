@@ -2,22 +2,24 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+from comparable import CUTS, after_prompt, cut_model, nudged_model
 from engines import Feeds, Setup, onnxruntime_on, open_session, tenon_on
 from loading import load_rows
 from openvino_contender import openvino_on
 from turns import (
     TOLERANCE,
+    Array,
     BenchmarkError,
     Contender,
     Outcome,
     Refusal,
-    check_agreement,
-    race,
     relative_error,
+    timed_race,
 )
 
 MAKE_ZOO = [sys.executable, str(Path(__file__).parents[2] / "models" / "make_zoo.py")]
@@ -26,8 +28,8 @@ QUANTISED = [name for name in NAMES if name.endswith(("_int8", "_int4", "_qdq", 
 
 FLOAT16_TOLERANCE = 5e-3
 QUANTISED_TOLERANCE = 3e-2
-# A result may also differ by this many times what ONNX Runtime's own optimiser changes.
-OPTIMISER_FACTOR = 3
+# A result may also differ by this many times what ONNX Runtime differs from itself.
+OWN_CHANGE_FACTOR = 3
 
 
 def work_of(name: str) -> str:
@@ -46,30 +48,58 @@ def check_supported(name: str, model: Path, setup: Setup) -> None:
         raise Refusal(work_of(name), result.stderr.splitlines()[0].removeprefix("error: "))
 
 
-def tolerance_for(name: str, model: Path, feeds: Feeds, peer: Contender, setup: Setup) -> float:
-    least = FLOAT16_TOLERANCE if name.endswith("_float16") else TOLERANCE
-    unoptimised = open_session(model, setup.threads, optimises=False).run(None, feeds)[0]
+def errors_of(outputs: Sequence[Array], peer: Contender) -> Array:
     assert peer.result is not None
-    changed = relative_error(peer.result, unoptimised)
-    return max(QUANTISED_TOLERANCE if name in QUANTISED else least, OPTIMISER_FACTOR * changed)
+    pairs = zip(outputs, [peer.result, *peer.further], strict=True)
+    return np.array([relative_error(one.astype(float), two.astype(float)) for one, two in pairs])
+
+
+def own_changes(name: str, model: Path, feeds: Feeds, peer: Contender, setup: Setup) -> Array:
+    """What ONNX Runtime's optimiser changes in each output. It finds nothing to change in
+    kokoro_int8, whose biases are nudged instead."""
+    if name == "kokoro_int8":
+        session = open_session(nudged_model(model, setup.scratch / "nudged.onnx"), setup.threads)
+    else:
+        session = open_session(model, setup.threads, optimises=False)
+    return errors_of(session.run(None, feeds), peer)
+
+
+def check_outputs(
+    name: str, ours: Contender, peer: Contender, changes: Callable[[], Array]
+) -> None:
+    """`changes` takes long, and is asked only if the model's own tolerance is passed."""
+    least = FLOAT16_TOLERANCE if name.endswith("_float16") else TOLERANCE
+    least = QUANTISED_TOLERANCE if name in QUANTISED else least
+    assert ours.result is not None
+    for index, error in enumerate(errors_of([ours.result, *ours.further], peer)):
+        if not (error <= least or error <= OWN_CHANGE_FACTOR * changes()[index]):
+            raise BenchmarkError(f"output {index} differs from {peer.name}'s by {error:.1e}")
+
+
+def comparable_form(name: str, model: Path, setup: Setup) -> tuple[Path, Feeds]:
+    if name in CUTS:
+        model = cut_model(model, CUTS[name], setup.threads)
+    feeds = dict(np.load(model.with_suffix(".npz")))
+    return model, after_prompt(model, feeds, setup.threads) if name == "smollm_int4" else feeds
 
 
 def speed_row(name: str, setup: Setup) -> Iterator[Outcome]:
     """OpenVINO takes part where it runs the model, and agrees."""
-    model = zoo_model(name, setup)
-    check_supported(name, model, setup)
-    feeds = dict(np.load(model.with_suffix(".npz")))
+    shipped = zoo_model(name, setup)
+    check_supported(name, shipped, setup)
+    model, feeds = comparable_form(name, shipped, setup)
     peers = [onnxruntime_on(setup, model, [feeds])]
-    tolerance = tolerance_for(name, model, feeds, peers[0], setup)
+    changes = cache(lambda: own_changes(name, model, feeds, peers[0], setup))
 
     with tenon_on(setup, model, [feeds]) as tenon:
+        check_outputs(name, tenon, peers[0], changes)
         try:
             openvino = openvino_on(setup, model, feeds)
-            check_agreement([tenon, openvino], tolerance)
+            check_outputs(name, tenon, openvino, changes)
             peers.append(openvino)
         except BenchmarkError as error:
             print(f"note: {name} runs without OpenVINO: {error}", file=sys.stderr)
-        yield race(work_of(name), [tenon, *peers], tolerance=tolerance)
+        yield timed_race(work_of(name), [tenon, *peers])
 
 
 def zoo_load_rows(name: str, setup: Setup) -> Iterator[Outcome]:

@@ -44,6 +44,8 @@ class Contender:
     take_turn: Callable[[int], float]
     # None if the contender checks its own.
     result: Array | None = None
+    # A model's outputs after the first.
+    further: Sequence[Array] = ()
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,16 @@ class Outcome:
         return self.peer / self.tenon
 
 
-def in_process(name: str, call: Callable[[], object], result: Array | None = None) -> Contender:
+def in_process(
+    name: str, call: Callable[[], object], result: Array | None = None, *further: Array
+) -> Contender:
     def take_turn(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
             call()
         return time.perf_counter() - start
 
-    return Contender(name, take_turn, result)
+    return Contender(name, take_turn, result, further)
 
 
 @contextmanager
@@ -143,11 +147,13 @@ def mean_seconds(contenders: Sequence[Contender], calls: int, turn: int) -> list
     return means
 
 
-def race(
-    work: str, contenders: Sequence[Contender], share: float = 1, tolerance: float = TOLERANCE
-) -> Outcome:
+def race(work: str, contenders: Sequence[Contender], share: float = 1) -> Outcome:
+    check_agreement(contenders)
+    return timed_race(work, contenders, share)
+
+
+def timed_race(work: str, contenders: Sequence[Contender], share: float = 1) -> Outcome:
     """Compares the first contender with the best of the others, on a `share` of one call."""
-    check_agreement(contenders, tolerance)
     ours, *theirs = median_seconds(contenders)
     best = min(theirs)
     return Outcome(work, ours * share, best * share, contenders[1 + theirs.index(best)].name)
