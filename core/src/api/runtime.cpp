@@ -139,8 +139,20 @@ Function Runtime::compile(const Graph& graph, const CompileOptions& options) con
   if (&Access::state(graph).runtime() != state_ || &device.runtime() != state_) {
     detail::reject("the graph or the device belongs to another runtime");
   }
-  return Access::handle(
-      graph, std::make_shared<detail::FunctionState>(Access::state(graph), device, options));
+
+  // An optional input that is state starts as its constant.
+  const TenonGraph& declared = Access::state(graph);
+  std::vector<std::string> names;
+  std::ranges::transform(options.state, std::back_inserter(names), &StatePair::input);
+  NamedTensors starts;
+  for (const size_t input : declared.optional_inputs_among(names)) {
+    starts.add(declared.optional_inputs[input].name,
+               graph.constant(declared.optional_values[input]));
+  }
+
+  const Graph whole = graph.requiring(names);
+  return Access::handle(whole, std::make_shared<detail::FunctionState>(Access::state(whole), device,
+                                                                       options, nullptr, starts));
 }
 
 void Runtime::trim() const { state_->devices().trim(); }

@@ -34,6 +34,9 @@ std::vector<Assembler::Id> Assembler::add(Program::Node node, size_t output_coun
   std::vector<Fact> outputs;
   try {
     outputs = infer(node, output_count);
+    if (waits_for_numbers(node, outputs)) {
+      give_up_symbols();
+    }
   } catch (...) {
     rethrow_at(program_.site_of(node));
   }
@@ -100,10 +103,20 @@ void Assembler::prepare_inputs(Program::Node& node, const AbstractCall& call) {
     if (call.input(index).dtype != program_.type(input).dtype) {
       input = convert(input, call.input(index).dtype, node.source);
     }
-    if (slot.contents && program_.value(input).follows_sizes) {
-      give_up_symbols();
-    }
   }
+}
+
+bool Assembler::waits_for_numbers(const Program::Node& node, std::span<const Fact> outputs) const {
+  bool reads_sizes = false;
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    const Id input = node.inputs[index];
+    reads_sizes = reads_sizes || (input != Program::kNone && node.op->input_slot(index).contents &&
+                                  program_.value(input).follows_sizes);
+  }
+
+  // A view of a known shape costs next to nothing if it is made in the run.
+  const auto is_shaped = [](const Fact& output) { return is_settled(output.header()); };
+  return reads_sizes && !(node.op->schema.has_view && std::ranges::all_of(outputs, is_shaped));
 }
 
 bool Assembler::follows_sizes(const Program::Node& node) const {
@@ -145,6 +158,15 @@ HookCall Assembler::hook_call(const Program::Node& node, size_t output_count) co
   return call;
 }
 
+bool Assembler::checks_itself(const Program::Node& node, std::span<const Tensor> outputs) const {
+  const auto is_input_shaped = [this](Id input) {
+    return input == Program::kNone || is_settled(program_.type(input));
+  };
+  const auto is_shaped = [](const Tensor& output) { return is_settled(state_of(output)); };
+  return decomposing_ != Decomposing::never && std::ranges::all_of(node.inputs, is_input_shaped) &&
+         std::ranges::all_of(outputs, is_shaped);
+}
+
 std::vector<Assembler::Id> Assembler::add_live(Program::Node node,
                                                std::vector<Tensor> output_types) {
   const bool has_effects = has_side_effects(*node.op, node.attributes->slots());
@@ -158,7 +180,7 @@ std::vector<Assembler::Id> Assembler::add_live(Program::Node node,
 
   const bool is_checked = program_.is_checked(node);
   const bool is_of_sizes = follows_sizes(node);
-  has_unchecked_calls_ = has_unchecked_calls_ || !is_checked;
+  hides_conflicts_ = hides_conflicts_ || (!is_checked && !checks_itself(node, output_types));
   node.must_run = has_effects || !is_checked;
 
   const Id id = program_.add_node(std::move(node), std::move(output_types));

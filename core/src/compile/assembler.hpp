@@ -37,8 +37,9 @@ class Assembler {
   /// Adds a call of the converter, as a step of the graph's node `source`.
   Id convert(Id value, TenonDType dtype, int32_t source);
 
-  /// Whether any call has come whose hooks lack what only the run can tell.
-  [[nodiscard]] bool has_unchecked_calls() const { return has_unchecked_calls_; }
+  /// Whether some conflicts show only when the whole graph is inferred, as a call has come whose
+  /// hooks lack what only the run can tell.
+  [[nodiscard]] bool hides_conflicts() const { return hides_conflicts_; }
 
   void set_decomposing(Decomposing when) { decomposing_ = when; }
 
@@ -48,6 +49,16 @@ class Assembler {
  private:
   std::vector<Fact> infer(Program::Node& node, size_t output_count);
   void prepare_inputs(Program::Node& node, const AbstractCall& call);
+
+  /// Whether a call's hooks read elements that would be constants if the sizes were numbers.
+  [[nodiscard]] bool waits_for_numbers(const Program::Node& node,
+                                       std::span<const Fact> outputs) const;
+
+  /// Whether a call will run, and keeps no shape from the calls around it. Its own hooks then find
+  /// in the run whatever is wrong with it.
+  [[nodiscard]] bool checks_itself(const Program::Node& node,
+                                   std::span<const Tensor> outputs) const;
+
   [[nodiscard]] bool follows_sizes(const Program::Node& node) const;
   [[nodiscard]] HookCall hook_call(const Program::Node& node, size_t output_count) const;
   std::vector<Id> add_live(Program::Node node, std::vector<Tensor> output_types);
@@ -60,7 +71,7 @@ class Assembler {
   Symbols& symbols_;
   Setting setting_;
   Decomposing decomposing_ = Decomposing::unless_rewritten;
-  bool has_unchecked_calls_ = false;
+  bool hides_conflicts_ = false;
   std::unordered_set<std::string_view> rewritten_operators_;
   std::unordered_map<Digest, Id, Digest::Hash> calls_;
 };

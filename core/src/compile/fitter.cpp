@@ -5,6 +5,7 @@
 
 #include "call/view.hpp"
 #include "device/runtime_state.hpp"
+#include "tensor/growing.hpp"
 #include "tensor/transfer.hpp"
 #include "tensor/weight.hpp"
 
@@ -147,6 +148,17 @@ Fitter::Id Fitter::type(const TenonTensor& symbolic) {
     return Digest().add(bytes == 0 ? 1 : 0);
   };
   return fit(digest_of(fact).add_text("type"), has_symbols(fact), 1, make);
+}
+
+Fitter::Id Fitter::growing(Id type, int32_t axis) {
+  const auto make = [type, axis](const Bench& bench) {
+    const TensorState& dense = state_of(bench.parts[type].tensor);
+    bench.made() = {.tensor = make_shell(*dense.device, dense)};
+    TensorState& layout = state_of(bench.made().tensor);
+    layout.set_strides(growing_strides(sizes_of(dense), axis));
+    return Digest().add(layout.is_dense() ? 1 : 0);
+  };
+  return fit(Digest().add_text("growing").add(type).add(axis), varies_[type], 1, make);
 }
 
 Fitter::Id Fitter::constant(Tensor constant) {

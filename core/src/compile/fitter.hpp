@@ -38,6 +38,9 @@ class Fitter {
   /// A dense tensor of a type. It has no data, unless it is empty.
   Id type(const TenonTensor& symbolic);
 
+  /// The same type with the strides of a tensor that grows along an axis.
+  Id growing(Id type, int32_t axis);
+
   Id constant(Tensor constant);
 
   /// The integers that a list of sizes stands for.

@@ -36,9 +36,20 @@ bool can_replay(const Schedule& schedule) {
                      !schedule.parts[step.kernel].kernel->synchronizes() &&
                      !step.ops.back()->schema.side_effects;
   };
+  const auto lies_densely = [](const Schedule::Buffer& buffer) { return buffer.row_axis < 0; };
   return schedule.mode == Mode::compiled && device.begin_recording != nullptr &&
          schedule.steps.size() >= kFewestReplayedSteps &&
+         std::ranges::all_of(schedule.buffers, lies_densely) &&
          std::ranges::all_of(schedule.steps, is_recordable);
+}
+
+void make_result(Schedule& schedule, Schedule::Id operand, int32_t output) {
+  if (fills_arena_buffer(schedule, operand)) {
+    Schedule::Buffer& buffer = schedule.buffers[buffer_of(schedule, operand)];
+    buffer.kind = BufferKind::result;
+    buffer.output = output;
+    buffer.whole = operand;
+  }
 }
 
 /// A recording holds addresses, so its inputs and outputs pass through the arena. Otherwise kernels
@@ -54,11 +65,14 @@ void place_ports(Schedule& schedule) {
   }
 
   for (int32_t output = 0; output < std::ssize(schedule.outputs); ++output) {
-    if (fills_arena_buffer(schedule, schedule.outputs[output])) {
-      Schedule::Buffer& buffer = schedule.buffers[buffer_of(schedule, schedule.outputs[output])];
-      buffer.kind = BufferKind::result;
-      buffer.output = output;
-      buffer.whole = schedule.outputs[output];
+    make_result(schedule, schedule.outputs[output], output);
+  }
+
+  // An output that a call makes as a view of the arena would have to be copied out of it.
+  for (const Schedule::Step& step : schedule.steps) {
+    if (step.kind == Schedule::Step::Kind::call && step.ops[0]->schema.has_view &&
+        std::ranges::count(schedule.outputs, step.outputs[0]) > 0) {
+      make_result(schedule, step.inputs[0], -1);
     }
   }
 }

@@ -24,10 +24,15 @@ class Lowering {
         fitter_(schedule, cancellation),
         operand_of_(program.value_count(), kNone) {}
 
-  /// An operand whose tensor arrives in the run.
-  Id hold(Program::Id value) {
-    const Id operand = add_buffer(Schedule::Buffer::Kind::held, type_of(value));
-    return operand_of_[value] = schedule_.buffers.back().whole = operand;
+  void add_inputs(std::span<const Program::Id> inputs, std::span<const Growth> growths) {
+    std::vector<int32_t> row_axes(inputs.size(), -1);
+    for (const Growth& growth : growths) {
+      row_axes[growth.input] = growth.axis;
+      growths_.emplace(growth.node, growth);
+    }
+    for (size_t input = 0; input < inputs.size(); ++input) {
+      schedule_.inputs.push_back(hold(inputs[input], row_axes[input]));
+    }
   }
 
   Id operand_for(Program::Id id) {
@@ -101,6 +106,17 @@ class Lowering {
                         .buffer = static_cast<Id>(schedule_.buffers.size() - 1),
                         .type = type,
                         .is_as_large = true});
+  }
+
+  /// An operand whose tensor arrives in the run: as a growing one if it has a `row_axis`.
+  Id hold(Program::Id value, int32_t row_axis) {
+    const Id type = type_of(value);
+    const Id operand = add_buffer(Schedule::Buffer::Kind::held, type);
+    if (row_axis >= 0) {
+      schedule_.buffers.back().row_axis = row_axis;
+      schedule_.operands[operand].part = fitter_.growing(type, row_axis);
+    }
+    return operand_of_[value] = schedule_.buffers.back().whole = operand;
   }
 
   /// A constant as memory that does not count as one. A view of it that differs from shape to shape
@@ -184,10 +200,33 @@ class Lowering {
       }
       return true;
     }
+    if (const auto growth = growths_.find(id); growth != growths_.end()) {
+      add_append(node, growth->second);
+      return true;
+    }
     if (node.op->schema.has_view && (try_view(node, false) || try_view(node, true))) {
       return true;
     }
     return (!node.op->schema.on_host || schedule_.device.is_host()) && try_kernels(id);
+  }
+
+  /// The result is a longer view of the state's own memory.
+  void add_append(const Node& node, const Growth& growth) {
+    Step step{.kind = Step::Kind::append,
+              .source = node.source,
+              .ops = {node.op},
+              .inputs = inputs_for(node, false)};
+    for (Id& input : step.inputs) {
+      input = resident(input);
+    }
+
+    const Id type = type_of(node.outputs[0]);
+    const Id grown = add_operand({.part = fitter_.growing(type, growth.axis),
+                                  .buffer = schedule_.operands[step.inputs[0]].buffer,
+                                  .type = type});
+    step.outputs = {operand_of_[node.outputs[0]] = grown};
+    schedule_.rooms.push_back({.input = growth.input, .axis = growth.axis, .grown = grown});
+    schedule_.steps.push_back(std::move(step));
   }
 
   bool try_view(const Node& node, bool of_dense_copy) {
@@ -330,9 +369,21 @@ class Lowering {
     }
 
     for (const Program::Id output : node.outputs) {
-      step.outputs.push_back(hold(output));
+      step.outputs.push_back(hold(output, row_axis_of_view(node, output)));
     }
     schedule_.steps.push_back(std::move(step));
+  }
+
+  /// A view of grown state that only the run can make is taken to lie as the state does, so that
+  /// later steps read it where it is. Gives -1 for any other output.
+  int32_t row_axis_of_view(const Node& node, Program::Id output) {
+    if (!node.op->schema.has_view) {
+      return -1;
+    }
+    const auto growth = growths_.find(program_.value(node.inputs[0]).producer);
+    const bool is_alike = is_settled(program_.type(output)) &&
+                          program_.type(output).rank == program_.type(node.inputs[0]).rank;
+    return growth != growths_.end() && is_alike ? growth->second.axis : -1;
   }
 
   Program& program_;
@@ -341,16 +392,16 @@ class Lowering {
   Fitter fitter_;
   std::vector<Id> operand_of_;
   std::unordered_map<Id, Id> dense_copies_;
+  std::unordered_map<Program::Id, Growth> growths_;
 };
 
 }  // namespace
 
 void lower(Program& program, Folder& folder, std::span<const Program::Id> inputs,
-           std::span<const Unit> units, const Cancellation& cancellation, Schedule& schedule) {
+           std::span<const Unit> units, std::span<const Growth> growths,
+           const Cancellation& cancellation, Schedule& schedule) {
   Lowering lowering(program, folder, cancellation, schedule);
-  for (const Program::Id input : inputs) {
-    schedule.inputs.push_back(lowering.hold(input));
-  }
+  lowering.add_inputs(inputs, growths);
   for (const Unit& unit : units) {
     cancellation.check();
     lowering.lower(unit);

@@ -46,7 +46,7 @@ struct Schedule {
   struct Buffer {
     enum class Kind : uint8_t {
       arena,     ///< At an offset in the arena.
-      result,    ///< The tensor that is returned as `output`, and that kernels write directly.
+      result,    ///< A tensor that kernels write directly. It is `output`, or an output views it.
       held,      ///< A tensor that arrives in the run: an input, or what a call has made.
       constant,  ///< The elements of its part, of which a view differs from shape to shape.
     };
@@ -63,6 +63,9 @@ struct Schedule {
 
     /// Of a held one: whether steps rely on its being dense and on the schedule's device.
     bool is_placed = false;
+
+    /// Of a held one that lies as a growing tensor does, and so not densely: the axis of its rows.
+    int32_t row_axis = -1;
 
     std::vector<Id> operands = {};
   };
@@ -96,6 +99,7 @@ struct Schedule {
     enum class Kind : uint8_t {
       kernel,  ///< A prepared kernel.
       copy,    ///< Makes its input dense.
+      append,  ///< Writes its other inputs as rows behind the first, which is state.
       call,    ///< An eager call, for what cannot be decided before the run.
     };
 
@@ -118,6 +122,13 @@ struct Schedule {
 
     /// The held buffers that no later step reads.
     std::vector<Id> releases = {};
+  };
+
+  /// An input that must arrive with room for the rows of the operand `grown`.
+  struct Room {
+    size_t input;
+    int32_t axis;
+    Id grown;
   };
 
   /// What happens to a buffer in the arena.
@@ -150,6 +161,7 @@ struct Schedule {
   /// Operands, in the graph's order.
   std::vector<Id> inputs = {};
   std::vector<Id> outputs = {};
+  std::vector<Room> rooms = {};
 
   /// Those of the first shape, and how to make the ones that differ for another.
   std::vector<Part> parts = {};

@@ -135,9 +135,12 @@ std::shared_ptr<const Schedule> make_schedule(const CompileJob& job, Inferrer& i
                                           .device = job.device,
                                           .mode = mode,
                                           .symbols = std::move(symbols),
-                                          .needs_inference = assembler.has_unchecked_calls()});
+                                          .needs_inference = assembler.hides_conflicts()});
+  const std::vector<Growth> growths =
+      mode == Mode::eager ? std::vector<Growth>()
+                          : find_growths(program, inputs, places_of(job.graph, job.options.state));
   lower(program, folder, inputs, form_units(program, mode == Mode::compiled && job.options.fuse),
-        job.cancellation, *schedule);
+        growths, job.cancellation, *schedule);
   settle_lifetimes(*schedule);
   return schedule;
 }

@@ -6,16 +6,17 @@
 #include "base/strings.hpp"
 #include "compile/program.hpp"
 #include "execute/plan_info.hpp"
+#include "tensor/growing.hpp"
 #include "tensor/transfer.hpp"
 
 namespace tenon::detail {
 namespace {
 
-/// Whether nothing else can reach a tensor's memory, so that it can be handed to the host as it is.
+/// Whether nothing else can reach a tensor's memory.
 bool stands_alone(TensorState& tensor) {
   const TensorState& root = tensor.root();
-  return tensor.references == 1 && root.references == 1 && tensor.is_dense() &&
-         !tensor.is_constant() && (root.owned_bytes > 0 || root.data == root.inline_data.data());
+  return tensor.references == 1 && root.references == 1 && !tensor.is_constant() &&
+         (root.owned_bytes > 0 || root.data == root.inline_data.data());
 }
 
 void check_target(const ValueType& output, const TenonTensor& type, const Tensor& target) {
@@ -103,14 +104,13 @@ DirectBody* Frame::add_direct_body(const Schedule::Step& step) {
 // NOLINTNEXTLINE(bugprone-exception-escape): `release_recording` returns nothing.
 Frame::~Frame() { forget_recording(); }
 
-std::vector<Tensor> Frame::run(std::span<const Tensor> inputs, std::span<const Tensor> targets,
-                               std::byte* arena, const RunOptions& options) {
+std::vector<Tensor> Frame::run(const Ports& ports, std::byte* arena, const RunOptions& options) {
   cancellation_ = options.cancellation;
   if (arena != arena_) {
     use_arena(arena);
   }
-  take_inputs(inputs);
-  make_results(inputs, targets);
+  take_inputs(ports.inputs);
+  make_results(ports.inputs, ports.targets);
 
   profiled_ = options.on_step ? &options : nullptr;
   if (is_timed(options) || !try_replay()) {
@@ -121,7 +121,7 @@ std::vector<Tensor> Frame::run(std::span<const Tensor> inputs, std::span<const T
     }
   }
   has_run_ = true;
-  return collect_outputs(targets);
+  return collect_outputs(ports);
 }
 
 void Frame::use_arena(std::byte* arena) {
@@ -146,7 +146,12 @@ void Frame::point(Schedule::Id buffer, void* memory) {
 }
 
 void Frame::hold(Schedule::Id buffer, Tensor tensor) {
-  if (schedule_.buffers[buffer].is_placed) {
+  if (const int32_t axis = schedule_.buffers[buffer].row_axis; axis >= 0) {
+    TensorState& state = state_of(tensor);
+    if (!has_room(state, schedule_.device, axis, state.shape[axis])) {
+      tensor = copy_with_room(state, schedule_.device, axis, state.shape[axis]);
+    }
+  } else if (schedule_.buffers[buffer].is_placed) {
     tensor = placed(state_of(tensor), schedule_.device, true);
   }
   point(buffer, state_of(tensor).data);
@@ -185,9 +190,18 @@ void Frame::make_results(std::span<const Tensor> inputs, std::span<const Tensor>
     hold(operand.buffer, is_direct ? targets[output]
                                    : make_tensor(schedule_.device, dtype_of(type), sizes_of(type)));
   }
+
+  for (const Schedule::Id id : holders_) {
+    const Schedule::Buffer& buffer = schedule_.buffers[id];
+    if (buffer.kind == Schedule::Buffer::Kind::result && buffer.output < 0) {
+      const TenonTensor& type = headers_[buffer.whole];
+      hold(id, make_tensor(schedule_.device, dtype_of(type), sizes_of(type)));
+    }
+  }
 }
 
-std::vector<Tensor> Frame::collect_outputs(std::span<const Tensor> targets) {
+std::vector<Tensor> Frame::collect_outputs(const Ports& ports) {
+  const std::span<const Tensor> targets = ports.targets;
   std::vector<Tensor> outputs;
   outputs.reserve(schedule_.outputs.size());
   for (const Schedule::Id operand : schedule_.outputs) {
@@ -197,11 +211,20 @@ std::vector<Tensor> Frame::collect_outputs(std::span<const Tensor> targets) {
     held_[buffer] = {};
   }
 
+  SmallVector<bool> is_kept(ports.kept.empty() ? 0 : outputs.size(), false);
+  for (const auto [input, index] : ports.kept) {
+    TensorState& output = state_of(outputs[index]);
+    is_kept[index] = is_kept[index] || stands_alone(output) ||
+                     &output.root() == &state_of(ports.inputs[input]).root();
+  }
+
   // All are made their own first, as a target may be the input that another output is a view of.
   for (size_t index = 0; index < outputs.size(); ++index) {
     TensorState& output = state_of(outputs[index]);
     const bool is_written = !targets.empty() && outputs[index].is(targets[index]);
-    if (!is_written && (output.device != &schedule_.device || !stands_alone(output))) {
+    const bool is_own =
+        (!is_kept.empty() && is_kept[index]) || (output.is_dense() && stands_alone(output));
+    if (!is_written && (output.device != &schedule_.device || !is_own)) {
       outputs[index] = copy_on(output, schedule_.device);
     }
   }
@@ -291,6 +314,8 @@ void Frame::run_step(size_t index) {
     calls_by_step_[index]->run();
   } else if (step.kind == Schedule::Step::Kind::call) {
     run_call(step);
+  } else if (step.kind == Schedule::Step::Kind::append) {
+    run_append(step);
   } else if (recording_stream_ == nullptr) {
     copy_to_dense(schedule_.device, headers_[step.inputs[0]], headers_[step.outputs[0]]);
   } else if (!schedule_.device.make_dense(headers_[step.inputs[0]], headers_[step.outputs[0]],
@@ -302,6 +327,16 @@ void Frame::run_step(size_t index) {
     if (recording_stream_ == nullptr) {
       held_[buffer] = {};
     }
+  }
+}
+
+void Frame::run_append(const Schedule::Step& step) {
+  const TenonTensor& grown = headers_[step.outputs[0]];
+  const int32_t axis = schedule_.buffers[schedule_.operands[step.outputs[0]].buffer].row_axis;
+  int64_t length = headers_[step.inputs[0]].shape[axis];
+  for (const Schedule::Id input : std::span(step.inputs).subspan(1)) {
+    write_rows(schedule_.device, headers_[input], grown, axis, length);
+    length += headers_[input].shape[axis];
   }
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "call/direct_body.hpp"
+#include "compile/growth.hpp"
 #include "compile/plan.hpp"
 #include "execute/subgraphs.hpp"
 
@@ -21,10 +22,21 @@ class Frame {
   Frame& operator=(const Frame&) = delete;
   ~Frame();
 
-  /// `targets` is empty, or has per output a tensor to write it into or an absent one. After a
-  /// failure the frame must not run again.
-  std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const Tensor> targets,
-                          std::byte* arena, const RunOptions& options);
+  /// The tensors of one run.
+  struct Ports {
+    /// Each has the room that the schedule asks for.
+    std::span<const Tensor> inputs;
+
+    /// Empty, or per output a tensor to write it into or an absent one.
+    std::span<const Tensor> targets = {};
+
+    /// The outputs that a session keeps. Such a one may have any strides, and may lie in the memory
+    /// of its input.
+    std::span<const StatePlaces> kept = {};
+  };
+
+  /// After a failure the frame must not run again.
+  std::vector<Tensor> run(const Ports& ports, std::byte* arena, const RunOptions& options);
 
  private:
   DirectBody* add_direct_body(const Schedule::Step& step);
@@ -33,7 +45,7 @@ class Frame {
   void hold(Schedule::Id buffer, Tensor tensor);
   void take_inputs(std::span<const Tensor> inputs);
   void make_results(std::span<const Tensor> inputs, std::span<const Tensor> targets);
-  std::vector<Tensor> collect_outputs(std::span<const Tensor> targets);
+  std::vector<Tensor> collect_outputs(const Ports& ports);
 
   /// An operand in the arena or in a constant gives a tensor that only borrows its memory.
   [[nodiscard]] Tensor tensor_of(Schedule::Id id) const;
@@ -42,6 +54,7 @@ class Frame {
   void run_steps_watched(const RunOptions& options);
   void report_step(size_t index, std::chrono::nanoseconds time, const RunOptions& options) const;
   void run_step(size_t index);
+  void run_append(const Schedule::Step& step);
   void run_call(const Schedule::Step& step);
   [[noreturn]] void rethrow_in_step(size_t index) const;
 

@@ -5,9 +5,9 @@
 
 #include "base/strings.hpp"
 #include "device/runtime_state.hpp"
-#include "execute/frame.hpp"
 #include "execute/plan_info.hpp"
 #include "infer/ports.hpp"
+#include "tensor/growing.hpp"
 #include "tensor/transfer.hpp"
 #include "tensor/weight.hpp"
 
@@ -29,6 +29,16 @@ void trim_constants(const GraphBody& graph) {
   }
 }
 
+CompileOptions without_state(CompileOptions options) {
+  options.state.clear();
+  return options;
+}
+
+/// How many rows an input must have room for.
+int64_t rows_for(const Plan& plan, const Schedule::Room& room) {
+  return state_of(plan.operand(room.grown).tensor).shape[room.axis];
+}
+
 }  // namespace
 
 struct FunctionState::Entry {
@@ -37,20 +47,66 @@ struct FunctionState::Entry {
 };
 
 FunctionState::FunctionState(const TenonGraph& graph, DeviceState& device,
-                             const CompileOptions& options, FunctionMemory* parent)
+                             const CompileOptions& options, FunctionMemory* parent,
+                             const NamedTensors& starts)
     : graph_(graph),
       device_(device),
       options_(options),
+      state_types_(options.state.empty()
+                       ? nullptr
+                       : std::make_unique<StateTypes>(graph, options.state, starts)),
       memory_(parent != nullptr ? *parent : own_memory_),
       compiler_(graph, device, options, memory_.constants(),
                 parent != nullptr ? Compiler::Role::subgraph : Compiler::Role::model),
-      subgraphs_(device, options, memory_),
+      subgraphs_(device, without_state(options), memory_),
       variants_(options.plan_cache_size),
       entries_(options.plan_cache_size) {}
 
 FunctionState::~FunctionState() = default;
 
 std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const RunOptions& options) {
+  check_inputs(inputs);
+  options.cancellation.check();
+  const std::vector<Tensor> targets = targets_in_order(options.outputs);
+  const std::shared_ptr<Entry> entry = entry_for(inputs, options.cancellation);
+
+  // Rows are never written behind a caller's own tensor.
+  std::vector<Tensor> roomy;
+  if (const std::vector<Schedule::Room>& rooms = entry->plan.schedule->rooms; !rooms.empty()) {
+    roomy.assign(inputs.begin(), inputs.end());
+    for (const Schedule::Room& room : rooms) {
+      roomy[room.input] = copy_with_room(state_of(inputs[room.input]), device_, room.axis,
+                                         rows_for(entry->plan, room));
+    }
+    inputs = roomy;
+  }
+  return run_plan(*entry, {.inputs = inputs, .targets = targets}, options);
+}
+
+std::vector<Tensor> FunctionState::advance(std::vector<Tensor> inputs, std::span<Tensor> state,
+                                           const RunOptions& options) {
+  const std::span<const StatePlaces> places = state_types_->places();
+  for (size_t pair = 0; pair < places.size(); ++pair) {
+    inputs[places[pair].input] = state[pair];
+  }
+  check_inputs(inputs);
+  options.cancellation.check();
+  const std::vector<Tensor> targets = targets_in_order(options.outputs);
+  const std::shared_ptr<Entry> entry = entry_for(inputs, options.cancellation);
+
+  // Each old tensor is freed before the next is moved, so the state is never held twice.
+  for (const Schedule::Room& room : entry->plan.schedule->rooms) {
+    TensorState& past = state_of(inputs[room.input]);
+    if (const int64_t rows = rows_for(entry->plan, room);
+        !has_room(past, device_, room.axis, rows)) {
+      const auto pair = std::ranges::find(places, room.input, &StatePlaces::input) - places.begin();
+      inputs[room.input] = state[pair] = copy_with_room(past, device_, room.axis, rows);
+    }
+  }
+  return run_plan(*entry, {.inputs = inputs, .targets = targets, .kept = places}, options);
+}
+
+void FunctionState::check_inputs(std::span<const Tensor> inputs) const {
   if (inputs.size() != graph_.inputs.size()) {
     reject("the graph takes {}, but is given {}", count_of(graph_.inputs.size(), "input"),
            inputs.size());
@@ -60,27 +116,26 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const Run
       reject("input {} is absent, or belongs to another runtime", quote(graph_.inputs[index].name));
     }
   }
-  options.cancellation.check();
+}
 
-  const std::vector<Tensor> targets = targets_in_order(options.outputs);
-  const std::shared_ptr<Entry> entry = entry_for(inputs, options.cancellation);
-
+std::vector<Tensor> FunctionState::run_plan(Entry& entry, const Frame::Ports& ports,
+                                            const RunOptions& options) {
   std::unique_ptr<Frame> frame;
-  if (const std::scoped_lock lock(mutex_); !entry->idle_frames.empty()) {
-    frame = std::move(entry->idle_frames.back());
-    entry->idle_frames.pop_back();
+  if (const std::scoped_lock lock(mutex_); !entry.idle_frames.empty()) {
+    frame = std::move(entry.idle_frames.back());
+    entry.idle_frames.pop_back();
   }
   if (frame == nullptr) {
-    frame = std::make_unique<Frame>(entry->plan, subgraphs_);
+    frame = std::make_unique<Frame>(entry.plan, subgraphs_);
   }
 
-  Tensor arena = memory_.take_arena(device_, entry->plan.arena_bytes);
+  Tensor arena = memory_.take_arena(device_, entry.plan.arena_bytes);
   std::vector<Tensor> outputs =
-      frame->run(inputs, targets, static_cast<std::byte*>(state_of(arena).data), options);
+      frame->run(ports, static_cast<std::byte*>(state_of(arena).data), options);
   memory_.give_back(std::move(arena));
 
   const std::scoped_lock lock(mutex_);
-  entry->idle_frames.push_back(std::move(frame));
+  entry.idle_frames.push_back(std::move(frame));
   return outputs;
 }
 
@@ -126,10 +181,7 @@ PlanInfo FunctionState::warm(const std::vector<ValueType>& inputs,
                              const Cancellation& cancellation) {
   std::vector<Tensor> shells;
   for (const ValueType& type : usual_input_types(graph_, inputs)) {
-    if (type.dtype == DType::unknown || !type.shape.is_known()) {
-      reject("a plan needs the whole type of input {}, which is {}", quote(type.name),
-             type_text(type.dtype, type.shape));
-    }
+    require_whole_type(type);
     shells.push_back(make_shell(device_, type.dtype, type.shape.known()));
   }
 

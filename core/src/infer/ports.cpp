@@ -89,6 +89,13 @@ std::vector<ValueType> usual_input_types(const GraphBody& graph,
   return types;
 }
 
+void require_whole_type(const ValueType& type) {
+  if (type.dtype == DType::unknown || !type.shape.is_known()) {
+    reject("a plan needs the whole type of input {}, which is {}", quote(type.name),
+           type_text(type.dtype, type.shape));
+  }
+}
+
 void check_input_types(const GraphBody& graph, const std::vector<ValueType>& types,
                        std::vector<std::string>& warnings) {
   std::map<std::string, std::pair<int64_t, const std::string*>> numbers;

@@ -19,6 +19,9 @@ std::vector<ValueType> complete_input_types(const GraphBody& graph,
 std::vector<ValueType> usual_input_types(const GraphBody& graph,
                                          const std::vector<ValueType>& given);
 
+/// Rejects the type of an input if no plan can be made for it.
+void require_whole_type(const ValueType& type);
+
 /// Rejects a type that its input's declaration rules out. Where one name stands for two numbers,
 /// that is an error in a graph built in code, and a warning in an imported one.
 void check_input_types(const GraphBody& graph, const std::vector<ValueType>& types,
