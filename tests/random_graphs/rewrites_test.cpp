@@ -303,6 +303,12 @@ TEST(RandomRewrites, KeepWrittenAttention) {
       const auto mask = w.random().pick<std::vector<Size>>({{"A", "B"}, {2, "A", 1}, {"B"}, {"C"}});
       scores = w.either_way("add", {scores, w.input(mask)});
     }
+    if (w.random().one_in(3)) {
+      const auto mask = w.random().pick<std::vector<Size>>({{"A", "B"}, {2, 1, "B"}, {"B"}});
+      const Value flags = w.op("less", {w.input(mask), w.near(0)});
+      scores = scaled(w.random().one_in(2) ? w.op("where", {flags, scores, w.any_number()})
+                                           : w.op("where", {flags, w.any_number(), scores}));
+    }
 
     Value weights = w.op("softmax", {scores}, {{"axis", w.random().one_in(8) ? 1 : -1}});
     if (w.random().one_in(3)) {

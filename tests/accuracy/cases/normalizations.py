@@ -56,6 +56,7 @@ def layer_cases(rows, length):
         rms_normalized,
         [x, scale],
         [
+            Operator("rms_norm", epsilon=EPSILON),
             Onnx("RMSNormalization", epsilon=EPSILON),
             Onnx("SimplifiedLayerNormalization", epsilon=EPSILON),
         ],

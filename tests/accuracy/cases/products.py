@@ -140,6 +140,11 @@ CASES = [
         [Operator("attention", scale=0.25)],
     ),
     Case(
+        tokens_first(attend),
+        [hurt(1, 3, 2, 8, adjust=rooted), hurt(1, 5, 1, 8, adjust=rooted), hurt(1, 5, 1, 8)],
+        [Operator("masked_attention", scale=0.25)],
+    ),
+    Case(
         attend,
         [hurt(1, 2, 3, 8, adjust=rooted), hurt(1, 2, 5, 8, adjust=rooted), hurt(1, 2, 5, 8)],
         [Onnx("Attention", scale=0.25)],

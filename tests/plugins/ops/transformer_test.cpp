@@ -86,6 +86,133 @@ TEST(Attention, GivesAFullyMaskedQueryNaNOrZeros) {
   });
 }
 
+/// Each head of keys or values twice in a row, as exporters write it.
+Tensor repeated_heads(const Tensor& x) {
+  const Tensor twice =
+      op("broadcast_to", {op("expand_dims", {x}, {{"axes", {3}}}), list({2, 300, 2, 2, 20})});
+  return op("reshape", {twice, list({2, 300, 4, 20})});
+}
+
+Tensors sharing_operands(int64_t queries) {
+  return {noise({2, queries, 4, 20}, 1), noise({2, 300, 2, 20}, 2), noise({2, 300, 2, 20}, 3)};
+}
+
+/// `hidden` where a key lies outside its query's span, and otherwise 0.
+Tensor span_mask(const Tensor& starts, const Tensor& stops, float hidden) {
+  const Tensor places = counting({300}, DType::int64);
+  const auto column = [](const Tensor& x) { return op("expand_dims", {x}, {{"axes", {1}}}); };
+  const Tensor is_within = op("logical_and", {op("greater_equal", {places, column(starts)}),
+                                              op("less", {places, column(stops)})});
+  return op("where", {is_within, scalar(0), scalar(hidden)});
+}
+
+TEST(MaskedAttention, SharesHeadsAndKeepsToSpans) {
+  for (const int64_t queries : {1, 2, 100}) {
+    const Tensors in = sharing_operands(queries);
+    const Tensor starts = op("add", {counting({queries}, DType::int64), integer(70)});
+    const Tensor stops = op("add", {starts, integer(120)});
+    const Tensor bias = noise({4, 1, 300}, 4);
+    const Tensor expected = written_attention({in[0], repeated_heads(in[1]), repeated_heads(in[2]),
+                                               op("add", {bias, span_mask(starts, stops, -kInf)})},
+                                              0.5);
+    EXPECT_THAT(op("masked_attention", {in[0], in[1], in[2], bias, {}, {}, starts, stops},
+                   {{"scale", 0.5}}),
+                IsTensor(expected, 1e-5));
+  }
+}
+
+TEST(Attention, LeavesOutHiddenKeysOnlyIfTheyCannotMatter) {
+  const Tensor stops = op("add", {counting({60}, DType::int64), integer(10)});
+  const Tensor is_last =
+      op("reshape", {op("equal", {counting({300}), scalar(299)}), list({300, 1, 1})});
+  for (const float hidden : {-20.0F, -1e4F, -3e38F}) {
+    for (const float last : {1.0F, 3e4F, NAN}) {
+      for (const int operand : {1, 2}) {
+        Tensors in = {noise({1, 60, 1, 8}, 1), noise({1, 300, 1, 8}, 2), noise({1, 300, 1, 8}, 3),
+                      span_mask(list({0}), stops, hidden)};
+        in[operand] = op("where", {is_last, scalar(last), in[operand]});
+        EXPECT_THAT(op("attention", in, {{"scale", 0.5}}),
+                    IsTensor(written_attention(in, 0.5), 2e-3));
+      }
+    }
+  }
+}
+
+TEST(Attention, GivesOneQueryWithNoKeyInViewNaNOrZeros) {
+  const Tensor keys = noise({1, 200, 1, 4});
+  const Tensors inputs = {noise({1, 1, 1, 4}), keys, keys, floats({1}, {-kInf})};
+  expect_results({
+      {"attention", inputs, floats({1, 1, 1, 4}, {kNaN, kNaN, kNaN, kNaN})},
+      {"attention", inputs, floats({1, 1, 1, 4}, {0, 0, 0, 0}), {{"zero_masked_rows", true}}},
+  });
+}
+
+TEST(TransformerRewrites, ReadRepeatedHeadsWhereTheyLie) {
+  const Program program = [](const Tensors& in) {
+    return Tensors{
+        written_attention({in[0], repeated_heads(in[1]), repeated_heads(in[2]), in[3]}, 0.3F)};
+  };
+  for (const int64_t queries : {1, 7}) {
+    Tensors inputs = sharing_operands(queries);
+    inputs.push_back(noise({300}));
+    expect_steps(program, inputs, {"masked_attention"});
+  }
+}
+
+TEST(TransformerRewrites, FindAttentionHoweverItIsMasked) {
+  using Masking = std::function<Tensor(const Tensor& scores, const Tensor& flags)>;
+  const auto where = [](const Tensor& flags, const Tensor& chosen, const Tensor& other) {
+    return op("where", {flags, chosen, other});
+  };
+  const auto softmax = [](const Tensor& x) { return op("softmax", {x}); };
+  const Masking maskings[] = {
+      [&](auto& x, auto& flags) { return softmax(where(flags, times(x, 0.2F), scalar(-1e9))); },
+      [&](auto& x, auto& flags) { return softmax(times(where(flags, scalar(-kInf), x), 0.2F)); },
+      [&](auto& x, auto& flags) {
+        return softmax(op("subtract", {where(flags, x, scalar(-3)), noise({9})}));
+      },
+      [&](auto& x, auto& flags) {
+        const Tensor causal = op("less_equal", {counting({9}), counting({9, 1})});
+        return softmax(where(flags, scalar(-5), where(causal, x, scalar(-7))));
+      },
+      [&](auto& x, auto& flags) {
+        return where(flags, scalar(0), softmax(where(flags, scalar(-3e38), x)));
+      },
+      [&](auto& x, auto& flags) {
+        const Tensor masked = where(flags, op("reshape", {x, list({2, 3, 9, 9})}), scalar(-1e9));
+        return op("reshape",
+                  {softmax(op("reshape", {masked, list({6, 9, 9})})), list({2, 3, 9, 9})});
+      },
+  };
+
+  const Tensor flags = op("less", {counting({2, 1, 1, 9}), scalar(6)});
+  for (const Masking& masking : maskings) {
+    const Program program = [&](const Tensors& in) {
+      const Tensor scores =
+          op("matmul", {in[0], op("transpose", {in[1]}, {{"axes", {0, 1, 3, 2}}})});
+      return Tensors{op("matmul", {masking(scores, in[2]), in[1]})};
+    };
+    const Tensors inputs = {noise({2, 3, 9, 8}, 1), noise({2, 3, 9, 8}, 2), flags};
+    EXPECT_THAT(compiled_steps(program, inputs), testing::Contains("masked_attention"));
+    EXPECT_THAT(run_in(Mode::compiled, program, inputs)[0], IsTensor(program(inputs)[0], 1e-5));
+  }
+}
+
+TEST(TransformerRewrites, FindARootMeanSquareNorm) {
+  const auto root_of = [](const Tensor& x) {
+    return op("sqrt", {plus(over_axis("mean", op("power", {x, scalar(2)})), 1e-5F)});
+  };
+  const Program as_product = [&](const Tensors& in) -> Tensors {
+    return {op("multiply",
+               {noise({6}, 1), op("multiply", {in[0], op("reciprocal", {root_of(in[0])})})})};
+  };
+  const Program as_quotient = [&](const Tensors& in) -> Tensors {
+    return {op("divide", {in[0], root_of(in[0])})};
+  };
+  expect_steps(as_product, {noise({4, 6})}, {"rms_norm"});
+  expect_steps(as_quotient, {noise({4, 6})}, {"rms_norm"});
+}
+
 TEST(TransformerRewrites, FindAttention) {
   const Tensor x = noise({2, 9, 3, 8});
   const Program program = [](const Tensors& in) { return Tensors{written_attention(in, 0.3F)}; };

@@ -1,16 +1,12 @@
+#include "layer_norm.hpp"
+
 #include <numerics/norms.hpp>
-#include <tenon/plugin.hpp>
 
 #include "layer_norm_simd.hpp"
 
 namespace tenon::nn {
 
 using namespace sdk;
-
-namespace {
-
-/// About as many cheap operations as one element of a layer norm costs.
-constexpr int64_t kLayerNormCost = 2;
 
 void layer_norm_shape(ShapeContext& ctx) {
   const Shape x = ctx.input(0);
@@ -29,7 +25,7 @@ void layer_norm_shape(ShapeContext& ctx) {
   ctx.set_output(0, y);
 }
 
-void layer_norm_decomposition(DecomposeContext& ctx) {
+void decompose_layer_norm(DecomposeContext& ctx, Centering centering) {
   const Value x = ctx.input(0);
   if (kHalves.contains(x.dtype())) {
     compute_in_float32(ctx);
@@ -42,12 +38,17 @@ void layer_norm_decomposition(DecomposeContext& ctx) {
     axes.push_back(axis);
   }
 
-  Value y = numerics::standardize(x, ctx.integers(axes), ctx.attr<double>("epsilon")).values;
+  Value y = numerics::standardize(x, ctx.integers(axes), ctx.attr<double>("epsilon"),
+                                  centering == Centering::on_mean)
+                .values;
   y = ctx.input(1) ? y * ctx.input(1) : y;
   ctx.set_output(0, ctx.input(2) ? y + ctx.input(2) : y);
 }
 
-void layer_norm_cpu(KernelContext& ctx) {
+void run_layer_norm(KernelContext& ctx, Centering centering) {
+  // About as many cheap operations as one element costs.
+  constexpr int64_t kLayerNormCost = 2;
+
   const TensorView x = ctx.input(0);
   const int64_t axis = normalize_axis(ctx.attr<int64_t>("axis"), x.rank());
   const int64_t length = x.count(axis, x.rank());
@@ -59,6 +60,7 @@ void layer_norm_cpu(KernelContext& ctx) {
                               .y = nullptr,
                               .length = length,
                               .epsilon = ctx.attr<double>("epsilon"),
+                              .centered = centering == Centering::on_mean,
                               .scale = ctx.has_input(1) ? ctx.input(1).data<T>() : nullptr,
                               .bias = ctx.has_input(2) ? ctx.input(2).data<T>() : nullptr};
 
@@ -75,8 +77,6 @@ void layer_norm_cpu(KernelContext& ctx) {
   });
 }
 
-}  // namespace
-
 TENON_REGISTER(plugin) {
   plugin.op("layer_norm", layer_norm_shape, promote_to_float)
       .doc("Brings the axes from `axis` on to mean 0 and variance 1, then scales and shifts them.")
@@ -91,8 +91,9 @@ TENON_REGISTER(plugin) {
       .attr("axis", -1)
       .attr("epsilon", 1e-5)
       .range(0)
-      .decompose(layer_norm_decomposition)
-      .kernel("cpu", layer_norm_cpu, {.dtypes = DType::float32 | DType::float64});
+      .decompose([](DecomposeContext& ctx) { decompose_layer_norm(ctx, Centering::on_mean); })
+      .kernel("cpu", [](KernelContext& ctx) { run_layer_norm(ctx, Centering::on_mean); },
+              {.dtypes = DType::float32 | DType::float64});
 }
 
 }  // namespace tenon::nn

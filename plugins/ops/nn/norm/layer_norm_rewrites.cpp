@@ -4,6 +4,7 @@
 #include <optional>
 #include <tenon/plugin.hpp>
 
+#include "layer_norm.hpp"
 #include "patterns/arithmetic_patterns.hpp"
 
 namespace tenon::nn {
@@ -24,47 +25,59 @@ std::optional<TrailingMean> as_trailing_mean(const RewriteContext& ctx, Value va
     return std::nullopt;
   }
 
-  // The axes are distinct, so their count tells where a trailing run of them starts.
-  const int64_t rank = value.rank();
-  const std::vector<int64_t> axes = mean->input(1).integers();
-  const int64_t first = rank - std::ssize(axes);
-  const bool trail =
-      std::ranges::all_of(axes, [&](int64_t axis) { return normalize_axis(axis, rank) >= first; });
-  if (axes.empty() || !trail) {
-    return std::nullopt;
-  }
-  return TrailingMean{.of = mean->input(0), .axis = first};
+  const std::optional<int64_t> axis = first_of_trailing(mean->input(1), value.rank());
+  return axis ? std::optional(TrailingMean{.of = mean->input(0), .axis = *axis}) : std::nullopt;
 }
 
 void recognise_layer_norm(RewriteContext& ctx) {
   const Value centred = ctx.input(0);
   const std::optional<Node> subtract = ctx.producer(centred, "subtract");
   const std::optional<Node> root = ctx.sole_producer(ctx.input(1), "sqrt");
-  const std::optional<Shifted> padded = root ? as_shifted(ctx, root->input(0)) : std::nullopt;
-  if (!subtract || !padded || !(padded->number >= 0)) {
+  const std::optional<Spread> variance =
+      subtract && root ? as_spread(ctx, root->input(0), centred) : std::nullopt;
+  if (!variance) {
     return;
   }
 
   const Value x = subtract->input(0);
   const std::optional<TrailingMean> mean = as_trailing_mean(ctx, subtract->input(1));
-  const std::optional<TrailingMean> variance = as_trailing_mean(ctx, padded->value);
-  if (!mean || !variance || mean->of != x || mean->axis != variance->axis) {
-    return;
-  }
-
-  const Factors squares = factors_of(ctx, variance->of);
-  if (squares.coefficient == 1 && squares.values == Values{centred, centred} &&
-      have_same_type(x, ctx.output())) {
+  if (mean && mean->of == x && mean->axis == variance->axis && have_same_type(x, ctx.output())) {
     ctx.set_output(
-        0, ctx.call("layer_norm", {x}, {{"axis", mean->axis}, {"epsilon", padded->number}}));
+        0, ctx.call("layer_norm", {x}, {{"axis", mean->axis}, {"epsilon", variance->epsilon}}));
   }
 }
 
-/// Makes the other operand of the call the input `slot` of a layer norm that has none from there
-/// on.
-void absorb_into_layer_norm(RewriteContext& ctx, int slot) {
+void absorb_layer_norm_scale(RewriteContext& ctx) { absorb_into_norm(ctx, "layer_norm", 1); }
+
+void absorb_layer_norm_bias(RewriteContext& ctx) { absorb_into_norm(ctx, "layer_norm", 2); }
+
+}  // namespace
+
+std::optional<int64_t> first_of_trailing(Value axes, int64_t rank) {
+  const std::vector<int64_t> numbers = axes.integers();
+  const int64_t first = rank - std::ssize(numbers);
+  const bool trail = std::ranges::all_of(
+      numbers, [&](int64_t axis) { return normalize_axis(axis, rank) >= first; });
+  return trail && !numbers.empty() ? std::optional(first) : std::nullopt;
+}
+
+std::optional<Spread> as_spread(const RewriteContext& ctx, Value value, Value x) {
+  const std::optional<Shifted> padded = as_shifted(ctx, value);
+  const std::optional<TrailingMean> mean =
+      padded && padded->number >= 0 ? as_trailing_mean(ctx, padded->value) : std::nullopt;
+  if (!mean) {
+    return std::nullopt;
+  }
+
+  const Factors squares = factors_of(ctx, mean->of);
+  return squares.coefficient == 1 && squares.values == Values{x, x} && have_same_type(x, mean->of)
+             ? std::optional(Spread{.axis = mean->axis, .epsilon = padded->number})
+             : std::nullopt;
+}
+
+void absorb_into_norm(RewriteContext& ctx, const char* op, int slot) {
   for (const int side : {0, 1}) {
-    const std::optional<Node> norm = ctx.sole_producer(ctx.input(side), "layer_norm");
+    const std::optional<Node> norm = ctx.sole_producer(ctx.input(side), op);
     if (!norm || norm->input(slot) || norm->input(2)) {
       continue;
     }
@@ -73,19 +86,14 @@ void absorb_into_layer_norm(RewriteContext& ctx, int slot) {
     const Shape shape = norm->output().shape();
     const int64_t axis = normalize_axis(norm->attr<int64_t>("axis"), shape.rank());
     if (surely_equal(operand.shape(), shape.slice(axis, shape.rank()))) {
-      Values inputs = {norm->input(0), norm->input(1), Value()};
+      Values inputs = {norm->input(0), norm->input(1)};
+      inputs.resize(slot + 1);
       inputs[slot] = operand;
-      ctx.set_output(0, ctx.call("layer_norm", inputs, norm->arguments()));
+      ctx.set_output(0, ctx.call(op, inputs, norm->arguments()));
       return;
     }
   }
 }
-
-void absorb_layer_norm_scale(RewriteContext& ctx) { absorb_into_layer_norm(ctx, 1); }
-
-void absorb_layer_norm_bias(RewriteContext& ctx) { absorb_into_layer_norm(ctx, 2); }
-
-}  // namespace
 
 TENON_REGISTER(plugin) {
   plugin.rewrite("layer_norm", "divide", recognise_layer_norm,

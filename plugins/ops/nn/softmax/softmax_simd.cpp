@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "softmax/softmax_simd.cpp"
@@ -178,17 +179,54 @@ void softmax_columns(const float* x, float* y, int64_t columns, int64_t length, 
   }
 }
 
+/// Whether each of a part's flags is set.
+template <typename Part>
+HWY_INLINE auto are_set(Part part, const bool* flags) {
+  const hn::Rebind<uint8_t, Tag> bytes;
+  const hn::RebindToSigned<Tag> integers;
+  const auto loaded =
+      hn::LoadN(bytes, reinterpret_cast<const uint8_t*>(flags) + part.start, part.count);
+  return hn::RebindMask(kTag, hn::Ne(hn::PromoteTo(integers, loaded), hn::Zero(integers)));
+}
+
+/// Whether each of a part's places lies in a span.
+template <typename Part>
+HWY_INLINE auto are_within(Part part, Span span) {
+  const auto before = [&](int64_t place) HWY_ATTR {
+    return hn::FirstN(kTag, std::clamp<int64_t>(place - part.start, 0, kLanes));
+  };
+  return hn::AndNot(before(span.start), before(span.stop));
+}
+
 /// Scales and masks a row of scores, and returns its maximum.
-HWY_INLINE float mask_row(float* row, const float* mask, int64_t length, float scale) {
-  const Vector lowest = hn::Neg(hn::Inf(kTag));
-  Vector maxima = lowest;
-  for_each_vector(length, [&](auto part) HWY_ATTR {
-    const Vector addend = mask == nullptr ? hn::Zero(kTag) : part.load(mask);
-    const Vector score = hn::MulAdd(part.load(row), hn::Set(kTag, scale), addend);
+HWY_INLINE float mask_row(const Scores& scores, int64_t index) {
+  float* row = scores.data + (index * scores.length);
+  const float* mask = scores.mask.row(index);
+  const bool* visible = scores.visible.row(index);
+  const float* fill = scores.fill.row(index);
+  const Span span = scores.spans == nullptr ? Span{0, scores.length} : scores.spans[index];
+
+  const Vector never = hn::Neg(hn::Inf(kTag));
+  Vector maxima = hn::Set(kTag, std::numeric_limits<float>::lowest());
+  for_each_vector(scores.length, [&](auto part) HWY_ATTR {
+    Vector addend = mask == nullptr ? hn::Zero(kTag) : part.load(mask);
+    if (part.start < span.start || part.start + kLanes > span.stop) {
+      addend = hn::IfThenElse(are_within(part, span), addend, never);
+    }
+    Vector score = hn::MulAdd(part.load(row), hn::Set(kTag, scores.scale), addend);
+    if (visible != nullptr) {
+      score = hn::IfThenElse(are_set(part, visible), score, part.load(fill));
+    }
     part.store(score, row);
-    maxima = hn::Max(maxima, part.fill_beyond(score, lowest));
+    maxima = hn::Max(maxima, part.fill_beyond(score, never));
   });
   return hn::ReduceMax(kTag, maxima);
+}
+
+HWY_INLINE void zero_hidden(float* weights, const bool* visible, int64_t length) {
+  for_each_vector(length, [&](auto part) HWY_ATTR {
+    part.store(hn::IfThenElseZero(are_set(part, visible), part.load(weights)), weights);
+  });
 }
 
 /// Each step is taken for this many rows in turn, so that short rows overlap in the processor.
@@ -200,23 +238,28 @@ void weigh_scores(const Scores& given) {
   for (int64_t first = 0; first < scores.rows; first += kRowsAtOnce) {
     const int64_t rows = std::min(kRowsAtOnce, scores.rows - first);
     float* const data = scores.data + (first * length);
-    float maxima[kRowsAtOnce];
-    float sums[kRowsAtOnce];
+    RowTotal totals[kRowsAtOnce];
 
     for (int64_t row = 0; row < rows; ++row) {
-      const float* mask =
-          scores.mask == nullptr ? nullptr : scores.mask + ((first + row) * scores.mask_stride);
-      maxima[row] = mask_row(data + (row * length), mask, length, scores.scale);
+      totals[row].maximum = mask_row(scores, first + row);
     }
     for (int64_t row = 0; row < rows; ++row) {
-      sums[row] = exponentiate(data + (row * length), data + (row * length), length, maxima[row]);
+      float* powers = data + (row * length);
+      totals[row].sum = exponentiate(powers, powers, length, totals[row].maximum);
     }
     for (int64_t row = 0; row < rows; ++row) {
-      if (scores.zero_masked_rows && std::isnan(sums[row])) {
-        std::fill_n(data + (row * length), length, 0.0F);
+      float* weights = data + (row * length);
+      if (scores.zero_masked_rows && !(totals[row].sum > 0)) {
+        std::fill_n(weights, length, 0.0F);
       } else {
-        scale_row(data + (row * length), length, 1 / sums[row]);
+        scale_row(weights, length, 1 / totals[row].sum);
       }
+      if (scores.zero_hidden) {
+        zero_hidden(weights, scores.visible.row(first + row), length);
+      }
+    }
+    if (scores.totals != nullptr) {
+      std::copy_n(totals, rows, scores.totals + first);
     }
   }
 }
