@@ -160,24 +160,21 @@ Value for_each_head_of(const Builder& builder, Value query, Value shared) {
   return builder.call("take", {shared, owners}, {{"axis", int64_t{kHeads}}});
 }
 
-/// The operands of one call, by head and in the dtype that it computes in.
+/// A call that needs a bias for each query and key, with its operands by head and in the dtype that
+/// it computes in.
 class Attending {
  public:
   Attending(DecomposeContext& ctx, Value query, Value keys, Value values)
       : ctx_(ctx),
         query_(query),
-        keys_(for_each_head_of(ctx, query, keys)),
-        values_(for_each_head_of(ctx, query, values)),
+        keys_(keys),
+        values_(values),
         bias_(attention_bias(ctx, query, keys)) {}
 
-  /// Through the operator `attention`, which never holds all the scores.
+  /// Through an operator that never holds all the scores.
   [[nodiscard]] Value fused() const {
-    const Value attended = ctx_.call(
-        "attention",
-        {swap_heads_and_tokens(query_), swap_heads_and_tokens(keys_),
-         swap_heads_and_tokens(values_), zero_where_blind(bias_.addend)},
-        ctx_.has_attr("scale") ? Arguments{{"scale", ctx_.attr<double>("scale")}} : Arguments());
-    return zero_where_blind(swap_heads_and_tokens(attended));
+    return zero_where_blind(
+        attend_within(ctx_, query_, keys_, values_, {}, zero_where_blind(bias_.addend)));
   }
 
   /// Step by step, which can cap the scores and show them.
@@ -193,13 +190,15 @@ class Attending {
     shown_as("masked", scores);
 
     const Value weights = zero_where_blind(ctx_.call("softmax", {zero_where_blind(scores)}));
-    return ctx_.call("matmul", {shown_as("weights", weights), values_});
+    return ctx_.call("matmul",
+                     {shown_as("weights", weights), for_each_head_of(ctx_, query_, values_)});
   }
 
  private:
   [[nodiscard]] Value scaled_scores() const {
+    const Value keys = for_each_head_of(ctx_, query_, keys_);
     const Value products =
-        ctx_.call("matmul", {query_, ctx_.call("transpose", {keys_}, {{"axes", {0, 1, 3, 2}}})});
+        ctx_.call("matmul", {query_, ctx_.call("transpose", {keys}, {{"axes", {0, 1, 3, 2}}})});
     if (ctx_.has_attr("scale")) {
       return products * ctx_.attr<double>("scale");
     }
@@ -230,6 +229,15 @@ class Attending {
   AttentionBias bias_;
 };
 
+Value attend_by_head(DecomposeContext& ctx, Value query, Value keys, Value values) {
+  if (ctx.output(kScores) || ctx.attr<double>("cap") > 0) {
+    return Attending(ctx, query, keys, values).stepwise();
+  }
+  return ctx.input(kAttentionMask)
+             ? Attending(ctx, query, keys, values).fused()
+             : attend_within(ctx, query, keys, values, spans_in_view(ctx, query));
+}
+
 void onnx_attention_decomposition(DecomposeContext& ctx) {
   const Value query = by_head(ctx, kAttentionQuery);
   const Value keys = with_past(ctx, kAttentionPastKey, kAttentionKey);
@@ -242,9 +250,9 @@ void onnx_attention_decomposition(DecomposeContext& ctx) {
   const auto cast = [&](Value x, DType dtype) {
     return x.dtype() == dtype ? x : ctx.call("cast", {x}, {{"dtype", dtype}});
   };
-  const Attending attending(ctx, cast(query, working), cast(keys, working), cast(values, working));
-  const bool needs_scores = ctx.output(kScores) || ctx.attr<double>("cap") > 0;
-  Value attended = cast(needs_scores ? attending.stepwise() : attending.fused(), query.dtype());
+  Value attended =
+      cast(attend_by_head(ctx, cast(query, working), cast(keys, working), cast(values, working)),
+           query.dtype());
 
   if (ctx.input(kAttentionQuery).rank() == kJoinedRank) {
     const Value features = sizes_between(query, 1, 2) * sizes_between(values, 3, 4);

@@ -25,45 +25,20 @@ Value token_numbers(const Builder& builder, Value tokens) {
                       {builder.scalar(0, DType::int64), count, builder.scalar(1, DType::int64)});
 }
 
-/// The lengths, with the axes of the scores.
+/// The lengths, as a column.
 Value lengths_per_batch(const DecomposeContext& ctx) {
-  return ctx.call("expand_dims", {ctx.input(kAttentionLengths)}, {{"axes", {1, 2, 3}}});
+  return ctx.call("expand_dims", {ctx.input(kAttentionLengths)}, {{"axes", {1}}});
 }
 
-/// Where each query stands among the keys, as a column. Over a cache, the queries are its last.
+/// Where each query stands among the keys, as a row. Over a cache, the queries are its last.
 Value query_places(const DecomposeContext& ctx, Value query) {
-  const Value places = ctx.call("expand_dims", {token_numbers(ctx, query)}, {{"axes", {1}}});
+  const Value places = ctx.call("expand_dims", {token_numbers(ctx, query)}, {{"axes", {0}}});
   if (const Value past = ctx.input(kAttentionPastKey)) {
     return places + size_along(ctx, past, -2);
   }
   return ctx.input(kAttentionLengths)
              ? places + (lengths_per_batch(ctx) - size_along(ctx, query, -2))
              : places;
-}
-
-/// Whether causality, the window and the lengths let each query see each key. Absent if all do.
-Value is_in_view(const DecomposeContext& ctx, Value query, Value keys) {
-  const int64_t before = std::min(ctx.attr<int64_t>("before"), kWidestWindow);
-  const int64_t after =
-      ctx.attr<bool>("causal") ? 0 : std::min(ctx.attr<int64_t>("after"), kWidestWindow);
-  const Value key_places = token_numbers(ctx, keys);
-
-  Value in_view;
-  const auto restrict_to = [&](const char* comparison, Value left, Value right) {
-    const Value holds = ctx.call(comparison, {left, right});
-    in_view = in_view ? ctx.call("logical_and", {in_view, holds}) : holds;
-  };
-
-  if (after != kUnboundedWindow) {
-    restrict_to("less_equal", key_places - after, query_places(ctx, query));
-  }
-  if (before != kUnboundedWindow) {
-    restrict_to("less_equal", query_places(ctx, query) - before, key_places);
-  }
-  if (ctx.input(kAttentionLengths)) {
-    restrict_to("less", key_places, lengths_per_batch(ctx));
-  }
-  return in_view;
 }
 
 /// The call's own mask as an addend, with the axes of the scores.
@@ -91,18 +66,37 @@ Value given_addend(const DecomposeContext& ctx, Value keys, Value zero, Value ne
 
 }  // namespace
 
+KeySpans spans_in_view(const DecomposeContext& ctx, Value query) {
+  const int64_t before = std::min(ctx.attr<int64_t>("before"), kWidestWindow);
+  const int64_t after =
+      ctx.attr<bool>("causal") ? 0 : std::min(ctx.attr<int64_t>("after"), kWidestWindow);
+
+  // Without a start or lengths, every query sees the first key.
+  KeySpans spans{.may_be_empty = before != kUnboundedWindow || ctx.input(kAttentionLengths)};
+  if (before != kUnboundedWindow) {
+    spans.starts = query_places(ctx, query) - before;
+  }
+  if (after != kUnboundedWindow) {
+    spans.stop_at(query_places(ctx, query) + (after + 1));
+  }
+  if (ctx.input(kAttentionLengths)) {
+    spans.stop_at(lengths_per_batch(ctx));
+  }
+  return spans;
+}
+
 AttentionBias attention_bias(const DecomposeContext& ctx, Value query, Value keys) {
   const Value zero = ctx.scalar(0, query.dtype());
   const Value never = ctx.scalar(-INFINITY, query.dtype());
 
   Value addend = ctx.input(kAttentionMask) ? given_addend(ctx, keys, zero, never) : Value();
-  if (const Value in_view = is_in_view(ctx, query, keys)) {
+  const KeySpans spans = spans_in_view(ctx, query);
+  if (spans.starts || spans.stops) {
+    const Value in_view = spans.contain(token_numbers(ctx, keys));
     addend = ctx.call("where", {in_view, addend ? addend : zero, never});
   }
 
-  // Without these, every query sees the first key.
-  if (!ctx.input(kAttentionMask) && !ctx.input(kAttentionLengths) &&
-      ctx.attr<int64_t>("before") == kUnboundedWindow) {
+  if (!ctx.input(kAttentionMask) && !spans.may_be_empty) {
     return {.addend = addend, .is_blind = {}};
   }
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <tenon/plugin.hpp>
 
+#include "foreign/key_spans.hpp"
+
 namespace tenon::onnx_format {
 
 enum AttentionInput : uint8_t {
@@ -26,5 +28,8 @@ struct AttentionBias {
 
 /// `query` and `keys` have the axes (batch, heads, tokens, features), and `keys` includes the past.
 AttentionBias attention_bias(const sdk::DecomposeContext& ctx, sdk::Value query, sdk::Value keys);
+
+/// The keys that causality, the window and the lengths leave in view. The bias includes them.
+KeySpans spans_in_view(const sdk::DecomposeContext& ctx, sdk::Value query);
 
 }  // namespace tenon::onnx_format

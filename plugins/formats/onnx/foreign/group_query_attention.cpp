@@ -6,6 +6,7 @@
 #include <tenon/plugin.hpp>
 
 #include "foreign/heads.hpp"
+#include "foreign/key_spans.hpp"
 
 namespace tenon::onnx_format::heads::grouped {
 namespace {
@@ -56,6 +57,23 @@ Dim past_count(ShapeContext& ctx, const Shape& keys) {
   return ctx.unify_input(kPastValue, ctx.unify_input(kPastKey, past, kRule), kRule)[kToken];
 }
 
+/// An empty cache of a window, as a session starts with, gets the least capacity.
+Dim present_count(const ShapeContext& ctx, Dim past, Dim added, Dim total) {
+  if (!ctx.attr<bool>("evicts")) {
+    require(ctx.has_input(kQueryCounts) || !surely_less(past + added, total),
+            "the total length of ", total, " runs past the cache\nit holds ", past, " tokens, and ",
+            added, " are new");
+    return max(past, total);
+  }
+
+  require(ctx.has_attr("window") && ctx.output_count() <= kScores,
+          "a cache that evicts tokens needs a window, and cannot show the scores");
+  const Dim window = ctx.attr<int64_t>("window");
+  require(!surely_less(0, past) || !surely_less(past, window), "a cache of ", past,
+          " tokens is too short for a window of ", window);
+  return max(past, window);
+}
+
 void check_other_inputs(ShapeContext& ctx, const Shape& scores, Dim features) {
   const Dim batch = scores[kBatch];
   ctx.unify(ctx.input(kLengths).count(), batch,
@@ -97,12 +115,11 @@ void group_query_attention_shape(ShapeContext& ctx) {
   ctx.unify(ctx.input(kTotal).count(), 1, "'total' must have one element");
   const Dim total = ctx.integers(kTotal)[0];
   require(!surely_less(total, 1), "the total length must be positive, not ", total);
-  require(ctx.has_input(kQueryCounts) || !surely_less(past + added, total), "the total length of ",
-          total, " runs past the cache\nit holds ", past, " tokens, and ", added, " are new");
 
   const Shape scores = query.with_size(kFeature, total);
-  ctx.set_output(kPresentKey, keys.with_size(kToken, max(past, total)));
-  ctx.set_output(kPresentValue, keys.with_size(kToken, max(past, total)));
+  const Shape present = keys.with_size(kToken, present_count(ctx, past, added, total));
+  ctx.set_output(kPresentKey, present);
+  ctx.set_output(kPresentValue, present);
   ctx.set_output(kScores, scores);
   check_other_inputs(ctx, scores, query[kFeature]);
 }
@@ -120,7 +137,22 @@ Value checked(Value numbers, int64_t least, Value most, const char* rule) {
                       {{"rule", rule}});
 }
 
-/// Where the tokens of each sequence lie in the cache.
+Dim cached_count(const DecomposeContext& ctx) {
+  return ctx.input(kPastKey) ? ctx.input(kPastKey).shape()[kToken] : Dim(0);
+}
+
+/// How many tokens a cache that evicts has dropped from sequences of these lengths. Whenever it is
+/// full, it makes room for one more by dropping all but the rest of the window.
+Value evicted_from(const DecomposeContext& ctx, Value lengths) {
+  const Dim window = ctx.attr<int64_t>("window");
+  const Dim capacity = max(cached_count(ctx), window);
+  const Value at_once = ctx.sizes({capacity - window + 1});
+  const Value excess =
+      ctx.call("maximum", {lengths - ctx.sizes({capacity}), ctx.scalar(0, DType::int64)});
+  return ctx.call("floor_divide", {excess + at_once - 1, at_once}) * at_once;
+}
+
+/// Where the tokens of each sequence lie in the cache, once the new ones have joined it.
 struct Places {
   Places(const DecomposeContext& ctx, Dim added) {
     const Shape query = ctx.input(kQuery).shape();
@@ -140,19 +172,33 @@ struct Places {
     if (ctx.input(kQueryCounts)) {
       counts = checked(ctx.input(kQueryCounts), 0, tokens, "a count must be one of the queries");
     }
-
-    const Dim past = ctx.input(kPastKey) ? ctx.input(kPastKey).shape()[kToken] : Dim(0);
-    kept = checked(lengths - ctx.call("minimum", {counts, ctx.sizes({added})}), 0,
-                   ctx.sizes({past}), "the tokens before the new ones must all be in the cache");
-    capacity = ctx.call("maximum", {total, ctx.sizes({past})});
     of_queries = with_axes(lengths - counts, {1}) + numbers_below(ctx, tokens);
+
+    const Dim past = cached_count(ctx);
+    Value earlier = lengths - ctx.call("minimum", {counts, ctx.sizes({added})});
+    in_view = total;
+    capacity = ctx.call("maximum", {total, ctx.sizes({past})});
+    if (ctx.attr<bool>("evicts")) {
+      evicted = evicted_from(ctx, earlier);
+      earlier = earlier - evicted;
+      in_view = capacity = ctx.sizes({past + added});
+    }
+    kept = checked(earlier, 0, ctx.sizes({past}),
+                   "the tokens before the new ones must all be in the cache");
+  }
+
+  /// Positions in the sequences, with the axes (batch, tokens), as rows of the cache.
+  [[nodiscard]] Value rows_of(Value positions) const {
+    return evicted ? positions - with_axes(evicted, {1}) : positions;
   }
 
   Value total;       ///< No sequence is longer.
-  Value capacity;    ///< How many tokens the new cache has room for.
+  Value capacity;    ///< How many rows the joined cache has.
+  Value in_view;     ///< How many of those any query may see.
   Value lengths;     ///< Of each sequence, with its new tokens.
   Value kept;        ///< How many tokens of each come from the past.
-  Value of_queries;  ///< With the axes (batch, queries).
+  Value evicted;     ///< How many of each the past has dropped, if it evicts.
+  Value of_queries;  ///< Their positions, with the axes (batch, queries).
 };
 
 /// The query, key or value, which may all be packed into the first input.
@@ -194,24 +240,48 @@ Value rotated_by_head(const DecomposeContext& ctx, Value x, int64_t count, const
   return by_head(x, count);
 }
 
-Value appended(const DecomposeContext& ctx, int past, Value rows, const Places& places) {
-  const Value cache = ctx.input(past) ? ctx.input(past) : part_of(rows, kToken, 0, 0);
-  return ctx.call("onnx.append_rows", {cache, rows, places.kept, places.capacity});
+/// Each sequence's rows from `firsts` on, along an axis of `x`. Those past its end repeat the last.
+Value rows_from(Value x, int64_t axis, Value firsts, Value count) {
+  const Builder builder = x.owner();
+  const Value rows =
+      builder.call("minimum", {with_axes(firsts, {1}) + numbers_below(builder, count),
+                               builder.sizes({x.shape()[axis] - 1})});
+  return builder.call("take_along_axis",
+                      {x, with_axes(rows, {kHead, axis == kToken ? kFeature : kToken})},
+                      {{"axis", axis}});
 }
 
-/// Whether each query sees each key, in a shape that broadcasts to that of the scores.
-Value is_visible(const DecomposeContext& ctx, const Places& places) {
-  const Value keys = numbers_below(ctx, places.total);
-  const Value queries = with_axes(places.of_queries, {kHead, kFeature});
-  Value visible = ctx.call("less", {keys, with_axes(places.lengths, {1, 2, 3})});
+/// Joins new keys or values to their past, gives the output `present`, and returns those in view.
+Value extend_cache(DecomposeContext& ctx, int past, int present, Value rows, const Places& places) {
+  const Value joined =
+      ctx.input(past) ? ctx.call("concat", {ctx.input(past), rows}, {{"axis", int64_t{kToken}}})
+                      : rows;
+  const Value cache = ctx.call(
+      "onnx.settle_rows", {joined, ctx.sizes({cached_count(ctx)}), places.kept, places.capacity});
+
+  if (places.evicted && ctx.output(present)) {
+    const Value newly_evicted = evicted_from(ctx, places.lengths) - places.evicted;
+    const Value capacity = ctx.sizes({ctx.output(present).shape()[kToken]});
+    ctx.set_output(present, rows_from(cache, kToken, newly_evicted, capacity));
+  } else {
+    ctx.set_output(present, cache);
+  }
+  return ctx.call("slice", {cache, ctx.integers(Extents{0}), places.in_view},
+                  {{"axes", {int64_t{kToken}}}});
+}
+
+/// Only a query of the padding can be so far past its sequence that its window holds no key.
+KeySpans spans_of(const DecomposeContext& ctx, const Places& places) {
+  const Value queries = places.rows_of(places.of_queries);
+  KeySpans spans{.stops = places.rows_of(with_axes(places.lengths, {1}))};
   if (ctx.attr<bool>("causal")) {
-    visible = ctx.call("logical_and", {visible, ctx.call("less_equal", {keys, queries})});
+    spans.stop_at(queries + 1);
   }
   if (ctx.has_attr("window")) {
-    const Value window = ctx.scalar(ctx.attr<int64_t>("window"), DType::int64);
-    visible = ctx.call("logical_and", {visible, ctx.call("less", {queries - keys, window})});
+    spans.starts = queries - (ctx.attr<int64_t>("window") - 1);
+    spans.may_be_empty = true;
   }
-  return visible;
+  return spans;
 }
 
 /// The operands of onnx.attention, by head.
@@ -219,7 +289,7 @@ struct Operands {
   Value query;
   Value keys;
   Value values;
-  Value addend;
+  Value addend = {};
 };
 
 /// A sink takes its share of the softmax as a last key of zeros, whose value is zero too.
@@ -238,65 +308,59 @@ void add_sinks(const DecomposeContext& ctx, Operands& operands) {
                              {{"axis", -1}});
 }
 
-Values attend(const DecomposeContext& ctx, Operands operands) {
+/// For a call with a bias, sinks or a cap, or that shows its scores.
+Value attend_with_addend(DecomposeContext& ctx, Operands operands, const Places& places) {
+  const DType dtype = operands.query.dtype();
+  const Value zero = ctx.scalar(0, dtype);
+  Value bias = ctx.input(kScoreBias);
+  if (bias && places.evicted) {
+    bias = rows_from(bias, kFeature, places.evicted, places.in_view);
+  }
+
+  const Value visible = spans_of(ctx, places).contain(numbers_below(ctx, places.in_view));
+  operands.addend = ctx.call("where", {visible, bias ? bias : zero, ctx.scalar(-INFINITY, dtype)});
+  if (ctx.input(kSinks)) {
+    add_sinks(ctx, operands);
+  }
+
   Arguments arguments = {{"cap", ctx.attr<double>("cap")},
                          {"shown", ctx.attr<std::string_view>("shown")}};
   if (ctx.has_attr("scale")) {
     arguments.emplace_back("scale", ctx.attr<double>("scale"));
   }
+  const Values results =
+      ctx.add({.op = "onnx.attention",
+               .inputs = {operands.query, operands.keys, operands.values, operands.addend},
+               .arguments = arguments,
+               .output_count = ctx.output(kScores) ? kScores + 1 : 1});
 
-  // A single token's heads that share keys attend as that many tokens, so no key is repeated.
-  const Shape query = operands.query.shape();
-  const bool heads_are_alike = !ctx.input(kScoreBias) && !ctx.input(kSinks) && !ctx.output(kScores);
-  if (heads_are_alike && ctx.is_less(query[kToken], 2)) {
-    const auto key_heads = ctx.attr<int64_t>("key_heads");
-    const Shape groups{query[kBatch], key_heads, ctx.attr<int64_t>("heads") / key_heads,
-                       query[kFeature]};
-    const Value attended = ctx.call("onnx.attention",
-                                    {ctx.call("reshape", {operands.query, ctx.sizes(groups)}),
-                                     operands.keys, operands.values, operands.addend},
-                                    arguments);
-    return {ctx.call("reshape", {attended, ctx.sizes(query)})};
+  if (ctx.output(kScores)) {
+    const Value of_keys = ctx.call(
+        "slice", {results[kScores], ctx.integers(Extents{0}), places.in_view}, {{"axes", {-1}}});
+    ctx.set_output(kScores, ctx.call("where", {visible, of_keys, zero}));
   }
-
-  return ctx.add({.op = "onnx.attention",
-                  .inputs = {operands.query, operands.keys, operands.values, operands.addend},
-                  .arguments = arguments,
-                  .output_count = ctx.output(kScores) ? kScores + 1 : 1});
+  return results[kAttended];
 }
 
 void group_query_attention_decomposition(DecomposeContext& ctx) {
   const auto key_heads = ctx.attr<int64_t>("key_heads");
   const Value key = joined_operand(ctx, kKey);
   const Places places(ctx, key.shape()[kJoinedToken]);
-  const Value keys = appended(ctx, kPastKey, rotated_by_head(ctx, key, key_heads, places), places);
-  const Value values =
-      appended(ctx, kPastValue, by_head(joined_operand(ctx, kValue), key_heads), places);
-  ctx.set_output(kPresentKey, keys);
-  ctx.set_output(kPresentValue, values);
-
-  const auto up_to_total = [&](Value x, int64_t axis) {
-    return ctx.call("slice", {x, ctx.integers(Extents{0}), places.total}, {{"axes", {axis}}});
-  };
-  const Value zero = ctx.scalar(0, key.dtype());
-  const Value visible = is_visible(ctx, places);
-  const Value bias = ctx.input(kScoreBias) ? ctx.input(kScoreBias) : zero;
-  Operands operands{
+  const Operands operands{
       .query =
           rotated_by_head(ctx, joined_operand(ctx, kQuery), ctx.attr<int64_t>("heads"), places),
-      .keys = up_to_total(keys, kToken),
-      .values = up_to_total(values, kToken),
-      .addend = ctx.call("where", {visible, bias, ctx.scalar(-INFINITY, key.dtype())})};
-  if (ctx.input(kSinks)) {
-    add_sinks(ctx, operands);
-  }
+      .keys = extend_cache(ctx, kPastKey, kPresentKey, rotated_by_head(ctx, key, key_heads, places),
+                           places),
+      .values = extend_cache(ctx, kPastValue, kPresentValue,
+                             by_head(joined_operand(ctx, kValue), key_heads), places)};
 
-  const Values results = attend(ctx, operands);
-  ctx.set_output(kAttended, ctx.call("reshape", {swapped(results[kAttended]),
+  const bool needs_addend = ctx.input(kScoreBias) || ctx.input(kSinks) || ctx.output(kScores) ||
+                            ctx.attr<double>("cap") > 0;
+  const Value attended = needs_addend ? attend_with_addend(ctx, operands, places)
+                                      : attend_within(ctx, operands.query, operands.keys,
+                                                      operands.values, spans_of(ctx, places));
+  ctx.set_output(kAttended, ctx.call("reshape", {swapped(attended),
                                                  ctx.sizes(ctx.output(kAttended).shape())}));
-  if (ctx.output(kScores)) {
-    ctx.set_output(kScores, ctx.call("where", {visible, up_to_total(results[kScores], -1), zero}));
-  }
 }
 
 }  // namespace
@@ -305,7 +369,8 @@ TENON_REGISTER(plugin) {
   plugin.op("onnx.group_query_attention", group_query_attention_shape, group_query_attention_dtype)
       .doc(
           "Rotates queries and keys, appends keys and values to a cache so that each sequence "
-          "has its length, and attends to it with heads that share keys.")
+          "has its length, and attends to it with heads that share keys. A cache that `evicts` "
+          "keeps little more than the window.")
       .example("[[[0.], [0.]]], [[[1.], [2.]]], [[[2.], [4.]]], [2], 2", "[[[2.], [3.]]]")
       .input("query", kFloats)
       .input("key", kFloats)
@@ -346,6 +411,7 @@ TENON_REGISTER(plugin) {
       .attr("causal", true)
       .optional_attr<int64_t>("window")
       .range(1)
+      .attr("evicts", false)
       .attr("interleaved", false)
       .attr("shown", "masked")
       .choices("masked|weights")

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdint>
 #include <tenon/plugin.hpp>
 
@@ -72,6 +73,90 @@ void rotary_embedding_decomposition(DecomposeContext& ctx) {
   ctx.set_output(0, ctx.call("reshape", {whole, ctx.call("shape", {ctx.input(0)})}));
 }
 
+/// One token's cosines and sines.
+struct Turn {
+  const float* cos;
+  const float* sin;
+  int64_t pairs;
+  bool is_interleaved;
+
+  /// Turns the first features of a head.
+  void apply(const float* x, float* y) const {
+    if (is_interleaved) {
+      apply<2>(x, y, 1);
+    } else {
+      apply<1>(x, y, pairs);
+    }
+  }
+
+  template <int64_t kStep>
+  void apply(const float* x, float* __restrict y, int64_t apart) const {
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      const float real = x[pair * kStep];
+      const float imaginary = x[(pair * kStep) + apart];
+      y[pair * kStep] = (real * cos[pair]) - (imaginary * sin[pair]);
+      y[(pair * kStep) + apart] = (real * sin[pair]) + (imaginary * cos[pair]);
+    }
+  }
+};
+
+/// It reads `x` where it lies, which is mostly in a wider projection.
+class RotationKernel {
+ public:
+  explicit RotationKernel(PrepareContext& ctx) {
+    if (ctx.input(0).stride(-1) != 1 || ctx.input(1).stride(-1) != 1 ||
+        ctx.input(2).stride(-1) != 1) {
+      decline();
+    }
+
+    const HeadLayout layout(ctx, Shape::of(ctx.raw_input(0)));
+    const Extents sizes = layout.shape.extents();
+    token_axis_ = layout.head_axis == 1 ? 2 : 1;
+    heads_ = sizes[layout.head_axis];
+    features_ = sizes.back();
+    rotated_ = layout.rotated.value();
+  }
+
+  void run(KernelContext& ctx) const {
+    const TensorView x = ctx.input(0);
+    const TensorView y = ctx.output(0);
+    const int64_t tokens = x.size(token_axis_);
+    const bool is_interleaved = ctx.attr<bool>("interleaved");
+    const auto row_of = [&](const TensorView& tensor, int64_t axis, int64_t item) {
+      const int64_t batch = tensor.size(0) == 1 ? 0 : item / tokens;
+      return tensor.data<float>() + (batch * tensor.stride(0)) +
+             (item % tokens * tensor.stride(axis));
+    };
+    const auto head_stride = [&](const TensorView& tensor) {
+      return tensor.rank() == 3 ? features_ : tensor.stride(1);
+    };
+
+    const auto rotate_tokens = [&](int64_t begin, int64_t end) {
+      for (int64_t item = begin; item < end; ++item) {
+        const Turn turn{.cos = row_of(ctx.input(1), 1, item),
+                        .sin = row_of(ctx.input(2), 1, item),
+                        .pairs = rotated_ / 2,
+                        .is_interleaved = is_interleaved};
+        const float* from = row_of(x, token_axis_, item);
+        float* to = row_of(y, token_axis_, item);
+        for (int64_t head = 0; head < heads_; ++head) {
+          turn.apply(from, to);
+          std::copy(from + rotated_, from + features_, to + rotated_);
+          from += head_stride(x);
+          to += head_stride(y);
+        }
+      }
+    };
+    ctx.threads().parallel_for(x.size(0) * tokens, grain_for(heads_ * features_), rotate_tokens);
+  }
+
+ private:
+  int64_t token_axis_;
+  int64_t heads_;
+  int64_t features_;
+  int64_t rotated_;
+};
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -88,7 +173,8 @@ TENON_REGISTER(plugin) {
       .attr("rotated", 0)
       .range(0)
       .attr("interleaved", false)
-      .decompose(rotary_embedding_decomposition);
+      .decompose(rotary_embedding_decomposition)
+      .kernel<RotationKernel>("cpu", {.dtypes = DType::float32, .strided = true});
 }
 
 }  // namespace tenon::onnx_format

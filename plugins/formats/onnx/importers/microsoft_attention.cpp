@@ -84,6 +84,7 @@ Arguments group_query_arguments(const ImportNode& node) {
   Arguments arguments = {{"key_heads", node.attr<int64_t>("kv_num_heads")},
                          {"cap", node.attr<double>("softcap")},
                          {"causal", node.attr<bool>("causal")},
+                         {"evicts", node.attr<bool>("sliding_window_cache")},
                          {"interleaved", node.attr<bool>("rotary_interleaved")},
                          {"shown", stage == 2 ? "weights" : "masked"}};
   if (const auto window = node.attr<int64_t>("local_window_size"); window != -1) {
@@ -97,7 +98,6 @@ Arguments group_query_arguments(const ImportNode& node) {
 void import_group_query_attention(const ImportNode& node) {
   enum Input : uint8_t { kCos = 7, kSin, kPositions, kBias, kSinks, kNorm = 14, kCounts = 16 };
 
-  refuse_flag(node, "sliding_window_cache");
   refuse_input(node, kNorm, "q_norm_weight");
   refuse_input(node, kNorm + 1, "k_norm_weight");
   const bool is_quantized = node.attr<std::string_view>("k_quant_type") != "NONE" ||

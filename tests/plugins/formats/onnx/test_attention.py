@@ -109,7 +109,7 @@ def test_the_common_form_runs_as_one_fused_call(opctl):
     model = model_of(opctl, inputs, "is_causal = 1")
     opctl.output("bench", model, "--input", "in.npz", "--seconds", 0.01, "--trace", "trace.json")
     trace = (opctl.folder / "trace.json").read_text()
-    assert '"attention"' in trace and "softmax" not in trace
+    assert '"masked_attention"' in trace and "softmax" not in trace
 
 
 @pytest.mark.parametrize(

@@ -198,6 +198,33 @@ def test_grouped_attention_that_is_not_causal_sees_every_key(opctl):
     node.gives(opctl, plain.in_onnx_runtime())
 
 
+@pytest.mark.parametrize("capacity", [3, 5])
+@pytest.mark.parametrize(("tokens", "length"), [(2, 2), (9, 9), (1, 4), (1, 6), (1, 11), (4, 12)])
+def test_a_cache_of_a_window_evicts_in_steps(opctl, mode, capacity, tokens, length):
+    """ONNX Runtime has such caches only in later releases, so it is given the whole sequence."""
+    window = 3
+
+    def resident(total):
+        step = capacity - window + 1
+        return total - step * max(-((capacity - total) // step), 0)
+
+    options = {"others": tables(12, 8), "do_rotary": 1, "local_window_size": window}
+    whole = grouped(tokens, length - tokens, [length], **options)
+    windowed = grouped(tokens, capacity, [length], sliding_window_cache=1, **options)
+    kept = resident(length - tokens)
+    for name in ("x0", "x1", "x2"):
+        windowed.inputs[name] = whole.inputs[name]
+    for name in ("x3", "x4"):
+        windowed.inputs[name][:, :, :kept] = whole.inputs[name][:, :, length - tokens - kept :]
+
+    actual, expected = windowed.in_tenon(opctl, mode), whole.in_onnx_runtime()
+    np.testing.assert_allclose(actual[0], expected[0], atol=1e-5)
+    for present, all_rows in zip(actual[1:], expected[1:], strict=True):
+        assert present.shape[2] == capacity
+        rows = resident(length)
+        np.testing.assert_allclose(present[:, :, :rows], all_rows[:, :, -rows:], atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("step", "options", "cause"),
     [
@@ -207,6 +234,7 @@ def test_grouped_attention_that_is_not_causal_sees_every_key(opctl):
         ((1, 4, [5]), {"others": tables(4, 8), "do_rotary": 1}, "too few for 5 positions"),
         ((1, 4, [5]), {"do_rotary": 1}, "needs 'cos_cache'"),
         ((1, 4, [5]), {"kv_num_heads": 3}, "must be a multiple"),
+        ((1, 2, [5]), {"sliding_window_cache": 1, "local_window_size": 3}, "too short"),
         ((1, 4, [5]), {"k_quant_type": "PER_TENSOR"}, "unsupported quantised cache"),
     ],
 )
