@@ -8,8 +8,12 @@ nb::class_<Tensor> bind_tensors(nb::module_& module);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_operators(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_graphs(nb::module_& module);
+void bind_functions(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_parameters(nb::module_& module);
+
+/// The Closure of a Graph, Function or Session that `tenon.trace` made, or None.
+nb::object closure_of(nb::handle traced);
 
 /// A graph for Python that holds the same parameters' values as `source`, a Graph or a Function.
 nb::object derived_graph(Graph graph, nb::handle source);

@@ -15,97 +15,12 @@ namespace {
 using namespace nb::literals;
 using Path = std::filesystem::path;
 
-nb::dict dict_of(const NamedTensors& tensors) {
-  nb::dict values;
-  for (const auto& [name, tensor] : tensors) {
-    values[nb::cast(name)] = nb::cast(tensor, nb::rv_policy::copy);
-  }
-  return values;
-}
-
-/// Each name to its (dtype, shape).
-nb::dict dict_of(const std::vector<ValueType>& types) {
-  nb::dict values;
-  for (const ValueType& type : types) {
-    values[nb::cast(type.name)] = nb::make_tuple(type.dtype, shape_to_python(type.shape));
-  }
-  return values;
-}
-
-/// As in "<Graph x: float32 (N, 2) -> y: float32 (N,)>".
-std::string described(const std::string& kind, const std::vector<ValueType>& inputs,
-                      const std::vector<ValueType>& outputs) {
-  const auto listed = [](const std::vector<ValueType>& types) {
-    std::string text;
-    for (const ValueType& type : types) {
-      text += (text.empty() ? " " : ", ") + printable(type.name) + ": " +
-              std::string(name_of(type.dtype)) + " " + to_string(type.shape);
-    }
-    return text;
-  };
-  return "<" + kind + listed(inputs) + " ->" + listed(outputs) + ">";
-}
-
-std::string described(const std::string& kind, const Graph& graph) {
-  return described(kind, graph.inputs(), graph.outputs());
-}
-
 Inference infer(const Graph& graph, const nb::kwargs& shapes) {
   std::vector<ValueType> given;
   for (const auto& [name, shape] : shapes) {
     given.push_back({.name = nb::cast<std::string>(name), .shape = shape_from(shape)});
   }
   return released([&](const Cancellation& /*cancellation*/) { return graph.infer(given); });
-}
-
-/// Inputs come in order, by keyword, or as one mapping, whose names need not be identifiers.
-NamedTensors inputs_from(const Graph& graph, const nb::args& positional,
-                         const nb::kwargs& keywords) {
-  NamedTensors inputs = named_tensors_from(keywords);
-  if (positional.size() == 1 && as_tensor(positional[0]) == nullptr &&
-      nb::hasattr(positional[0], "keys")) {
-    nb::dict named;
-    named.update(positional[0]);
-    for (const auto& [name, tensor] : named_tensors_from(named)) {
-      inputs.add(name, tensor);
-    }
-    return inputs;
-  }
-
-  const std::vector<ValueType>& declared = graph.inputs();
-  if (positional.size() > declared.size()) {
-    const nb::str complaint = nb::str("{} inputs were given, but the graph takes {}")
-                                  .format(positional.size(), nb::list(dict_of(declared)));
-    throw nb::type_error(complaint.c_str());
-  }
-  for (size_t place = 0; place < positional.size(); ++place) {
-    inputs.add(declared[place].name, tensor_from(positional[place]));
-  }
-  return inputs;
-}
-
-/// The Closure of a Graph or Function that `tenon.trace` made, or None.
-nb::object closure_of(nb::handle traced) { return nb::getattr(traced, "_closure", nb::none()); }
-
-nb::dict call_function(nb::pointer_and_handle<Function> self, const nb::args& positional,
-                       const nb::kwargs& keywords) {
-  require_unchanged(self.h);
-
-  const Function& function = *self.p;
-  const NamedTensors inputs = inputs_from(function.graph(), positional, keywords);
-  return dict_of(released([&](const Cancellation& cancellation) {
-    return function(inputs, {.cancellation = cancellation});
-  }));
-}
-
-Function compile(const Graph& graph, const std::string& mode_name, nb::handle device) {
-  for (const Mode mode : {Mode::eager, Mode::graph, Mode::compiled}) {
-    if (name_of(mode) == mode_name) {
-      return runtime().compile(graph, {.mode = mode, .device = device_from(device)});
-    }
-  }
-  throw Error(ErrorCode::invalid_input,
-              "the mode must be 'eager', 'graph' or 'compiled', not '" + mode_name + "'");
 }
 
 std::span<const std::byte> bytes_of(const nb::bytes& bytes) {
@@ -127,9 +42,11 @@ void bind_files(nb::module_& module) {
   module.def(
       "read_graph",
       [](const Path& model, const std::optional<Path>& parameters, bool map_weights) {
-        const ReadOptions options{.parameters = parameters.value_or(""),
-                                  .map_weights = map_weights};
-        return released([&](const Cancellation&) { return runtime().read_graph(model, options); });
+        return released([&](const Cancellation& cancellation) {
+          return runtime().read_graph(model, {.parameters = parameters.value_or(""),
+                                              .map_weights = map_weights,
+                                              .cancellation = cancellation});
+        });
       },
       "model"_a, nb::kw_only(), "parameters"_a = nb::none(), "map_weights"_a = false,
       "Reads a model from a file. A file whose weights are mapped must not change while in use.");
@@ -166,6 +83,8 @@ void bind_files(nb::module_& module) {
 
 }  // namespace
 
+nb::object closure_of(nb::handle traced) { return nb::getattr(traced, "_closure", nb::none()); }
+
 void require_unchanged(nb::handle traced) {
   if (const nb::object closure = closure_of(traced); !closure.is_none()) {
     nb::cast<const Closure&>(closure).require_unchanged();
@@ -184,6 +103,7 @@ void bind_graphs(nb::module_& module) {
       .def_prop_ro("outputs", [](const Inference& self) { return dict_of(self.outputs); })
       .def_prop_ro("values", [](const Inference& self) { return dict_of(self.values); })
       .def_ro("undetermined", &Inference::undetermined)
+      .def_ro("warnings", &Inference::warnings)
       .def("__repr__",
            [](const Inference& self) { return described("Inference", self.inputs, self.outputs); });
 
@@ -193,7 +113,9 @@ void bind_graphs(nb::module_& module) {
           "optional_inputs", [](const Graph& self) { return dict_of(self.optional_inputs()); },
           "The constants that a call may replace, by name.")
       .def_prop_ro("outputs", [](const Graph& self) { return dict_of(self.outputs()); })
-      .def("__repr__", [](const Graph& self) { return described("Graph", self); })
+      .def_prop_ro("warnings", &Graph::warnings, "What its file's reader warned of.")
+      .def("__repr__",
+           [](const Graph& self) { return described("Graph", self.inputs(), self.outputs()); })
       .def(
           "select",
           [](nb::pointer_and_handle<Graph> self, nb::handle names) {
@@ -221,24 +143,6 @@ void bind_graphs(nb::module_& module) {
            })
       .def("is_current", &Closure::is_current);
   module.def("is_tracing", &is_tracing);
-
-  nb::class_<Function>(module, "Function", nb::dynamic_attr(),
-                       "A graph that is ready to run, on many threads at once.")
-      .def(
-          "__init__",
-          [](nb::pointer_and_handle<Function> self, nb::pointer_and_handle<Graph> graph,
-             const std::string& mode, nb::handle device) {
-            self.h.attr("_closure") = closure_of(graph.h);
-            new (self.p) Function(compile(*graph.p, mode, device));
-          },
-          "graph"_a, "mode"_a, "device"_a.none())
-      .def_prop_ro("graph",
-                   [](nb::pointer_and_handle<Function> self) {
-                     return derived_graph(self.p->graph(), self.h);
-                   })
-      .def("__repr__", [](const Function& self) { return described("Function", self.graph()); })
-      .def("__call__", &call_function, "Takes inputs in order or by name; gives outputs by name.")
-      .def("trim", &Function::trim, "Drops the cached plans.");
 
   bind_files(module);
 }

@@ -37,6 +37,9 @@ void bind_runtime(nb::module_& module) {
       "load_plugin", [](const std::filesystem::path& path) { return runtime().load(path); },
       "path"_a, "Loads a plugin. Its operators are attributes of the package at once.");
   module.def(
+      "trim", [] { run_released([](const Cancellation&) { runtime().trim(); }); },
+      "Gives the devices' cached memory back to the system.");
+  module.def(
       "plugins", [] { return runtime().plugins(); }, "The loaded, deferred and refused plugins.");
 }
 
@@ -57,6 +60,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_dlpack(module, tensor);
   bind_operators(module, tensor);
   bind_graphs(module);
+  bind_functions(module);
   bind_gradients(module);
   bind_parameters(module);
 }

@@ -123,6 +123,35 @@ NamedTensors named_tensors_from(const nb::dict& values) {
   return tensors;
 }
 
+nb::dict dict_of(const NamedTensors& tensors) {
+  nb::dict values;
+  for (const auto& [name, tensor] : tensors) {
+    values[nb::cast(name)] = nb::cast(tensor, nb::rv_policy::copy);
+  }
+  return values;
+}
+
+nb::dict dict_of(const std::vector<ValueType>& types) {
+  nb::dict values;
+  for (const ValueType& type : types) {
+    values[nb::cast(type.name)] = nb::make_tuple(type.dtype, shape_to_python(type.shape));
+  }
+  return values;
+}
+
+std::string described(const std::string& kind, const std::vector<ValueType>& inputs,
+                      const std::vector<ValueType>& outputs) {
+  const auto listed = [](const std::vector<ValueType>& types) {
+    std::string text;
+    for (const ValueType& type : types) {
+      text += (text.empty() ? " " : ", ") + printable(type.name) + ": " +
+              std::string(name_of(type.dtype)) + " " + to_string(type.shape);
+    }
+    return text;
+  };
+  return "<" + kind + listed(inputs) + " ->" + listed(outputs) + ">";
+}
+
 std::vector<std::string> names_from(nb::handle value) {
   return list_from<std::string>(value, "a name must be a str");
 }

@@ -34,6 +34,14 @@ std::vector<Tensor> tensors_from(nb::handle values);
 
 /// A dict of arrays by name.
 NamedTensors named_tensors_from(const nb::dict& values);
+nb::dict dict_of(const NamedTensors& tensors);
+
+/// Each name to its (dtype, shape).
+nb::dict dict_of(const std::vector<ValueType>& types);
+
+/// As in "<Graph x: float32 (N, 2) -> y: float32 (N,)>".
+std::string described(const std::string& kind, const std::vector<ValueType>& inputs,
+                      const std::vector<ValueType>& outputs);
 
 /// A name, or a sequence of them.
 std::vector<std::string> names_from(nb::handle value);

@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from operator import index
 from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 from tenon._arrays import ArrayLike, DeviceLike, DTypeLike, asarray
@@ -16,20 +17,23 @@ from tenon._core import (
     is_tracing,
     read_graph,
 )
+from tenon._errors import InvalidInputError
 from tenon._nesting import Layout, put_together, take_apart
 
 Mode: TypeAlias = Literal["eager", "graph", "compiled"]
 Model: TypeAlias = Graph | str | bytes | os.PathLike[str]
 ShapeLike: TypeAlias = int | Sequence[int | str | None] | None
 
-# How many signatures of one function keep their graph.
-_TRACES_KEPT = 64
-
 
 class _Specialization(NamedTuple):
     compiled: Function
     result: Layout
     closure: Closure
+
+
+def _as_buffer(array: ArrayLike) -> Tensor:
+    """The tensor through which a call writes an output into an array."""
+    return asarray(array, copy=False)
 
 
 def _add_outputs(builder: GraphBuilder, result: Any) -> None:
@@ -69,9 +73,9 @@ def trace(
 
 
 def _compile_function(
-    function: Callable[..., Any], mode: Mode, device: DeviceLike
+    function: Callable[..., Any], mode: Mode, device: DeviceLike, traces_kept: int
 ) -> Callable[..., Any]:
-    @functools.lru_cache(_TRACES_KEPT)
+    @functools.lru_cache(traces_kept)
     def kept(arguments: Layout, types: tuple[Any, ...]) -> list[_Specialization]:
         """The place for a signature's trace."""
         return []
@@ -111,27 +115,56 @@ def _compile_function(
 
 
 @overload
-def compile(model: Model, /, *, mode: Mode = ..., device: DeviceLike = ...) -> Function: ...
+def compile(
+    model: Model,
+    /,
+    *,
+    mode: Mode = ...,
+    device: DeviceLike = ...,
+    state: Mapping[str, str] | None = ...,
+    plan_cache_size: int = ...,
+) -> Function: ...
 @overload
 def compile(
-    model: Callable[..., Any], /, *, mode: Mode = ..., device: DeviceLike = ...
+    model: Callable[..., Any],
+    /,
+    *,
+    mode: Mode = ...,
+    device: DeviceLike = ...,
+    plan_cache_size: int = ...,
 ) -> Callable[..., Any]: ...
 def compile(
-    model: Model | Callable[..., Any], /, *, mode: Mode = "compiled", device: DeviceLike = None
+    model: Model | Callable[..., Any],
+    /,
+    *,
+    mode: Mode = "compiled",
+    device: DeviceLike = None,
+    state: Mapping[str, str] | None = None,
+    plan_cache_size: int = 64,
 ) -> Callable[..., Any]:
     """Makes a model file, its bytes, a graph or a Python function ready to run.
+
+    `state` maps each input that a session gives to the output that is its next value.
+    `plan_cache_size` is how many sets of input shapes keep their plan.
 
     A function is traced once for each set of dtypes and shapes of its array arguments, which may
     lie in tuples, lists and dicts. Its other arguments must be hashable, and they and the tensors
     that it closes over become constants. It is traced again when a parameter or variable among
     those has changed.
     """
+    if index(plan_cache_size) < 0:
+        raise InvalidInputError(f"plan_cache_size cannot be {plan_cache_size}")
     if callable(model):
-        return _compile_function(model, mode, device)
+        if state:
+            raise TypeError("state needs named inputs and outputs: compile tenon.trace(function)")
+        return _compile_function(model, mode, device, plan_cache_size)
     if not isinstance(model, Graph | str | bytes | os.PathLike):
         raise TypeError(
             f"compile takes a function, graph, path or bytes, not {type(model).__name__}"
         )
 
+    pairs = list(dict(state or {}).items())
+    if not all(isinstance(name, str) for pair in pairs for name in pair):
+        raise TypeError("state must map the names of inputs to the names of outputs")
     graph = model if isinstance(model, Graph) else read_graph(model)
-    return Function(graph, mode, device)
+    return Function(graph, mode, device, pairs, plan_cache_size)

@@ -12,6 +12,7 @@ from tenon._compile import Mode, ShapeLike
 from tenon._manipulation import Axes
 
 _Path: TypeAlias = str | os.PathLike[str]
+_Example: TypeAlias = ShapeLike | ArrayLike
 _Types: TypeAlias = dict[str, tuple[DType, tuple[int | str, ...] | None]]
 _Request: TypeAlias = Literal["write", "add", "none"]
 
@@ -201,12 +202,14 @@ class Inference:
     outputs: _Types
     values: _Types
     undetermined: list[str]
+    warnings: list[str]
 
 class Graph:
     _closure: Closure | None
     inputs: _Types
     optional_inputs: _Types
     outputs: _Types
+    warnings: list[str]
     def select(self, names: str | Sequence[str]) -> Graph: ...
     def infer(self, /, **shapes: ShapeLike) -> Inference: ...
 
@@ -222,11 +225,47 @@ class Closure:
 class Function:
     _closure: Closure | None
     graph: Graph
-    def __init__(self, graph: Graph, mode: Mode, device: DeviceLike) -> None: ...
+    cached_plan_count: int
+    def __init__(
+        self,
+        graph: Graph,
+        mode: Mode,
+        device: DeviceLike,
+        state: Sequence[tuple[str, str]] = (),
+        plan_cache_size: int = ...,
+    ) -> None: ...
     def __call__(
-        self, /, *positional: ArrayLike | dict[str, Any], **named: ArrayLike
+        self,
+        /,
+        *positional: ArrayLike | Mapping[str, Any],
+        outputs: Mapping[str, ArrayLike] | None = None,
+        timeout: float | None = None,
+        **named: ArrayLike,
     ) -> dict[str, Tensor]: ...
+    def warm(
+        self, /, *positional: _Example | Mapping[str, _Example], **named: _Example
+    ) -> None: ...
+    def session(self) -> Session: ...
     def trim(self) -> None: ...
+
+class Session:
+    length: int
+    def __call__(
+        self,
+        /,
+        *positional: ArrayLike | Mapping[str, Any],
+        outputs: Mapping[str, ArrayLike] | None = None,
+        timeout: float | None = None,
+        **named: ArrayLike,
+    ) -> dict[str, Tensor]: ...
+    def warm(
+        self, /, *positional: _Example | Mapping[str, _Example], **named: _Example
+    ) -> None: ...
+    def copy(self) -> Session: ...
+    def state(self) -> dict[str, Tensor]: ...
+    def set_state(self, values: Mapping[str, ArrayLike]) -> None: ...
+    def reset(self) -> None: ...
+    def truncate(self, length: int) -> None: ...
 
 class Parameter:
     name: str
@@ -267,6 +306,7 @@ def configure(
     plugin_options: Mapping[str, str] = ...,
 ) -> None: ...
 def load_plugin(path: _Path) -> PluginInfo: ...
+def trim() -> None: ...
 def plugins() -> list[PluginInfo]: ...
 def as_dtype(dtype: DTypeLike, /) -> DType: ...
 def assign(target: Tensor, source: Tensor, /) -> None: ...
