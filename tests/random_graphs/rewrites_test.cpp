@@ -168,6 +168,46 @@ TEST(RandomRewrites, KeepWhatFollowsAConvolution) {
   });
 }
 
+/// A function of one value that an activation may take in.
+Value curve(Writer& w, Value y) {
+  switch (w.random().below(6)) {
+    case 0:
+      return w.plus(y, 3);
+    case 1:
+      return w.times(y, 0.2);
+    case 2:
+      return w.op("clip", {y, w.near(-0.5), w.near(0.5)});
+    case 3:
+      return w.either_way(w.random().pick({"subtract", "divide"}), {y, w.any_number()});
+    default:
+      return w.op(w.random().pick({"sigmoid", "sigmoid", "tanh", "gelu", "relu"}), {y});
+  }
+}
+
+Value activation(Writer& w, Value y) {
+  switch (w.random().below(4)) {
+    case 0:
+      return w.either_way("multiply", {y, curve(w, curve(w, y))});
+    case 1:
+      return w.op("multiply", {curve(w, y), curve(w, y)});
+    case 2:
+      return w.op("where", {w.op("greater", {y, w.near(0)}), y, curve(w, y)});
+    default:
+      return curve(w, y);
+  }
+}
+
+TEST(RandomRewrites, KeepTheActivationOfAConvolution) {
+  expect_pattern_holds("activated_conv", [](Writer& w) {
+    const Value x = w.input({"A", kChannels, "C", kChannels});
+    const int64_t groups = w.random().pick<int64_t>({1, kChannels});
+    Value y = activation(w, convolve(w, x, w.random().pick({1, 3}), groups));
+    if (w.random().one_in(2)) {
+      y = w.random().one_in(2) ? activation(w, y) : epilogue(w, y, x);
+    }
+  });
+}
+
 TEST(RandomRewrites, KeepSeparableBlocks) {
   expect_pattern_holds("separable_conv", [](Writer& w) {
     const Value x = w.input({1, kChannels, "A", kChannels});
@@ -185,7 +225,7 @@ TEST(RandomRewrites, KeepSeparableBlocks) {
 /// A call that the channels may stay last in.
 Value between_convolutions(Writer& w, Value y, Value x) {
   const int64_t axis = w.random().below(8) - 4;
-  switch (w.random().below(6)) {
+  switch (w.random().below(9)) {
     case 0:
       return w.op(w.random().pick({"max_pool", "average_pool"}), {y},
                   {{"kernel", {2, 2}}, {"pads", {1, 0, 0, 1}}});
@@ -201,6 +241,16 @@ Value between_convolutions(Writer& w, Value y, Value x) {
                   {{"axes", w.random().pick<Sizes>({{0, 2, 3, 1}, {0, 3, 1, 2}})}});
     case 4:
       return w.either_way("maximum", {y, w.weight(Sizes(w.random().pick({1, 2, 5}), kChannels))});
+    case 5: {
+      const int64_t planes = w.random().one_in(4) ? 1 : 0;
+      return w.op("pad", {y, w.list({planes, 0, 1, 0, 0, planes, 2, 1}), w.near(0)},
+                  {{"mode", w.random().pick({"constant", "constant", "edge", "reflect"})}});
+    }
+    case 6:
+      return w.op("slice",
+                  {y, w.list({1}), w.list({3}), w.random().one_in(4) ? Value() : w.list({axis})});
+    case 7:
+      return call("split", {y, w.list({1, 2})}, {{"count", 2}, {"axis", axis}}, 2);
     default:
       return w.op(w.random().pick({"sigmoid", "abs", "sin", "softmax"}), {y});
   }

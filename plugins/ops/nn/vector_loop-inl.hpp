@@ -24,6 +24,15 @@ using Vector = hn::Vec<Tag>;
 inline constexpr Tag kTag;
 inline constexpr int64_t kLanes = hn::MaxLanes(kTag);
 
+/// Calls `visit(index)` in straight code, so that arrays of vectors can stay in registers.
+template <int kCount, typename Visit>
+HWY_INLINE void unrolled(const Visit& visit) {
+  HWY_UNROLL(32)
+  for (int index = 0; index < kCount; ++index) {
+    visit(index);
+  }
+}
+
 /// The place of a vector in each of the rows that a loop walks. Unless it is whole, only its first
 /// `count` lanes lie within the rows.
 template <bool kWhole>

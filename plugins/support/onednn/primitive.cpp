@@ -3,10 +3,7 @@
 #include <exception>
 #include <new>
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
-#include <string>
-#include <tenon/sdk/strided_loop.hpp>
 #include <unordered_map>
-#include <vector>
 
 namespace tenon::onednn {
 
@@ -94,27 +91,20 @@ int64_t aligned_bytes(const dnnl::memory::desc& description) {
   return (bytes + TENON_ALIGNMENT - 1) / TENON_ALIGNMENT * TENON_ALIGNMENT;
 }
 
-/// Names a packed form. oneDNN picks another layout for the same weights when other sizes change.
-std::string packing_key(const Weights& weights, const dnnl::memory::desc& packed) {
-  return to_text("onednn ", tuple_text(weights.shape), tuple_text(packed.get_padded_dims()),
-                 tuple_text(packed.get_strides()), tuple_text(packed.get_inner_blks()),
-                 tuple_text(packed.get_inner_idxs()));
-}
-
-}  // namespace
-
-dnnl::memory::desc layout(Ints shape, Ints strides) {
+dnnl::memory::desc dense_layout(Ints shape) {
+  const Extents strides = dense_strides(shape);
   return {dnnl::memory::dims(shape.begin(), shape.end()), dnnl::memory::data_type::f32,
           dnnl::memory::dims(strides.begin(), strides.end())};
 }
+
+}  // namespace
 
 dnnl::memory::desc any_layout(Ints shape) {
   return {dnnl::memory::dims(shape.begin(), shape.end()), dnnl::memory::data_type::f32,
           dnnl::memory::format_tag::any};
 }
 
-Primitive::Primitive(PrepareContext& ctx, const Describe& describe, const Weights& weights)
-    : weights_(weights) {
+Primitive::Primitive(PrepareContext& ctx, const Describe& describe, Ints weights) {
   // A primitive keeps the thread count that its creating thread has set.
   dnnl_threadpool_interop_set_max_concurrency(ctx.threads().count());
 
@@ -126,7 +116,12 @@ Primitive::Primitive(PrepareContext& ctx, const Describe& describe, const Weight
     if (const int64_t bytes = aligned_bytes(descriptor_.scratchpad_desc()); bytes > 0) {
       scratchpad_ = WorkspaceBuffer<>(ctx, bytes);
     }
-    prepare_weights(ctx);
+
+    dense_layout_ = dense_layout(weights);
+    packed_layout_ = descriptor_.diff_weights_desc();
+    packed_ = WorkspaceBuffer<>(ctx, aligned_bytes(packed_layout_));
+    unpack_ = dnnl::reorder(
+        dnnl::reorder::primitive_desc(engine(), packed_layout_, engine(), dense_layout_));
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments) {
       ctx.log(LogLevel::debug, to_text("oneDNN declines: ", error.what()));
@@ -136,46 +131,6 @@ Primitive::Primitive(PrepareContext& ctx, const Describe& describe, const Weight
   }
 
   ctx.log(LogLevel::debug, to_text("oneDNN runs ", descriptor_.impl_info_str()));
-}
-
-void Primitive::prepare_weights(PrepareContext& ctx) {
-  const auto make_reorder = [&](const dnnl::memory::desc& from, const dnnl::memory::desc& to) {
-    reorder_ = dnnl::reorder(dnnl::reorder::primitive_desc(engine(), from, engine(), to));
-  };
-  dense_layout_ = layout(weights_.shape, dense_strides(weights_.shape));
-  packed_layout_ = weights_.input ? descriptor_.weights_desc() : descriptor_.diff_weights_desc();
-
-  if (weights_.input && ctx.is_constant(*weights_.input)) {
-    packed_constant_ =
-        ctx.pack(*weights_.input, packing_key(weights_, packed_layout_),
-                 aligned_bytes(packed_layout_), [&](const TensorView& constant, void* memory) {
-                   make_reorder(dense_layout_, packed_layout_);
-                   pack(constant, memory, ctx.threads());
-                 });
-    return;
-  }
-
-  packed_fresh_ = WorkspaceBuffer<>(ctx, aligned_bytes(packed_layout_));
-  if (weights_.input) {
-    make_reorder(dense_layout_, packed_layout_);
-  } else {
-    make_reorder(packed_layout_, dense_layout_);
-  }
-}
-
-// oneDNN rejects strides that repeat or reverse elements, so odd views go through a dense copy.
-void Primitive::pack(const TensorView& source, void* packed, Threads threads) const {
-  std::vector<float> dense;
-  if (!source.is_dense()) {
-    dense.resize(source.count());
-    const Extents strides = dense_strides(source.shape());
-    copy_tensor(source, {DType::float32, source.shape(), strides, dense.data()}, threads);
-  }
-
-  const float* elements = dense.empty() ? source.data<float>() : dense.data();
-  execute(reorder_, threads,
-          {{DNNL_ARG_FROM, wrap(dense_layout_, elements)},
-           {DNNL_ARG_TO, wrap(packed_layout_, packed)}});
 }
 
 void Primitive::run(KernelContext& ctx, std::initializer_list<Binding> bindings) const {
@@ -192,19 +147,12 @@ void Primitive::run(KernelContext& ctx, std::initializer_list<Binding> bindings)
     }
     bind(DNNL_ARG_SCRATCHPAD, scratchpad_.data(ctx));
 
-    std::byte* packed = packed_fresh_.data(ctx);
-    if (weights_.input && packed_constant_ == nullptr) {
-      pack(ctx.input(*weights_.input), packed, ctx.threads());
-    }
-    bind(weights_.input ? DNNL_ARG_WEIGHTS : DNNL_ARG_DIFF_WEIGHTS,
-         packed_constant_ == nullptr ? packed : packed_constant_);
+    bind(DNNL_ARG_DIFF_WEIGHTS, packed_.data(ctx));
     execute(primitive_, ctx.threads(), arguments);
 
-    if (!weights_.input) {
-      execute(reorder_, ctx.threads(),
-              {{DNNL_ARG_FROM, wrap(packed_layout_, packed)},
-               {DNNL_ARG_TO, wrap(dense_layout_, ctx.output(0).data())}});
-    }
+    execute(unpack_, ctx.threads(),
+            {{DNNL_ARG_FROM, wrap(packed_layout_, packed_.data(ctx))},
+             {DNNL_ARG_TO, wrap(dense_layout_, ctx.output(0).data())}});
   } catch (const dnnl::error& error) {
     translate(error);
   }

@@ -4,25 +4,12 @@
 #include <functional>
 #include <initializer_list>
 #include <oneapi/dnnl/dnnl.hpp>
-#include <optional>
 #include <tenon/sdk/workspace.hpp>
 
 namespace tenon::onednn {
 
-/// A float32 layout, with its axes in oneDNN's order. No stride may be negative.
-dnnl::memory::desc layout(sdk::Ints shape, sdk::Ints strides);
-
 /// A float32 layout for the primitive to choose.
 dnnl::memory::desc any_layout(sdk::Ints shape);
-
-/// A primitive's weights.
-struct Weights {
-  /// The input that holds them. Without one the primitive computes their gradient, into output 0.
-  std::optional<int> input;
-
-  /// On oneDNN's axes, which may split those of the tensor.
-  sdk::Extents shape;
-};
 
 /// The memory of one argument, such as DNNL_ARG_SRC. One without data is left out.
 struct Binding {
@@ -30,7 +17,8 @@ struct Binding {
   const void* data;
 };
 
-/// A primitive of oneDNN that belongs to a prepared kernel, and runs on many threads at once.
+/// A primitive of oneDNN that computes the gradient of some weights, into a kernel's output 0. It
+/// belongs to that prepared kernel, and runs on many threads at once.
 class Primitive {
  public:
   /// Makes a primitive's descriptor, with the attributes given.
@@ -38,29 +26,23 @@ class Primitive {
       std::function<dnnl::primitive_desc(const dnnl::engine&, const dnnl::primitive_attr&)>;
 
   /// Declines the call if oneDNN has no implementation, and else logs "oneDNN runs <name>" at debug
-  /// level and sets its part of the workspace aside. `weights` are brought into the primitive's
-  /// layout: once if they are constant, and else in each run.
-  Primitive(sdk::PrepareContext& ctx, const Describe& describe, const Weights& weights);
+  /// level and sets its part of the workspace aside. `weights` is the output's shape on
+  /// oneDNN's axes, which may split those of the tensor.
+  Primitive(sdk::PrepareContext& ctx, const Describe& describe, sdk::Ints weights);
 
-  /// Runs it. The scratchpad and the constructor's `weights` need no binding.
+  /// Runs it. The scratchpad and the gradient need no binding.
   void run(sdk::KernelContext& ctx, std::initializer_list<Binding> bindings) const;
 
  private:
-  void prepare_weights(sdk::PrepareContext& ctx);
-  void pack(const sdk::TensorView& source, void* packed, sdk::Threads threads) const;
-
   dnnl::primitive_desc descriptor_;
   dnnl::primitive primitive_;
   sdk::WorkspaceBuffer<> scratchpad_;
 
-  Weights weights_;
+  // The primitive writes the gradient in a layout of its own.
   dnnl::memory::desc dense_layout_;
   dnnl::memory::desc packed_layout_;
-  const void* packed_constant_ = nullptr;
-  sdk::WorkspaceBuffer<> packed_fresh_;
-
-  /// Packs the weights, or unpacks their gradient.
-  dnnl::reorder reorder_;
+  sdk::WorkspaceBuffer<> packed_;
+  dnnl::reorder unpack_;
 };
 
 }  // namespace tenon::onednn

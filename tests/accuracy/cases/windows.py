@@ -37,6 +37,19 @@ def depthwise(x, weight):
     return np.einsum("ncijkl,ckl->ncij", windows(x, weight.shape[-1]), weight[:, 0])
 
 
+def grouped(x, weight):
+    groups = x.shape[1] // weight.shape[1]
+    return np.concatenate(list(map(conv, np.split(x, groups, 1), np.split(weight, groups))), 1)
+
+
+def spread(planes, step):
+    """Puts zeros between the pixels, which then lie `step` apart."""
+    sizes = [(size - 1) * step + 1 for size in planes.shape[2:]]
+    result = np.zeros((*planes.shape[:2], *sizes), planes.dtype)
+    result[..., ::step, ::step] = planes
+    return result
+
+
 def causal_swish(x, weight, bias):
     earlier = np.pad(x, [(0, 0), (0, 0), (1, 0)])[..., :-1]
     sums = earlier * weight[..., 0] + x * weight[..., 1] + bias[:, None]
@@ -111,12 +124,27 @@ CONVOLUTIONS = [
     ),
     Case(
         lambda x, weight: conv(x, weight, pad=1),
-        [hurt(1, 16, 6, 6), weights(16, 16, 3, 3, low=0)],
+        [hurt(1, 16, 6, 14), weights(16, 16, 3, 3, low=0)],
         [Operator("conv", pads=[1, 1, 1, 1])],
         # Winograd's transforms round a few times more than a direct sum does.
         doubt=lambda x: 4 * np.abs(x),
     ),
     Case(depthwise, [IMAGES, weights(3, 1, 3, 3)], [Operator("conv", groups=3)]),
+    Case(
+        grouped,
+        [hurt(1, 8, 4, 5), weights(8, 2, 3, 3)],
+        [Operator("conv", groups=4)],
+    ),
+    Case(
+        lambda x, weight: conv(x, spread(weight, 2), pad=2),
+        [weights(1, 70, 4, 5), weights(5, 70, 3, 3)],
+        [Operator("conv", dilations=[2, 2], pads=[2, 2, 2, 2])],
+    ),
+    Case(
+        lambda x, weight: conv_transpose(spread(x, 2), weight),
+        [IMAGES, weights(3, 2, 3, 3)],
+        [Operator("conv_transpose", strides=[2, 2])],
+    ),
     Case(
         conv_transpose,
         [IMAGES, weights(3, 2, 2, 2), weights(2)],

@@ -2,9 +2,11 @@
 // which are views. The second then sinks through the operators after it until it meets the next
 // convolution's first, so that only the ends of a network pay for a copy.
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "conv.hpp"
 
@@ -50,6 +52,12 @@ bool is_convolution(const Node& node) {
 bool follows_channels_last_conv(const RewriteContext& ctx, Value value) {
   constexpr size_t kMostAncestors = 64;
 
+  // With three axes both transpositions are one, so only a way without any tells the layout.
+  const bool is_ambiguous = value.rank() == 3;
+  const auto keeps_layout = [](const Node& node) {
+    return node.op() != "transpose" && node.output().has_rank() && node.output().rank() == 3;
+  };
+
   Values ancestors = {value};
   for (size_t index = 0; index < std::min(ancestors.size(), kMostAncestors); ++index) {
     const std::optional<Node> node = ancestors[index] && !ancestors[index].is_constant()
@@ -58,7 +66,8 @@ bool follows_channels_last_conv(const RewriteContext& ctx, Value value) {
     if (node && is_convolution(*node)) {
       return node->attr<bool>("channels_last");
     }
-    for (int input = 0; node && input < node->input_count(); ++input) {
+    const bool goes_on = node && (!is_ambiguous || keeps_layout(*node));
+    for (int input = 0; goes_on && input < node->input_count(); ++input) {
       ancestors.push_back(node->input(input));
     }
   }
@@ -116,18 +125,21 @@ Values inputs_with_channels_last(const RewriteContext& ctx) {
   return inputs;
 }
 
-Value call_again(const RewriteContext& ctx, const Values& inputs, Arguments changes = {}) {
+Values call_again(const RewriteContext& ctx, const Values& inputs, Arguments changes = {}) {
   return ctx.add({.op = std::string(ctx.op()),
                   .inputs = inputs,
                   .arguments = ctx.arguments(std::move(changes)),
-                  .version = ctx.version()})[0];
+                  .output_count = ctx.output_count(),
+                  .version = ctx.version()});
 }
 
 /// Replaces the node by a call on channels-last inputs, viewed with its channels first.
 void replace_with_channels_last(RewriteContext& ctx, const Values& inputs, Arguments changes = {}) {
-  const Value result = call_again(ctx, inputs, std::move(changes));
-  const Extents axes = to_channels_first(result.rank());
-  ctx.set_output(0, ctx.call("transpose", {result}, {{"axes", Ints(axes)}}));
+  Values results = call_again(ctx, inputs, std::move(changes));
+  for (Value& result : results) {
+    result = ctx.call("transpose", {result}, {{"axes", Ints(to_channels_first(result.rank()))}});
+  }
+  ctx.set_outputs(results);
 }
 
 void move_conv_channels(RewriteContext& ctx) {
@@ -166,18 +178,63 @@ void sink_along_axis(RewriteContext& ctx) {
   }
 }
 
-void sink_through_reduction(RewriteContext& ctx) {
-  Values inputs = ctx.inputs();
-  inputs[0] = channels_last_source(ctx, ctx.input(0));
-  if (!inputs[0] || !ctx.input(1)) {
+/// A rule for a call whose first input alone has a layout. It gets the inputs with that one's
+/// channels-last source in its place.
+template <void (*kSink)(RewriteContext&, Values& inputs)>
+void from_source(RewriteContext& ctx) {
+  if (const Value source = channels_last_source(ctx, ctx.input(0))) {
+    Values inputs = ctx.inputs();
+    inputs[0] = source;
+    kSink(ctx, inputs);
+  }
+}
+
+/// Where some axes of a channels-first tensor go.
+Extents moved_axes(Ints axes, int64_t rank) {
+  Extents moved;
+  for (const int64_t axis : axes) {
+    moved.push_back(to_channels_first(rank)[normalize_axis(axis, rank)]);
+  }
+  return moved;
+}
+
+void sink_through_pad(RewriteContext& ctx, Values& inputs) {
+  const int64_t rank = inputs[0].rank();
+  const std::vector<int64_t> widths = inputs[1].integers();
+
+  std::vector<int64_t> moved;
+  for (const int64_t side : {int64_t{0}, rank}) {
+    for (const int64_t axis : to_channels_last(rank)) {
+      moved.push_back(widths[side + axis]);
+    }
+  }
+  inputs[1] = ctx.integers(moved);
+  replace_with_channels_last(ctx, inputs);
+}
+
+void sink_through_slice(RewriteContext& ctx, Values& inputs) {
+  constexpr int kAxes = 3;
+  std::vector<int64_t> axes(inputs[1].shape().count().value());
+  std::iota(axes.begin(), axes.end(), 0);
+
+  inputs.resize(std::max<size_t>(inputs.size(), kAxes + 1));
+  inputs[kAxes] =
+      ctx.integers(moved_axes(inputs[kAxes] ? inputs[kAxes].integers() : axes, inputs[0].rank()));
+  replace_with_channels_last(ctx, inputs);
+}
+
+void sink_through_split(RewriteContext& ctx, Values& inputs) {
+  const Extents axes = moved_axes(Extents{ctx.attr<int64_t>("axis")}, inputs[0].rank());
+  replace_with_channels_last(ctx, inputs, {{"axis", axes[0]}});
+}
+
+void sink_through_reduction(RewriteContext& ctx, Values& inputs) {
+  if (!ctx.input(1)) {
     return;
   }
 
   const int64_t rank = inputs[0].rank();
-  Extents axes;
-  for (const int64_t axis : ctx.input(1).integers()) {
-    axes.push_back(to_channels_first(rank)[normalize_axis(axis, rank)]);
-  }
+  const Extents axes = moved_axes(inputs[1].integers(), rank);
   inputs[1] = ctx.integers(axes);
 
   // Without the channels, or without the spatial axes, both layouts leave the rest in one order.
@@ -186,7 +243,7 @@ void sink_through_reduction(RewriteContext& ctx) {
     replace_with_channels_last(ctx, inputs);
   } else if (std::ranges::count(axes, rank - 1) == 1 ||
              std::ranges::count_if(axes, is_spatial) == rank - 2) {
-    ctx.set_output(0, call_again(ctx, inputs));
+    ctx.set_outputs(call_again(ctx, inputs));
   }
 }
 
@@ -213,8 +270,11 @@ TENON_REGISTER(plugin) {
       add(op, sink_through_pool);
     }
     add(OperatorTrait::elementwise, sink_through_elementwise);
-    add(OperatorTrait::reduces, sink_through_reduction);
+    add(OperatorTrait::reduces, from_source<sink_through_reduction>);
     add(OperatorTrait::along_axis, sink_along_axis);
+    add("pad", from_source<sink_through_pad>);
+    add("slice", from_source<sink_through_slice>);
+    add("split", from_source<sink_through_split>);
     add("transpose", cancel_layout_change);
   }
 }

@@ -19,21 +19,6 @@ namespace {
 
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
-void conv_shape(ShapeContext& ctx) {
-  require(!std::isnan(ctx.attr<double>("low")) && !std::isnan(ctx.attr<double>("high")),
-          "'low' and 'high' must not be NaN");
-
-  Shape y = convolved_shape(ctx, kConvX, kConvWeight);
-  if (ctx.has_input(kConvBias)) {
-    Dim& filters = y[channel_axis(ctx, y.rank())];
-    filters = ctx.unify_input(kConvBias, {filters}, "'bias' must have one element per filter")[0];
-  }
-  if (ctx.has_input(kConvResidual)) {
-    y = ctx.unify_input(kConvResidual, y, "'residual' must have the output's shape");
-  }
-  ctx.set_output(0, y);
-}
-
 /// The gradient before the bounds. The sum is computed again, so that other calls need not save it.
 Value unclipped_upstream(const GradientContext& ctx) {
   if (!is_clipped(ctx)) {
@@ -99,6 +84,32 @@ OperatorBuilder& add_conv_attributes(OperatorBuilder& op) {
   return add_window_attributes(op, /*may_crop=*/true).attr("groups", 1).range(1);
 }
 
+OperatorBuilder& add_conv_schema(OperatorBuilder& op, DTypeSet dtypes) {
+  op.input("x", dtypes)
+      .input("weight", dtypes)
+      .input("bias", dtypes)
+      .optional()
+      .input("residual", dtypes)
+      .optional()
+      .output("y");
+  return add_conv_attributes(op).attr("low", -kUnbounded).attr("high", kUnbounded);
+}
+
+void conv_shape(ShapeContext& ctx) {
+  require(!std::isnan(ctx.attr<double>("low")) && !std::isnan(ctx.attr<double>("high")),
+          "'low' and 'high' must not be NaN");
+
+  Shape y = convolved_shape(ctx, kConvX, kConvWeight);
+  if (ctx.has_input(kConvBias)) {
+    Dim& filters = y[channel_axis(ctx, y.rank())];
+    filters = ctx.unify_input(kConvBias, {filters}, "'bias' must have one element per filter")[0];
+  }
+  if (ctx.has_input(kConvResidual)) {
+    y = ctx.unify_input(kConvResidual, y, "'residual' must have the output's shape");
+  }
+  ctx.set_output(0, y);
+}
+
 Arguments conv_arguments(const Node& call, const Arguments& changes) {
   constexpr std::array<std::string_view, 6> kNames = {"strides", "pads",          "dilations",
                                                       "padding", "channels_last", "groups"};
@@ -160,19 +171,10 @@ Value sum_per_channel(const BuildContext& ctx, Value batch) {
 
 TENON_REGISTER(plugin) {
   OperatorBuilder& op = plugin.op("conv", conv_shape, promote_inputs);
-  op.doc("Slides filters over the spatial axes, adds a bias and a residual, and clips the sum.")
+  add_conv_schema(op, kFloats)
+      .doc("Slides filters over the spatial axes, adds a bias and a residual, and clips the sum.")
       .example("[[[1., 2., 3., 4.]]], [[[1., 10.]]], [0.5], pads=[1, 0]",
                "[[[10.5, 21.5, 32.5, 43.5]]]")
-      .input("x", kFloats)
-      .input("weight", kFloats)
-      .input("bias", kFloats)
-      .optional()
-      .input("residual", kFloats)
-      .optional()
-      .output("y");
-  add_conv_attributes(op)
-      .attr("low", -kUnbounded)
-      .attr("high", kUnbounded)
       .gradient(conv_gradient, {"x", "weight", "bias", "residual"})
       .kernel("cpu", conv_loop<float>, {.dtypes = DType::float32, .priority = kLoopPriority})
       .kernel("cpu", conv_loop<double>, {.dtypes = DType::float64, .priority = kLoopPriority})

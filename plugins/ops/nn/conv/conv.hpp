@@ -16,7 +16,7 @@ enum ConvInput : int { kConvX, kConvWeight, kConvBias, kConvResidual };
 enum ConvPriority : int {
   kLoopPriority = -4,
   kOneDnnPriority = -3,
-  kGemmPriority = -2,
+  kDirectPriority = -2,
   kDepthwisePriority = -1,
   kWinogradPriority = 0,
 };
@@ -55,7 +55,13 @@ bool is_clipped(const sdk::Attributes& conv);
 /// Declares the attributes of windows, and `groups`.
 sdk::OperatorBuilder& add_conv_attributes(sdk::OperatorBuilder& op);
 
-/// A call's values of those attributes, with `changes` in place of those of the same name.
+/// Declares the inputs, output and attributes of `conv`.
+sdk::OperatorBuilder& add_conv_schema(sdk::OperatorBuilder& op, sdk::DTypeSet dtypes);
+
+void conv_shape(sdk::ShapeContext& ctx);
+
+/// A call's values of the attributes of windows and `groups`, with `changes` in place of those of
+/// the same name.
 sdk::Arguments conv_arguments(const sdk::Node& call, const sdk::Arguments& changes = {});
 
 /// States that the data and the weight have one rank, which either may tell.

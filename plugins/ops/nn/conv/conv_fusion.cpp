@@ -1,10 +1,12 @@
 // Rules that absorb the operators after a convolution: into its weight and bias where they are
-// constant per channel, and else into its epilogue.
+// constant per channel, and else into its epilogue. One absorbs the padding before it.
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "coarse_weights.hpp"
 #include "conv.hpp"
@@ -212,6 +214,32 @@ void fuse_conv_clip(RewriteContext& ctx) {
   }
 }
 
+/// Zeros around the spatial axes are a convolution's own padding, which costs nothing.
+void fuse_conv_padding(RewriteContext& ctx) {
+  const std::optional<Node> pad = ctx.sole_producer(ctx.input(kConvX), "pad");
+  if (!pad || pad->attr<std::string_view>("mode") != "constant" || !has_explicit_padding(ctx) ||
+      (pad->input(2) && constant_bound(pad->input(2)) != 0) ||
+      pad->input(0).dtype() != ctx.output().dtype()) {
+    return;
+  }
+
+  const int64_t rank = ctx.output().rank();
+  const std::vector<int64_t> widths = pad->input(1).integers();
+  std::vector<int64_t> pads;
+  for (int64_t place = 0; place < 2 * rank; ++place) {
+    if (place % rank != 0 && place % rank != channel_axis(ctx, rank)) {
+      const Dim own = list_entry(ctx, "pads", 2 * (rank - 2), std::ssize(pads), 0);
+      pads.push_back((own + widths[place]).value());
+    } else if (widths[place] != 0) {
+      return;
+    }
+  }
+
+  Values inputs = ctx.inputs();
+  inputs[kConvX] = pad->input(0);
+  ctx.set_output(0, ctx.call("conv", inputs, ctx.arguments({{"pads", Ints(pads)}})));
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -224,6 +252,8 @@ TENON_REGISTER(plugin) {
   plugin.rewrite("fold_divide_into_conv", "divide", fold_from_left,
                  {.stage = stages::kRecognition, .takes_symbols = true});
 
+  plugin.rewrite("fuse_conv_padding", "conv", fuse_conv_padding,
+                 {.stage = stages::kEpilogue, .takes_symbols = true});
   plugin.rewrite("fuse_conv_residual", "add", fuse_conv_residual,
                  {.stage = stages::kEpilogue, .takes_symbols = true});
   plugin.rewrite("fuse_conv_relu", "relu", fuse_conv_relu,

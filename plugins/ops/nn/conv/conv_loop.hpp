@@ -10,8 +10,8 @@
 
 #include "conv.hpp"
 
-/// The definition of a convolution as a loop. It serves float64, and the odd windows that the
-/// faster kernels decline.
+/// The definition of a convolution as a loop. It serves float64, and whatever the faster kernels
+/// decline.
 namespace tenon::nn {
 
 enum class ConvTensor { x, weight, y };
@@ -71,6 +71,16 @@ void for_each_product(const Convolution& conv, ConvTensor written, sdk::Threads 
                          : written == ConvTensor::x ? filters
                                                     : conv.batch;
   const auto visit_planes = [&](int64_t begin, int64_t end) {
+    // One item may have more terms than a cancelled call should wait for.
+    constexpr int64_t kTermsPerCheck = 1 << 16;
+    int64_t terms = 0;
+    const auto visit_and_check = [&](ConvTerm term) {
+      visit(term);
+      if (++terms % kTermsPerCheck == 0) {
+        threads.check_cancelled();
+      }
+    };
+
     for (int64_t plane = begin * summed; plane < end * summed; ++plane) {
       int64_t rest = plane / summed;
       const auto digit = [&](ConvTensor lacking, int64_t base) {
@@ -80,7 +90,7 @@ void for_each_product(const Convolution& conv, ConvTensor written, sdk::Threads 
       const int64_t filter = digit(ConvTensor::x, filters);
       const int64_t image = digit(ConvTensor::weight, conv.batch);
       for_each_plane_product(conv, image, (rest * channels) + channel, (rest * filters) + filter,
-                             visit);
+                             visit_and_check);
     }
   };
   threads.parallel_for(planes / summed, sdk::grain_for(summed * window.output_pixels),

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "transpose_simd.hpp"
+
 namespace tenon::nn {
 
 using namespace sdk;
@@ -39,28 +41,27 @@ struct OperandLayout {
   Extents strides;
 };
 
-/// Transposes each of `batch` dense matrices, in blocks that fill whole cache lines on both sides.
+/// Transposes each of `batch` dense matrices, in strips across its longer side.
 void transpose_images(const float* from, float* to, int64_t batch, int64_t rows, int64_t columns,
                       Threads threads) {
-  constexpr int64_t kBlock = 16;
-  const int64_t blocks = ceil_divide(columns, kBlock).value();
+  constexpr int64_t kStrip = 256;
+  const bool is_wide = columns > rows;
+  const int64_t strips = ceil_divide(std::max(rows, columns), kStrip).value();
 
-  const auto transpose_blocks = [&](int64_t begin, int64_t end) {
+  const auto transpose_strips = [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
-      const int64_t first = item % blocks * kBlock;
-      const int64_t count = std::min(kBlock, columns - first);
-      const float* source = from + (item / blocks * rows * columns) + first;
-      float* target = to + (item / blocks * rows * columns) + (first * rows);
-
-      for (int64_t row = 0; row < rows; ++row) {
-#pragma GCC unroll 4
-        for (int64_t column = 0; column < count; ++column) {
-          target[(column * rows) + row] = source[(row * columns) + column];
-        }
-      }
+      const int64_t image = item / strips * rows * columns;
+      const int64_t row = is_wide ? 0 : item % strips * kStrip;
+      const int64_t column = is_wide ? item % strips * kStrip : 0;
+      transpose_matrix({.from = from + image + (row * columns) + column,
+                        .from_stride = columns,
+                        .to = to + image + (column * rows) + row,
+                        .to_stride = rows,
+                        .rows = is_wide ? rows : std::min(kStrip, rows - row),
+                        .columns = is_wide ? std::min(kStrip, columns - column) : columns});
     }
   };
-  threads.parallel_for(batch * blocks, grain_for(rows * kBlock), transpose_blocks);
+  threads.parallel_for(batch * strips, grain_for(rows * columns / strips), transpose_strips);
 }
 
 }  // namespace

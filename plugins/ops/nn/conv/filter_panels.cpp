@@ -1,9 +1,14 @@
 #include "filter_panels.hpp"
 
-#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <limits>
+#include <new>
+#include <span>
 #include <vector>
 
-#include "gemm/gemm.hpp"
+#include "conv_padding.hpp"
+#include "transpose_simd.hpp"
 
 namespace tenon::nn {
 
@@ -11,49 +16,170 @@ using namespace sdk;
 
 namespace {
 
-int64_t place_in_panels(Filters filters, int64_t filter, int64_t channel, int64_t tap) {
-  static const int64_t width = gemm::panel_width();
-  const int64_t column = filter % width;
-  const int64_t row = (tap * filters.channels) + channel;
-  return ((filter - column) * filters.taps * filters.channels) + (row * width) + column;
+/// It comes before the panels, as unpacking gets nothing else.
+struct alignas(TENON_ALIGNMENT) PanelHeader {
+  [[nodiscard]] float* weights() { return reinterpret_cast<float*>(this + 1); }
+  [[nodiscard]] const float* weights() const { return reinterpret_cast<const float*>(this + 1); }
+
+  PanelLayout layout;
+  bool are_finite;
+};
+
+bool are_all_finite(std::span<const float> weights) {
+  int others = 0;
+  for (const float weight : weights) {
+    others |= int{!(std::abs(weight) <= std::numeric_limits<float>::max())};
+  }
+  return others == 0;
+}
+
+/// Packs one panel of a dense weight.
+void pack_panel(const PanelLayout& layout, const float* weight, int64_t index, float* panel) {
+  const bool is_forward = layout.direction == Direction::forward;
+  const int64_t filter_stride = is_forward ? layout.depth() : layout.taps;
+  const int64_t channel_stride = is_forward ? layout.taps : layout.filters * layout.taps;
+  const int64_t in_group = index % layout.group_panels();
+  const int64_t filters = layout.filters_in(in_group);
+  weight += (index / layout.group_panels() * layout.filters * layout.depth()) +
+            (in_group * layout.width * filter_stride);
+
+  if (filters < layout.width) {
+    std::fill_n(panel, layout.panel_length(), 0.0F);
+  }
+  if (is_forward && layout.taps == 1) {
+    transpose_matrix({weight, filter_stride, panel, layout.width, filters, layout.channels});
+    return;
+  }
+
+  for (int64_t channel = 0; channel < layout.channels; ++channel) {
+    const float* from = weight + (channel * channel_stride);
+    float* to = panel + (channel * layout.width);
+    if (layout.taps == 1) {
+      std::copy_n(from, filters, to);
+    } else {
+      transpose_matrix(
+          {from, filter_stride, to, layout.channels * layout.width, filters, layout.taps});
+    }
+  }
+}
+
+void unpack_panels(const void* packed, const TensorView& weight, Threads /*threads*/) {
+  const auto& header = *static_cast<const PanelHeader*>(packed);
+  const PanelLayout& layout = header.layout;
+  const bool is_forward = layout.direction == Direction::forward;
+  const int64_t group_stride = weight.size(0) / layout.groups * weight.stride(0);
+  const int64_t filter_stride = weight.stride(is_forward ? 0 : 1);
+  const int64_t channel_stride = weight.stride(is_forward ? 1 : 0);
+
+  for (int64_t tap = 0; tap < layout.taps; ++tap) {
+    float* first = weight.data<float>();
+    for (int64_t axis = weight.rank() - 1, rest = tap; axis > 1; rest /= weight.size(axis--)) {
+      first += rest % weight.size(axis) * weight.stride(axis);
+    }
+
+    for (int64_t group = 0; group < layout.groups; ++group) {
+      for (int64_t filter = 0; filter < layout.filters; ++filter) {
+        const float* from = header.weights() + layout.place(group, filter, 0, tap);
+        float* to = first + (group * group_stride) + (filter * filter_stride);
+        for (int64_t channel = 0; channel < layout.channels; ++channel) {
+          to[channel * channel_stride] = from[channel * layout.width];
+        }
+      }
+    }
+  }
 }
 
 }  // namespace
 
-void pack_filter_panels(Filters filters, const float* weight, float* packed, Threads threads) {
-  const int64_t width = gemm::panel_width();
-  const int64_t taps = filters.taps;
-  const int64_t depth = taps * filters.channels;
+PanelLayout::PanelLayout(const TensorView& weight, int64_t group_count, Direction way)
+    : groups(group_count),
+      filters(way == Direction::forward ? weight.size(0) / groups : weight.size(1)),
+      channels(way == Direction::forward ? weight.size(1) : weight.size(0) / groups),
+      taps(weight.count(2, weight.rank())),
+      width(filters),
+      direction(way) {}
 
-  // A band of channels is transposed as it lies in memory, and its rows then go to their taps.
-  constexpr int64_t kBandChannels = 16;
-  const auto pack_panels = [&](int64_t begin, int64_t end) {
-    std::vector<float> band(std::min(kBandChannels, filters.channels) * taps * width);
-    for (int64_t filter = begin * width; filter < end * width; filter += width) {
-      for (int64_t first = 0; first < filters.channels; first += kBandChannels) {
-        const int64_t rows = std::min(kBandChannels, filters.channels - first) * taps;
-        gemm::pack({.data = weight + (filter * depth) + (first * taps),
-                    .rows = rows,
-                    .columns = std::min(width, filters.count - filter),
-                    .row_stride = 1,
-                    .column_stride = depth},
-                   band.data());
-        for (int64_t row = 0; row < rows; ++row) {
-          const int64_t place = (row % taps * filters.channels) + first + (row / taps);
-          std::copy_n(&band[row * width], width, packed + (filter * depth) + (place * width));
+FilterPanels::FilterPanels(PrepareContext& ctx, int input, const PanelLayout& layout,
+                           Surveyor surveyor)
+    : input_(input), layout_(layout), surveyor_(surveyor) {
+  const Dim floats =
+      (Dim(layout.panel_count()) * layout.panel_length()) + (surveyor ? 2 * layout.channels : 0);
+  const Dim bytes = (floats * sizeof(float)) + sizeof(PanelHeader);
+  if (!ctx.is_constant(input)) {
+    fresh_ = WorkspaceBuffer<>(ctx, bytes);
+    return;
+  }
+
+  const std::string key =
+      to_text(layout.direction == Direction::forward ? "conv " : "transposed conv ", layout.groups,
+              " groups in panels of ", layout.width, surveyor ? ", surveyed" : "");
+  constant_ = ctx.pack_reversibly<unpack_panels>(
+      input, key, bytes.value(),
+      [&](const TensorView& weight, void* packed) { pack(weight, packed, ctx.threads()); });
+}
+
+Panels FilterPanels::get(const KernelContext& ctx) const {
+  if (fresh_) {
+    pack(ctx.input(input_), fresh_.data(ctx), ctx.threads());
+  }
+
+  const auto& header = *static_cast<const PanelHeader*>(fresh_ ? fresh_.data(ctx) : constant_);
+  return {.layout = layout_,
+          .weights = header.weights(),
+          .survey = header.weights() + (layout_.panel_count() * layout_.panel_length()),
+          .are_finite = header.are_finite};
+}
+
+void FilterPanels::pack(const TensorView& weight, void* packed, Threads threads) const {
+  std::vector<float> dense;
+  if (!weight.is_dense()) {
+    dense.resize(weight.count());
+    const Extents strides = dense_strides(weight.shape());
+    copy_tensor(weight, {DType::float32, weight.shape(), strides, dense.data()}, threads);
+  }
+  const float* elements = dense.empty() ? weight.data<float>() : dense.data();
+
+  auto* header = new (packed) PanelHeader{.layout = layout_, .are_finite = true};
+  const int64_t length = layout_.panel_length();
+  threads.parallel_for(layout_.panel_count(), grain_for(length), [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const std::span panel(header->weights() + (index * length), length);
+      pack_panel(layout_, elements, index, panel.data());
+      if (!are_all_finite(panel)) {
+        std::atomic_ref(header->are_finite).store(false, std::memory_order_relaxed);
+      }
+    }
+  });
+
+  if (surveyor_ != nullptr) {
+    surveyor_(layout_, header->weights(), header->weights() + (layout_.panel_count() * length),
+              threads);
+  }
+}
+
+void spoil_padded_sums(const Window& window, const Panels& panels, PixelRun pixels, float* output) {
+  const PanelLayout& layout = panels.layout;
+  const int64_t filters = layout.groups * layout.filters;
+  if (panels.are_finite || layout.direction == Direction::transposed) {
+    return;
+  }
+
+  for (int64_t filter = 0; filter < filters; ++filter) {
+    for (int64_t tap = 0; tap < layout.taps; ++tap) {
+      const float* weights =
+          panels.weights + layout.place(filter / layout.filters, filter % layout.filters, 0, tap);
+      float term = 0;
+      for (int64_t channel = 0; channel < layout.channels; ++channel) {
+        term += 0 * weights[channel * layout.width];
+      }
+
+      for (int64_t index = 0; term != 0 && index < pixels.count(); ++index) {
+        if (is_padding(window, pixels.begin + index, tap)) {
+          output[(index * filters) + filter] = term;
         }
       }
     }
-  };
-  threads.parallel_for(ceil_divide(filters.count, width).value(), grain_for(depth * width),
-                       pack_panels);
-}
-
-PackedWeight filter_panels(PrepareContext& ctx, int input) {
-  const Filters filters(ctx.input(input));
-  const int64_t count = gemm::packed_count(filters.taps * filters.channels, filters.count);
-  return PackedWeight::rearranged<place_in_panels>(ctx, input, "conv gemm", count,
-                                                   pack_filter_panels);
+  }
 }
 
 }  // namespace tenon::nn

@@ -1,13 +1,79 @@
 #pragma once
 
-#include "conv_kernel.hpp"
+#include <algorithm>
+#include <cstdint>
+#include <tenon/plugin.hpp>
 
+#include "conv_operands.hpp"
+#include "window/sweep.hpp"
+
+/// The one packed form of a convolution's weight.
 namespace tenon::nn {
 
-/// Packs a weight for gemm: a matrix with one column per filter, whose rows go tap by tap.
-void pack_filter_panels(Filters filters, const float* weight, float* packed, sdk::Threads threads);
+/// The filters of each group are cut into panels of one width, and the last is filled up with
+/// zeros. A panel has a row for each channel of each tap, with a weight for each of its filters.
+struct PanelLayout {
+  /// The sizes of a weight of `conv`, in one panel for each group. Transposed, its filters are the
+  /// channels.
+  PanelLayout(const sdk::TensorView& weight, int64_t group_count, Direction way);
 
-/// An input in that form.
-PackedWeight filter_panels(sdk::PrepareContext& ctx, int input);
+  [[nodiscard]] int64_t depth() const { return taps * channels; }
+  [[nodiscard]] int64_t panel_length() const { return depth() * width; }
+  [[nodiscard]] int64_t group_panels() const { return (filters + width - 1) / width; }
+  [[nodiscard]] int64_t panel_count() const { return groups * group_panels(); }
+
+  /// How many filters a panel of a group holds.
+  [[nodiscard]] int64_t filters_in(int64_t panel) const {
+    return std::min(width, filters - (panel * width));
+  }
+
+  /// Where a group's filter has its weight for a channel and a tap.
+  [[nodiscard]] int64_t place(int64_t group, int64_t filter, int64_t channel, int64_t tap) const {
+    const int64_t panel = (group * group_panels()) + (filter / width);
+    return (panel * panel_length()) + (((tap * channels) + channel) * width) + (filter % width);
+  }
+
+  int64_t groups;
+  int64_t filters;   ///< Of one group.
+  int64_t channels;  ///< Of one group.
+  int64_t taps;
+  int64_t width;
+  Direction direction;
+};
+
+/// A packed weight.
+struct Panels {
+  const PanelLayout& layout;
+  const float* weights;
+  const float* survey;
+  bool are_finite;
+};
+
+/// An input in panels: packed once if it is constant, and else in each run. The host need not keep
+/// a constant beside them.
+class FilterPanels {
+ public:
+  /// Works out two numbers for each channel, which are kept with the panels.
+  using Surveyor = void (*)(const PanelLayout&, const float* weights, float* survey, sdk::Threads);
+
+  FilterPanels(sdk::PrepareContext& ctx, int input, const PanelLayout& layout,
+               Surveyor surveyor = nullptr);
+
+  [[nodiscard]] const PanelLayout& layout() const { return layout_; }
+  [[nodiscard]] Panels get(const sdk::KernelContext& ctx) const;
+
+ private:
+  void pack(const sdk::TensorView& weight, void* packed, sdk::Threads threads) const;
+
+  int input_;
+  PanelLayout layout_;
+  Surveyor surveyor_;
+  const void* constant_ = nullptr;
+  sdk::WorkspaceBuffer<> fresh_;
+};
+
+/// Kernels skip the padding, but zero times an infinity or NaN is NaN. This writes those NaNs to
+/// some output pixels, of which the first is at `output`. As a rule there are none.
+void spoil_padded_sums(const Window& window, const Panels& panels, PixelRun pixels, float* output);
 
 }  // namespace tenon::nn

@@ -39,6 +39,17 @@ class TapCounter {
   bool counts_padding_;
 };
 
+template <typename T>
+void absorb_sums(const Fold<T>& fold) {
+  if constexpr (requires { fold_sums(fold); }) {
+    if (fold.length > 1) {
+      fold_sums(fold);
+      return;
+    }
+  }
+  fold_with(fold, std::plus());
+}
+
 class AveragePool {
  public:
   explicit AveragePool(PrepareContext& ctx)
@@ -49,11 +60,8 @@ class AveragePool {
   void run(KernelContext& ctx) const {
     const WindowAxis width = pool_.window.width();
     visit_dtype<kAveragePoolDTypes>(ctx.input_dtype(0), [&]<typename T>() {
-      const auto add = [](T* __restrict sums, const T* items, int64_t count) {
-        std::transform(items, items + count, sums, sums, std::plus());
-      };
       const T* x = ctx.input(0).data<T>();
-      pool_.fold<T>(ctx, 0, add, [&](int64_t row, T* means) {
+      pool_.fold<T>(ctx, 0, absorb_sums<T>, [&](int64_t row, T* means) {
         const double rows = counter_.across(pool_.window, row);
         for (int64_t column = 0; column < width.output; ++column) {
           const auto count = static_cast<T>(rows * counter_.along(width, column));

@@ -1,9 +1,7 @@
 #include <limits>
 #include <numeric>
 #include <tenon/plugin.hpp>
-#include <type_traits>
 
-#include "max_pool_simd.hpp"
 #include "pool.hpp"
 
 namespace tenon::nn {
@@ -33,17 +31,14 @@ T greater_or_nan(T best, T item) {
 }
 
 template <typename T>
-void absorb_greater(T* __restrict best, const T* items, int64_t count) {
-  if constexpr (std::is_same_v<T, float>) {
-    constexpr int64_t kWorthACall = 16;
-    if (count >= kWorthACall) {
-      keep_greater(best, items, count);
+void absorb_greater(const Fold<T>& fold) {
+  if constexpr (requires { fold_greatest(fold); }) {
+    if (fold.length > 1) {
+      fold_greatest(fold);
       return;
     }
   }
-  for (int64_t index = 0; index < count; ++index) {
-    best[index] = greater_or_nan(best[index], items[index]);
-  }
+  fold_with(fold, [](T best, T item) { return greater_or_nan(best, item); });
 }
 
 /// Lets the lanes of one pixel, which starts at `place` in `x`, challenge the best ones so far.
@@ -92,10 +87,7 @@ class MaxPool {
     visit_dtype<kMaxPoolDTypes>(ctx.input_dtype(0), [&]<typename T>() {
       const T* x = ctx.input(0).data<T>();
       int64_t* indices = ctx.output_count() > 1 ? ctx.output(1).data<int64_t>() : nullptr;
-      const auto greater = [](T* best, const T* items, int64_t count) {
-        absorb_greater(best, items, count);
-      };
-      pool_.fold<T>(ctx, kLeast<T>, greater, [&](int64_t row, T* maxima) {
+      pool_.fold<T>(ctx, kLeast<T>, absorb_greater<T>, [&](int64_t row, T* maxima) {
         if (indices != nullptr) {
           locate_maxima(pool_, x, row, maxima, indices + pool_.output_place(row, 0));
         }

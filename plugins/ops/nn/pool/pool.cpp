@@ -42,6 +42,7 @@ Pooling::Pooling(const Attributes& call, Ints x, Ints y)
       images(product(x.first(first_spatial_axis(call)))) {}
 
 void Pooling::prepare_fold(PrepareContext& ctx) {
+  columns.emplace(window.width(), Direction::forward);
   const Dim line_bytes = Dim(line_length()) * element_bytes(ctx.input_dtype(0));
   lines = WorkspaceBuffer<>(ctx, line_bytes, ctx.threads().count());
 }

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <tenon/plugin.hpp>
 
-#include "window/window.hpp"
+#include "fold_simd.hpp"
+#include "window/sweep.hpp"
 
 namespace tenon::nn {
 
@@ -30,9 +32,9 @@ struct Pooling {
   /// Sets aside the workspace of `fold`.
   void prepare_fold(sdk::PrepareContext& ctx);
 
-  /// Folds the windows of input 0 from `initial` with `absorb(results, items, count)`, and calls
-  /// `finish(row, results)` on each row of output 0. The input rows that it covers are folded into
-  /// one line first, so that the longest loops run over adjacent elements.
+  /// Folds the windows of input 0 with `absorb(Fold<T>)`, and calls `finish(row, results)` on each
+  /// row of output 0. A window that lies in the padding gives `initial`. The input rows that a row
+  /// covers are folded into one line first, so that the longest loops run over adjacent elements.
   template <typename T, typename Absorb, typename Finish>
   void fold(sdk::KernelContext& ctx, T initial, Absorb absorb, Finish finish) const {
     const int64_t length = line_length();
@@ -40,26 +42,42 @@ struct Pooling {
     T* y = ctx.output(0).data<T>();
 
     const auto fold_rows = [&](int64_t begin, int64_t end, int worker) {
-      const WindowAxis width = window.width();
       T* line = reinterpret_cast<T*>(lines.data(ctx, worker));
       for (int64_t row = begin; row < end; ++row) {
-        std::fill_n(line, length, initial);
+        bool has_items = false;
         window.for_each_row(row, [&](int64_t input_row, int64_t) {
-          absorb(line, x + (input_row * length), length);
+          absorb(Fold<T>{.items = x + (input_row * length),
+                         .length = length,
+                         .results = line,
+                         .continues = has_items});
+          has_items = true;
         });
 
         T* results = y + output_place(row, 0);
-        std::fill_n(results, width.output * lanes, initial);
-        for (int64_t column = 0; column < width.output; ++column) {
-          const Taps taps = width.taps(column);
-          for (int64_t tap = taps.first; tap < taps.last; ++tap) {
-            absorb(results + (column * lanes), line + (taps.position(tap) * lanes), lanes);
+        for (const Span& span : columns->spans) {
+          if (has_items && span.taps > 0) {
+            absorb(fold_of(span, line, results));
+          } else {
+            std::fill_n(results + (span.first * lanes), span.count * lanes, initial);
           }
         }
         finish(row, results);
       }
     };
     ctx.threads().parallel_for(images * window.output_rows, sdk::grain_for(length), fold_rows);
+  }
+
+  /// The fold of a line into a span's part of a row. Windows one pixel apart make a single run.
+  template <typename T>
+  Fold<T> fold_of(const Span& span, const T* line, T* row) const {
+    const bool adjoins = span.step == 1;
+    return {.items = line + (span.origin * lanes),
+            .length = adjoins ? span.count * lanes : lanes,
+            .runs = adjoins ? 1 : span.count,
+            .run_step = span.step * lanes,
+            .taps = span.taps,
+            .tap_step = span.taps > 1 ? columns->position_step * lanes : 0,
+            .results = row + (span.first * lanes)};
   }
 
   /// Zeroes `gradient`, which has the shape of `x`, and calls `spread_row(row, worker)` for each
@@ -84,6 +102,8 @@ struct Pooling {
   int64_t lanes;
   int64_t images;
 
+  // Only for `fold`.
+  std::optional<SweepAxis> columns = std::nullopt;
   sdk::WorkspaceBuffer<> lines = {};
 };
 

@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 
+#include "activation/activation.hpp"
 #include "conv/conv.hpp"
 
 namespace tenon::nn::separable {
@@ -18,6 +19,7 @@ void separable_shape(ShapeContext& ctx) {
   for (const Stage& stage : kStages) {
     require(!std::isnan(ctx.attr<double>(stage.low)) && !std::isnan(ctx.attr<double>(stage.high)),
             "'", stage.low, "' and '", stage.high, "' must not be NaN");
+    activation_of(ctx, stage.activation);
   }
   require(ctx.has_input(kExpansion) || !ctx.has_input(kExpansionBias),
           "'expansion_bias' needs an 'expansion'");
@@ -59,8 +61,9 @@ void separate(DecomposeContext& ctx) {
   const auto convolve = [&](Value x, const Stage& stage, Arguments arguments, Value residual = {}) {
     arguments.emplace_back("low", ctx.attr<double>(stage.low));
     arguments.emplace_back("high", ctx.attr<double>(stage.high));
-    return ctx.call("conv", {x, ctx.input(stage.weight), ctx.input(stage.bias), residual},
-                    arguments);
+    return call_steps(
+        activation_of(ctx, stage.activation),
+        ctx.call("conv", {x, ctx.input(stage.weight), ctx.input(stage.bias), residual}, arguments));
   };
 
   const Arguments layout = {{"channels_last", ctx.attr<bool>("channels_last")}};
@@ -72,27 +75,41 @@ void separate(DecomposeContext& ctx) {
       0, convolve(convolve(hidden, kFilter, windows), kProject, layout, ctx.input(kResidual)));
 }
 
-}  // namespace
-
-TENON_REGISTER(plugin) {
-  OperatorBuilder& op = plugin.op("separable_conv", separable_shape, promote_inputs);
-  op.doc("Convolves images with an optional 1x1 expansion, a filter per channel, and 1x1 filters.")
-      .example(
-          "[[[[1., 2., 3.]]]], [[[[1., 1.]]], [[[1., -1.]]]], [[[[1.]], [[0.5]]]], "
-          "[[[[1.]]], [[[10.]]]]",
-          "[[[[-2., 0.]]]]")
-      .input("x", kFloats)
-      .input("depthwise", kFloats)
-      .input("pointwise", kFloats);
-  for (const char* name :
+OperatorBuilder& add_separable(Plugin& plugin, const char* name, DTypeSet dtypes) {
+  OperatorBuilder& op = plugin.op(name, separable_shape, promote_inputs);
+  op.example(
+        "[[[[1., 2., 3.]]]], [[[[1., 1.]]], [[[1., -1.]]]], [[[[1.]], [[0.5]]]], "
+        "[[[[1.]]], [[[10.]]]]",
+        "[[[[-2., 0.]]]]")
+      .input("x", dtypes)
+      .input("depthwise", dtypes)
+      .input("pointwise", dtypes);
+  for (const char* input :
        {"expansion", "depthwise_bias", "pointwise_bias", "expansion_bias", "residual"}) {
-    op.input(name, kFloats).optional();
+    op.input(input, dtypes).optional();
   }
 
   add_window_attributes(op.output("y"), /*may_crop=*/true).decompose(separate);
   for (const Stage& stage : kStages) {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     op.attr(stage.low, -kInfinity).attr(stage.high, kInfinity);
+  }
+  return op;
+}
+
+}  // namespace
+
+TENON_REGISTER(plugin) {
+  add_separable(plugin, "separable_conv", kFloats)
+      .doc(
+          "Convolves images with an optional 1x1 expansion, a filter per channel, and 1x1 "
+          "filters.");
+
+  OperatorBuilder& activated = add_separable(plugin, "activated_separable_conv", DType::float32);
+  activated.doc("Does what `separable_conv` does, with an activation after each of its stages.")
+      .internal();
+  for (const Stage& stage : kStages) {
+    activated.attr(stage.activation, Floats());
   }
 }
 

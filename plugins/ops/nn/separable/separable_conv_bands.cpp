@@ -4,9 +4,9 @@
 #include <memory>
 #include <optional>
 
-#include "conv/conv_depthwise.hpp"
-#include "conv/filter_panels.hpp"
-#include "gemm/gemm.hpp"
+#include "activation/activation.hpp"
+#include "depthwise/conv_depthwise.hpp"
+#include "direct/conv_direct.hpp"
 #include "separable_conv.hpp"
 
 namespace tenon::nn::separable {
@@ -17,6 +17,10 @@ using namespace sdk;
 /// About so many output pixels repay reading the weights once more.
 constexpr int64_t kBandPixels = 96;
 
+/// Wide images get a few rows too, for the depthwise filters' sake, while those fit so many floats.
+constexpr int64_t kWideBandRows = 4;
+constexpr int64_t kWideBandFloats = 48 * 1024;
+
 /// With fewer rows each, threads would spend too much on expanding those that they both need.
 constexpr int64_t kFewestRowsPerThread = 6;
 
@@ -24,7 +28,7 @@ Window admitted_window(const PrepareContext& ctx) {
   Window window(ctx, ctx.input(kX).shape(), ctx.output(0).shape(),
                 ctx.input(kDepthwise).shape().subspan(2));
   if (!ctx.attr<bool>("channels_last") || ctx.input(kX).count() == 0 ||
-      window.tap_count > kMostDepthwiseTaps) {
+      ctx.output(0).count() == 0 || !suits_depthwise(window)) {
     decline();
   }
   return window;
@@ -34,18 +38,39 @@ Window admitted_window(const PrepareContext& ctx) {
 class StageEpilogue {
  public:
   StageEpilogue(const Attributes& call, const Stage& stage)
-      : bias_(stage.bias), low_(call.attr<float>(stage.low)), high_(call.attr<float>(stage.high)) {}
+      : bias_(stage.bias),
+        low_(call.attr<float>(stage.low)),
+        high_(call.attr<float>(stage.high)),
+        activation_(activation_of(call, stage.activation)) {}
 
-  [[nodiscard]] gemm::Epilogue of(const KernelContext& ctx) const {
-    return {.bias = ctx.has_input(bias_) ? ctx.input(bias_).data<float>() : nullptr,
+  [[nodiscard]] ConvOperands between(const KernelContext& ctx, const float* x,
+                                     float* output) const {
+    return {.x = x,
+            .bias = ctx.has_input(bias_) ? ctx.input(bias_).data<float>() : nullptr,
+            .output = output,
             .low = low_,
-            .high = high_};
+            .high = high_,
+            .activation = activation_};
   }
 
  private:
   Input bias_;
   float low_;
   float high_;
+  Activation activation_;
+};
+
+/// One of the two 1x1 convolutions, for up to all pixels of an image.
+struct PointwiseStage {
+  PointwiseStage(PrepareContext& ctx, const Stage& stage, int64_t pixels)
+      : panels(ctx, stage.weight,
+               in_direct_panels({ctx.input(stage.weight), 1, Direction::forward})),
+        products(ctx, Sweep::pointwise(pixels), panels.layout()),
+        epilogue(ctx, stage) {}
+
+  FilterPanels panels;
+  DirectProducts products;
+  StageEpilogue epilogue;
 };
 
 class BandKernel {
@@ -58,20 +83,21 @@ class BandKernel {
         rows_(ctx.output(0).count(0, 2)),
         splits_rows_(rows_ >= kFewestRowsPerThread * ctx.threads().count()),
         walkers_(splits_rows_ ? ctx.threads().count() : 1),
-        depthwise_(depthwise_taps(ctx, kDepthwise)),
-        pointwise_(filter_panels(ctx, kPointwise)),
-        expand_(ctx, kExpand),
+        depthwise_(depthwise_panel(ctx, kDepthwise)),
+        filter_products_(window_, Direction::forward, hidden_, depthwise_.layout()),
         filter_(ctx, kFilter),
-        project_(ctx, kProject) {
+        project_(ctx, kProject, window_.output_pixels) {
     const WindowAxis height = window_.axes[0];
     const WindowAxis width = window_.width();
-    const int64_t wanted =
-        splits_rows_ ? ceil_divide(kBandPixels, width.output).value() : height.output;
+    const int64_t fitting = std::min(kWideBandRows, kWideBandFloats / (width.input * hidden_));
+    const int64_t wanted = splits_rows_
+                               ? std::max(ceil_divide(kBandPixels, width.output).value(), fitting)
+                               : height.output;
     band_rows_ = std::min({wanted, height.output, rows_ / walkers_});
     bands_ = WorkspaceBuffer<float>(ctx, Dim(band_rows_) * width.output * hidden_, walkers_);
 
     if (ctx.has_input(kExpansion)) {
-      expansion_.emplace(filter_panels(ctx, kExpansion));
+      expand_.emplace(ctx, kExpand, window_.input_pixels);
       ring_rows_ = std::min(height.input, ((band_rows_ - 1) * height.stride) + height.span());
       rings_ = WorkspaceBuffer<float>(ctx, Dim(ring_rows_) * width.input * hidden_, walkers_);
     }
@@ -81,9 +107,9 @@ class BandKernel {
 
   void run(KernelContext& ctx) const {
     const Job job{.ctx = ctx,
-                  .expansion = expansion_ ? expansion_->get(ctx) : nullptr,
+                  .expansion = expand_ ? std::optional(expand_->panels.get(ctx)) : std::nullopt,
                   .depthwise = depthwise_.get(ctx),
-                  .pointwise = pointwise_.get(ctx),
+                  .pointwise = project_.panels.get(ctx),
                   .helpers = splits_rows_ ? Threads() : ctx.threads()};
     Progress* progress = progress_.data(ctx);
     std::uninitialized_value_construct_n(progress, walkers_);
@@ -97,9 +123,9 @@ class BandKernel {
  private:
   struct Job {
     KernelContext& ctx;
-    const float* expansion;
-    const float* depthwise;
-    const float* pointwise;
+    std::optional<Panels> expansion;
+    Panels depthwise;
+    Panels pointwise;
 
     /// They share each band, if the rows are too few to be shared out.
     Threads helpers;
@@ -112,26 +138,24 @@ class BandKernel {
   };
 
   void walk(const Job& job, int64_t begin, int64_t end, int walker, Progress& progress) const {
-    float* ring = rings_.data(job.ctx, walker);
-    float* band = bands_.data(job.ctx, walker);
     int64_t expanded_row = begin == progress.output_row ? progress.expanded_row : 0;
 
     for (int64_t row = begin; row < end;) {
       const int64_t image_end = ((row / window_.output_rows) + 1) * window_.output_rows;
       const int64_t left = std::min(end, image_end) - row;
       const int64_t stop = row + ceil_divide(left, ceil_divide(left, band_rows_)).value();
-      if (job.expansion != nullptr) {
-        expanded_row = expand(job, row, stop, expanded_row, ring);
+      if (job.expansion) {
+        expanded_row = expand(job, row, stop, expanded_row, walker);
       }
-      filter(job, row, stop, ring, band);
-      project(job, row, stop, band);
+      filter(job, row, stop, walker);
+      project(job, row, stop, walker);
       row = stop;
     }
     progress = {.output_row = end, .expanded_row = expanded_row};
   }
 
   /// Expands the input rows from `next` on that some output rows need, and gives the one after.
-  int64_t expand(const Job& job, int64_t begin, int64_t end, int64_t next, float* ring) const {
+  int64_t expand(const Job& job, int64_t begin, int64_t end, int64_t next, int walker) const {
     const WindowAxis height = window_.axes[0];
     const int64_t width = window_.width().input;
     const int64_t image_start = begin / height.output * height.input;
@@ -144,60 +168,38 @@ class BandKernel {
     for (next = std::max(next, input_row(begin, 0)); next < last;) {
       const int64_t slot = next % ring_rows_;
       const int64_t count = std::min(last - next, ring_rows_ - slot);
-      gemm::multiply({.rows = count * width,
-                      .columns = hidden_,
-                      .depth = channels_,
-                      .left = job.ctx.input(kX).data<float>() + (next * width * channels_),
-                      .left_stride = channels_,
-                      .packed = job.expansion,
-                      .output = ring + (slot * width * hidden_),
-                      .output_stride = hidden_,
-                      .epilogue = expand_.of(job.ctx)},
-                     job.helpers);
+      const ConvOperands operands = expand_->epilogue.between(
+          job.ctx, job.ctx.input(kX).data<float>() + (next * width * channels_),
+          rings_.data(job.ctx, walker) + (slot * width * hidden_));
+      expand_->products.run({job.ctx, *job.expansion, operands, job.helpers, walker},
+                            count * width);
       next += count;
     }
     return next;
   }
 
-  void filter(const Job& job, int64_t begin, int64_t end, const float* ring, float* band) const {
-    const gemm::Epilogue epilogue = filter_.of(job.ctx);
-    DepthwiseRows rows{.window = window_,
-                       .channels = hidden_,
-                       .weight = job.depthwise,
-                       .operands = {.x = job.ctx.input(kX).data<float>(),
-                                    .bias = epilogue.bias,
-                                    .residual = nullptr,
-                                    .output = band,
-                                    .low = epilogue.low,
-                                    .high = epilogue.high},
+  void filter(const Job& job, int64_t begin, int64_t end, int walker) const {
+    const float* x = job.expansion ? rings_.data(job.ctx, walker) : job.ctx.input(kX).data<float>();
+    DepthwiseRows rows{.panel = job.depthwise,
+                       .operands = filter_.between(job.ctx, x, bands_.data(job.ctx, walker)),
                        .begin = begin,
                        .end = end};
-    if (job.expansion != nullptr) {
-      rows.operands.x = ring;
+    if (job.expansion) {
       rows.ring_rows = ring_rows_;
     }
-    convolve_depthwise_rows(rows, job.helpers);
+    filter_products_.run(rows, job.helpers);
   }
 
-  void project(const Job& job, int64_t begin, int64_t end, const float* band) const {
+  void project(const Job& job, int64_t begin, int64_t end, int walker) const {
     const int64_t width = window_.width().output;
     const int64_t offset = begin * width * filters_;
-    gemm::Epilogue epilogue = project_.of(job.ctx);
+    ConvOperands operands = project_.epilogue.between(job.ctx, bands_.data(job.ctx, walker),
+                                                      job.ctx.output(0).data<float>() + offset);
     if (job.ctx.has_input(kResidual)) {
-      epilogue.residual = job.ctx.input(kResidual).data<float>() + offset;
-      epilogue.residual_stride = filters_;
+      operands.residual = job.ctx.input(kResidual).data<float>() + offset;
     }
-
-    gemm::multiply({.rows = (end - begin) * width,
-                    .columns = filters_,
-                    .depth = hidden_,
-                    .left = band,
-                    .left_stride = hidden_,
-                    .packed = job.pointwise,
-                    .output = job.ctx.output(0).data<float>() + offset,
-                    .output_stride = filters_,
-                    .epilogue = epilogue},
-                   job.helpers);
+    project_.products.run({job.ctx, job.pointwise, operands, job.helpers, walker},
+                          (end - begin) * width);
   }
 
   Window window_;
@@ -210,12 +212,11 @@ class BandKernel {
   bool splits_rows_;
   int walkers_;
 
-  std::optional<PackedWeight> expansion_;
-  PackedWeight depthwise_;
-  PackedWeight pointwise_;
-  StageEpilogue expand_;
+  std::optional<PointwiseStage> expand_;
+  FilterPanels depthwise_;
+  DepthwiseProducts filter_products_;
   StageEpilogue filter_;
-  StageEpilogue project_;
+  PointwiseStage project_;
 
   // Each walker has a ring of expanded rows and a band of filtered ones, of so many floats.
   int64_t ring_rows_ = 0;
@@ -229,7 +230,9 @@ class BandKernel {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.kernel<BandKernel>("separable_conv", "cpu", {.dtypes = DType::float32});
+  for (const char* op : {"separable_conv", "activated_separable_conv"}) {
+    plugin.kernel<BandKernel>(op, "cpu", {.dtypes = DType::float32});
+  }
 }
 
 }  // namespace tenon::nn::separable

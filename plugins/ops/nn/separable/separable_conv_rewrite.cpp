@@ -3,7 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "conv/conv_depthwise.hpp"
+#include "activation/activation.hpp"
+#include "conv/conv.hpp"
 #include "separable_conv.hpp"
 
 namespace tenon::nn::separable {
@@ -37,13 +38,14 @@ bool is_depthwise(const std::optional<Node>& conv) {
   }
   const auto groups = conv->attr<int64_t>("groups");
   return groups > 1 && conv->input(kConvX).shape().back().is(groups) &&
-         conv->output().shape().back().is(groups) && tap_count(*conv).value() <= kMostDepthwiseTaps;
+         conv->output().shape().back().is(groups);
 }
 
 /// The convolution before a call, if only that call uses it and it adds no residual.
 std::optional<Node> inner_conv(const RewriteContext& ctx, const Node& call) {
-  const std::optional<Node> conv = ctx.sole_producer(call.input(kConvX), "conv");
-  return conv && !conv->input(kConvResidual) ? conv : std::nullopt;
+  const std::optional<Node> conv = conv_before(ctx, call.input(kConvX));
+  return conv && ctx.use_count(conv->output()) == 1 && !conv->input(kConvResidual) ? conv
+                                                                                   : std::nullopt;
 }
 
 void join_convolutions(RewriteContext& ctx) {
@@ -71,25 +73,34 @@ void join_convolutions(RewriteContext& ctx) {
   Arguments arguments = conv_arguments(*filter);
   std::erase_if(arguments, [](const Argument& argument) { return argument.name() == "groups"; });
 
+  Arguments activations;
   const auto take = [&](const Node& conv, const Stage& stage) {
     inputs[stage.weight] = conv.input(kConvWeight);
     inputs[stage.bias] = conv.input(kConvBias);
     arguments.emplace_back(stage.low, conv.attr<double>("low"));
     arguments.emplace_back(stage.high, conv.attr<double>("high"));
+    if (const Activation steps = activation_of(conv); !steps.empty()) {
+      activations.push_back(activation_argument(steps, stage.activation));
+    }
   };
   if (expand) {
     take(*expand, kExpand);
   }
   take(*filter, kFilter);
   take(project, kProject);
-  ctx.set_output(0, ctx.call("separable_conv", inputs, arguments));
+
+  arguments.insert(arguments.end(), activations.begin(), activations.end());
+  const char* op = activations.empty() ? "separable_conv" : "activated_separable_conv";
+  ctx.set_output(0, ctx.call(op, inputs, arguments));
 }
 
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.rewrite("separable_conv", "conv", join_convolutions,
-                 {.device = "cpu", .stage = stages::kJoining, .takes_symbols = true});
+  for (const char* op : {"conv", "activated_conv"}) {
+    plugin.rewrite("separable_conv", op, join_convolutions,
+                   {.device = "cpu", .stage = stages::kJoining, .takes_symbols = true});
+  }
 }
 
 }  // namespace tenon::nn::separable

@@ -3,40 +3,32 @@
 // (channels, filters). It serves only the tiles that its guard admits.
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <span>
 #include <vector>
 
+#include "activation/activation_simd.hpp"
+#include "conv/conv_kernel.hpp"
+#include "conv/transpose_simd.hpp"
 #include "conv_winograd_guard.hpp"
-#include "gemm/panel.hpp"
+#include "direct/conv_direct.hpp"
 
 namespace tenon::nn::winograd {
 namespace {
 
 using namespace sdk;
 
-/// Transformed filters are four times as large. Beyond this many channels times filters, making
-/// them in each run is as fast as reading them from memory.
-constexpr int64_t kMostStoredFilters = 128 * 128;
-
-/// The channels of a panel that are transformed together, and stay in the second-level cache.
-constexpr int64_t kChannelBlock = 64;
-
-/// The most tiles that are multiplied together: more where they repay transforming the filters.
-constexpr int64_t kStoredBlockTiles = 30;
-constexpr int64_t kFreshBlockTiles = 72;
-
 constexpr int64_t kCacheLine = 64 / sizeof(float);
 
-/// Packs transformed filters as (panels, points, channels, panel width).
-void pack_transformed(Filters filters, const float* weight, float* packed, Threads threads) {
-  const int64_t count = filters.channels * gemm::panel_width();
-  std::vector<float> panels(gemm::packed_count(filters.channels, filters.count) * kKernel);
-  pack_filter_panels(filters, weight, panels.data(), threads);
-  for (size_t start = 0; start < panels.size(); start += count * kKernel) {
-    transform_filters(&panels[start], count, count, {.data = packed, .stride = count});
-    packed += count * kPoints;
-  }
+/// A block's transformed patches stay in the second-level cache, but it has tiles enough to repay
+/// transforming the filters.
+int64_t most_block_tiles(int64_t channels) {
+  constexpr int64_t kBlockFloats = 128 * 1024;
+  return std::clamp<int64_t>(kBlockFloats / (kPoints * channels), 32, 56);
+}
+
+PanelLayout in_winograd_panels(PanelLayout layout) {
+  layout.width = vector_lanes() * (layout.filters > vector_lanes() ? kPanelVectors : 1);
+  return layout;
 }
 
 /// The processor cannot foresee a tile's scattered pixels.
@@ -58,9 +50,9 @@ class PointBuffer {
   PointBuffer() = default;
 
   /// An odd number of cache lines keeps the points out of each other's cache sets.
-  PointBuffer(PrepareContext& ctx, int64_t row_length, int workers)
+  PointBuffer(PrepareContext& ctx, int64_t row_length, int64_t rows, int workers)
       : stride_((ceil_divide(row_length, kCacheLine).value() | 1) * kCacheLine),
-        rows_(ctx, Dim(stride_) * kPoints, workers) {}
+        rows_(ctx, Dim(stride_) * rows, workers) {}
 
   [[nodiscard]] Points of(const KernelContext& ctx, int worker) const {
     return {.data = rows_.data(ctx, worker), .stride = stride_};
@@ -74,34 +66,24 @@ class PointBuffer {
 /// Convolves tiles through the transforms.
 class TileProducts {
  public:
-  TileProducts(PrepareContext& ctx, const Convolution& conv)
-      : tiling_(conv),
-        width_(gemm::panel_width()),
-        stores_filters_(conv.channels * conv.filters <= kMostStoredFilters),
-        zeros_(conv.channels) {
-    if (stores_filters_) {
-      stored_.emplace(ctx, kConvWeight, "conv winograd",
-                      gemm::packed_count(conv.channels, conv.filters) * kPoints, pack_transformed);
-    }
-
+  TileProducts(PrepareContext& ctx, const Convolution& conv, int64_t width)
+      : tiling_(conv), width_(width), zeros_(conv.channels) {
+    constexpr int64_t kFewestTilesPerThread = 20;
     const int threads = ctx.threads().count();
-    splits_tiles_ = stores_filters_ && tiling_.count >= 2 * gemm::kTileRows * threads;
-    blocks_ =
-        even_block_count(tiling_.count, stores_filters_ ? kStoredBlockTiles : kFreshBlockTiles,
-                         splits_tiles_ ? threads : 1);
+    splits_tiles_ = tiling_.count >= kFewestTilesPerThread * threads;
+    blocks_ = even_block_count(tiling_.count, most_block_tiles(conv.channels),
+                               splits_tiles_ ? threads : 1);
 
     const int64_t block_tiles = ceil_divide(tiling_.count, blocks_).value();
-    patches_ = PointBuffer(ctx, block_tiles * conv.channels, splits_tiles_ ? threads : 1);
-    products_ = PointBuffer(ctx, block_tiles * width_, threads);
-    filters_ = PointBuffer(ctx, kChannelBlock * width_, stores_filters_ ? 0 : threads);
+    const int64_t patch_rows = ceil_divide(conv.channels, kChannelBlock).value() * kPoints;
+    patches_ =
+        PointBuffer(ctx, block_tiles * kChannelBlock, patch_rows, splits_tiles_ ? threads : 1);
+    products_ = PointBuffer(ctx, block_tiles * width_, kPoints, threads);
   }
 
-  void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands,
-           const float* panels, std::span<const int64_t> tiles) const {
-    const Job job{.ctx = ctx,
-                  .conv = conv,
-                  .operands = operands,
-                  .weight = stored_ ? stored_->get(ctx) : panels};
+  void run(const KernelContext& ctx, const Convolution& conv, const ConvOperands& operands,
+           const Panels& panels, std::span<const int64_t> tiles) const {
+    const Job job{.ctx = ctx, .conv = conv, .operands = operands, .panels = panels};
 
     // Threads take whole blocks of tiles, or else share each block's patches and then its panels.
     const Threads outer = splits_tiles_ ? ctx.threads() : Threads();
@@ -123,7 +105,7 @@ class TileProducts {
     const KernelContext& ctx;
     const Convolution& conv;
     const ConvOperands& operands;
-    const float* weight;
+    const Panels& panels;
   };
 
   struct Block {
@@ -136,22 +118,21 @@ class TileProducts {
     const auto transform_patches = [&](int64_t begin, int64_t end) {
       for (int64_t index = begin; index < end; ++index) {
         transform_patch(patch_pixels(job, block.tiles[index]).data(), channels,
-                        block.patches.from(index * channels));
+                        block.patches.from(index * kChannelBlock));
       }
     };
     threads.parallel_for(std::ssize(block.tiles), grain_for(kPoints * channels), transform_patches);
 
-    const int64_t panels = (job.conv.filters + width_ - 1) / width_;
-    threads.parallel_for(panels, 1, [&](int64_t begin, int64_t end, int helper) {
+    const PanelLayout& layout = job.panels.layout;
+    threads.parallel_for(layout.panel_count(), 1, [&](int64_t begin, int64_t end, int helper) {
       // One of the two loops runs on its caller alone, as worker 0.
-      const int worker = owner + helper;
+      const Points products = products_.of(job.ctx, owner + helper);
       for (int64_t panel = begin; panel < end; ++panel) {
-        if (stores_filters_) {
-          multiply_stored_filters(job, block, panel, worker);
-        } else {
-          multiply_fresh_filters(job, block, panel, worker);
-        }
-        finish_tiles(job, block, panel, products_.of(job.ctx, worker));
+        job.ctx.threads().check_cancelled();
+        multiply_points(block.patches, std::ssize(block.tiles),
+                        {job.panels.weights + (panel * layout.panel_length()), channels, width_},
+                        layout.filters_in(panel), products);
+        finish_tiles(job, block, panel, products);
       }
     });
   }
@@ -164,72 +145,6 @@ class TileProducts {
           pixels[(row * kPatch) + column] = job.operands.x + (pixel * job.conv.channels);
         });
     return pixels;
-  }
-
-  /// At one point, some channels of a block's patches times those of a panel's filters.
-  struct PointProduct {
-    int64_t point;
-    int64_t first_channel;
-    int64_t channels;
-    const float* filters;
-    const float* upcoming;
-  };
-
-  void multiply_point(const Job& job, const Block& block, Points products,
-                      const PointProduct& part) const {
-    const gemm::Product product{.rows = std::ssize(block.tiles),
-                                .columns = width_,
-                                .depth = part.channels,
-                                .left = block.patches.row(part.point) + part.first_channel,
-                                .left_stride = job.conv.channels,
-                                .packed = part.filters,
-                                .output = products.row(part.point),
-                                .output_stride = width_};
-    gemm::multiply_panel(
-        {.product = product, .continues = part.first_channel > 0, .upcoming = part.upcoming});
-  }
-
-  void multiply_stored_filters(const Job& job, const Block& block, int64_t panel,
-                               int worker) const {
-    const int64_t point_length = job.conv.channels * width_;
-    const float* filters = job.weight + (panel * kPoints * point_length);
-    for (int64_t point = 0; point < kPoints; ++point, filters += point_length) {
-      multiply_point(job, block, products_.of(job.ctx, worker),
-                     {.point = point,
-                      .first_channel = 0,
-                      .channels = job.conv.channels,
-                      .filters = filters,
-                      .upcoming = filters + point_length});
-    }
-  }
-
-  void multiply_fresh_filters(const Job& job, const Block& block, int64_t panel, int worker) const {
-    constexpr int64_t kPointsPerTap = kPoints / kKernel;
-    const int64_t channels = job.conv.channels;
-    const int64_t tap_length = channels * width_;
-    const int64_t panel_length = kKernel * tap_length;
-    const float* panel_taps = job.weight + (panel * panel_length);
-    const Points fresh = filters_.of(job.ctx, worker);
-
-    for (int64_t first = 0; first < channels; first += kChannelBlock) {
-      const int64_t count = std::min(kChannelBlock, channels - first);
-      const int64_t length = count * width_;
-      const float* taps = panel_taps + (first * width_);
-      transform_filters(taps, tap_length, length, fresh);
-
-      // Meanwhile the products fetch the taps that come next, each reaching further into one tap.
-      const float* next_taps = first + count < channels ? taps + length : panel_taps + panel_length;
-      for (int64_t point = 0; point < kPoints; ++point) {
-        const float* next_tap = next_taps + (point / kPointsPerTap * tap_length);
-        const int64_t reach = ((point % kPointsPerTap) + 1) * length / kPointsPerTap;
-        multiply_point(job, block, products_.of(job.ctx, worker),
-                       {.point = point,
-                        .first_channel = first,
-                        .channels = count,
-                        .filters = fresh.row(point),
-                        .upcoming = next_tap + reach - length});
-      }
-    }
   }
 
   void finish_tiles(const Job& job, const Block& block, int64_t panel, Points products) const {
@@ -258,8 +173,6 @@ class TileProducts {
 
   Tiling tiling_;
   int64_t width_;
-  bool stores_filters_;
-  std::optional<PackedWeight> stored_;
 
   /// The channels of a pixel in the padding.
   std::vector<float> zeros_;
@@ -268,7 +181,6 @@ class TileProducts {
   int64_t blocks_ = 0;
   PointBuffer patches_;
   PointBuffer products_;
-  PointBuffer filters_;
 };
 
 class WinogradConv {
@@ -276,9 +188,9 @@ class WinogradConv {
   static constexpr const char* kName = "winograd";
 
   /// With few channels or tiles, or with tiles half outside, the transforms cost what they save.
-  static bool suits(const Convolution& conv) {
+  static bool suits(const Convolution& conv, Direction /*way*/) {
     constexpr int64_t kFewestChannels = 16;
-    constexpr int64_t kFewestTiles = 4;
+    constexpr int64_t kFewestTiles = 8;
     const auto is_plain = [](const WindowAxis& axis) {
       return axis.size == kTaps && axis.stride == 1 && axis.dilation == 1;
     };
@@ -292,37 +204,35 @@ class WinogradConv {
            conv.batch * conv.window.output_pixels >= tiles * kTile * kTile / 2;
   }
 
-  WinogradConv(PrepareContext& ctx, const Convolution& conv)
-      : panels_(filter_panels(ctx, kConvWeight)),
-        guard_(ctx, conv, panels_.constant()),
-        tiles_(ctx, conv),
-        windows_(ctx, Dim(kFewestPatches) * kKernel * conv.channels, ctx.threads().count()) {}
+  WinogradConv(PrepareContext& ctx, const Convolution& conv, Direction way)
+      : panels_(ctx, kConvWeight, in_winograd_panels({ctx.input(kConvWeight), 1, way}),
+                survey_filters),
+        guard_(ctx, conv),
+        tiles_(ctx, conv, panels_.layout().width),
+        direct_(ctx, Sweep(conv.window.axes, way), panels_.layout()) {}
 
   void run(KernelContext& ctx, const Convolution& conv, const ConvOperands& operands) const {
-    const float* panels = panels_.get(ctx);
-    const Division division = guard_.divide(ctx, conv, operands.x, panels);
-    const std::vector<PixelRun>& runs = division.direct_runs;
-    if (!division.even_tiles.empty()) {
-      tiles_.run(ctx, conv, operands, panels, division.even_tiles);
-    }
+    const Panels panels = panels_.get(ctx);
+    const Division division = guard_.divide(ctx, conv, operands.x, panels.survey);
+    ConvOperands plain = operands;
+    plain.activation = {};
+    tiles_.run(ctx, conv, plain, panels, division.even_tiles);
+    direct_.run({ctx, panels, plain, ctx.threads()}, division.direct_runs);
 
-    // Threads take whole runs, or share each if there are few.
-    const bool splits_runs = std::ssize(runs) > 2 * int64_t{ctx.threads().count()};
-    const Threads outer = splits_runs ? ctx.threads() : Threads();
-    const Threads inner = splits_runs ? Threads() : ctx.threads();
-    outer.parallel_for(std::ssize(runs), 1, [&](int64_t begin, int64_t end, int worker) {
-      float* windows = windows_.data(ctx, worker);
-      for (int64_t index = begin; index < end; ++index) {
-        convolve_pixels(conv, operands, panels, runs[index], windows, inner);
-      }
-    });
+    const int64_t pixels = conv.batch * conv.window.output_pixels;
+    spoil_padded_sums(conv.window, panels, {0, pixels}, operands.output);
+    ctx.threads().parallel_for(operands.activation.empty() ? 0 : pixels * conv.filters,
+                               kParallelGrain, [&](int64_t begin, int64_t end) {
+                                 activate(operands.activation, operands.output + begin,
+                                          end - begin);
+                               });
   }
 
  private:
-  PackedWeight panels_;
+  FilterPanels panels_;
   Guard guard_;
   TileProducts tiles_;
-  WorkspaceBuffer<float> windows_;
+  DirectProducts direct_;
 };
 
 }  // namespace

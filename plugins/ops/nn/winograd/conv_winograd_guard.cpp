@@ -8,7 +8,6 @@
 #include <span>
 
 #include "conv/coarse_weights.hpp"
-#include "gemm/gemm.hpp"
 
 namespace tenon::nn::winograd {
 namespace {
@@ -77,32 +76,6 @@ void survey_panel(const Panel& panel, std::span<float> most, std::span<float> le
   bound_channels(panel, scales.data(), most.data(), least.data());
 }
 
-/// Writes the two rows of ChannelWeights.
-void survey_filters(const Convolution& conv, const float* panels, float* rows, Threads threads) {
-  const int64_t channels = conv.channels;
-  const int64_t width = gemm::panel_width();
-  const int64_t panel_length = kKernel * channels * width;
-  const std::span most(rows, channels);
-  const std::span least(rows + channels, channels);
-  std::ranges::fill(most, kLeastChannelWeight);
-  std::ranges::fill(least, 1.0F);
-
-  std::mutex mutex;
-  const auto survey_panels = [&](int64_t begin, int64_t end) {
-    std::vector<float> own_most(channels, 0);
-    std::vector<float> own_least(channels, 1);
-    for (int64_t panel = begin; panel < end; ++panel) {
-      survey_panel({panels + (panel * panel_length), channels, width}, own_most, own_least);
-    }
-
-    const std::scoped_lock lock(mutex);
-    std::ranges::transform(most, own_most, most.begin(), std::ranges::max);
-    std::ranges::transform(least, own_least, least.begin(), std::ranges::min);
-  };
-  threads.parallel_for(ceil_divide(conv.filters, width).value(), grain_for(panel_length),
-                       survey_panels);
-}
-
 Mass joined(const Mass& first, const Mass& second, const Mass& third) {
   return {.most = first.most + second.most + third.most,
           .least = first.least + second.least + third.least,
@@ -143,8 +116,7 @@ void add_direct_runs(const Tiling& tiling, std::span<const Tile> tiles,
   for (int64_t row = 0; !tiles.empty() && row < tiles.front().rows; ++row) {
     for (const Tile& tile : tiles) {
       const int64_t first = tiling.first_pixel(tile, row);
-      if (runs.empty() || runs.back().end != first ||
-          runs.back().count() + tile.columns > kFewestPatches) {
+      if (runs.empty() || runs.back().end != first) {
         runs.push_back({.begin = first, .end = first});
       }
       runs.back().end += tile.columns;
@@ -154,35 +126,42 @@ void add_direct_runs(const Tiling& tiling, std::span<const Tile> tiles,
 
 }  // namespace
 
-Guard::Guard(PrepareContext& ctx, const Convolution& conv, const float* constant_panels)
-    : masses_(ctx, Dim(conv.batch) * conv.window.input_pixels) {
-  if (constant_panels == nullptr) {
-    survey_ = WorkspaceBuffer<float>(ctx, 2 * conv.channels);
-    return;
-  }
+void survey_filters(const PanelLayout& layout, const float* panels, float* rows, Threads threads) {
+  const int64_t channels = layout.channels;
+  const int64_t width = layout.width;
+  const int64_t panel_length = layout.panel_length();
+  const std::span most(rows, channels);
+  const std::span least(rows + channels, channels);
+  std::ranges::fill(most, kLeastChannelWeight);
+  std::ranges::fill(least, 1.0F);
 
-  const auto survey = [&](const TensorView& /*weight*/, void* rows) {
-    survey_filters(conv, constant_panels, static_cast<float*>(rows), ctx.threads());
+  std::mutex mutex;
+  const auto survey_panels = [&](int64_t begin, int64_t end) {
+    std::vector<float> own_most(channels, 0);
+    std::vector<float> own_least(channels, 1);
+    for (int64_t panel = begin; panel < end; ++panel) {
+      survey_panel({panels + (panel * panel_length), channels, width}, own_most, own_least);
+    }
+
+    const std::scoped_lock lock(mutex);
+    std::ranges::transform(most, own_most, most.begin(), std::ranges::max);
+    std::ranges::transform(least, own_least, least.begin(), std::ranges::min);
   };
-  const int64_t bytes = 2 * conv.channels * int64_t{sizeof(float)};
-  constant_survey_ =
-      static_cast<const float*>(ctx.pack(kConvWeight, "conv winograd guard", bytes, survey));
-  if (std::ranges::max(std::span(constant_survey_ + conv.channels, conv.channels)) == 0) {
-    decline();
-  }
+  threads.parallel_for(layout.panel_count(), grain_for(panel_length), survey_panels);
 }
 
-Division Guard::divide(KernelContext& ctx, const Convolution& conv, const float* x,
-                       const float* panels) const {
-  const float* rows = constant_survey_;
-  if (rows == nullptr) {
-    float* fresh = survey_.data(ctx);
-    survey_filters(conv, panels, fresh, ctx.threads());
-    rows = fresh;
+Guard::Guard(PrepareContext& ctx, const Convolution& conv)
+    : masses_(ctx, Dim(conv.batch) * conv.window.input_pixels),
+      verdicts_(ctx, Tiling(conv).count) {}
+
+Division Guard::divide(const KernelContext& ctx, const Convolution& conv, const float* x,
+                       const float* survey) const {
+  const int64_t channels = conv.channels;
+  if (std::ranges::max(std::span(survey + channels, channels)) == 0) {
+    return {.even_tiles = {}, .direct_runs = {{0, conv.batch * conv.window.output_pixels}}};
   }
 
-  const int64_t channels = conv.channels;
-  const ChannelWeights weights{.most = rows, .least = rows + channels, .channels = channels};
+  const ChannelWeights weights{.most = survey, .least = survey + channels, .channels = channels};
   Mass* masses = masses_.data(ctx);
   ctx.threads().parallel_for(
       conv.batch * conv.window.input_pixels, grain_for(channels), [&](int64_t begin, int64_t end) {
@@ -190,16 +169,24 @@ Division Guard::divide(KernelContext& ctx, const Convolution& conv, const float*
       });
 
   const Tiling tiling(conv);
+  bool* verdicts = verdicts_.data(ctx);
+  ctx.threads().parallel_for(tiling.count, grain_for(kPoints * kPoints),
+                             [&](int64_t begin, int64_t end) {
+                               for (int64_t number = begin; number < end; ++number) {
+                                 verdicts[number] = is_even(tiling, tiling.tile(number), masses);
+                               }
+                             });
+
   Division division;
   division.even_tiles.reserve(tiling.count);
   std::vector<Tile> uneven;
   for (int64_t row_start = 0; row_start < tiling.count; row_start += tiling.columns) {
     uneven.clear();
     for (int64_t number = row_start; number < row_start + tiling.columns; ++number) {
-      if (const Tile tile = tiling.tile(number); is_even(tiling, tile, masses)) {
+      if (verdicts[number]) {
         division.even_tiles.push_back(number);
       } else {
-        uneven.push_back(tile);
+        uneven.push_back(tiling.tile(number));
       }
     }
     add_direct_runs(tiling, uneven, division.direct_runs);

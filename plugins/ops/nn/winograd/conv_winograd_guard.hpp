@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "conv/conv_gemm.hpp"
+#include "conv/filter_panels.hpp"
 #include "conv_winograd_tiling.hpp"
 
 /// A direct sum rounds in proportion to the terms of its own window. Winograd's transforms mix a
@@ -15,23 +15,25 @@ namespace tenon::nn::winograd {
 struct Division {
   std::vector<int64_t> even_tiles;
 
-  /// The pixels of the other tiles, in runs of at most kFewestPatches.
+  /// The pixels of the other tiles.
   std::vector<PixelRun> direct_runs;
 };
 
-/// Finds the tiles that are even enough. It reads the filters in the form of `filter_panels`.
+/// Writes the two rows of ChannelWeights for a weight's panels.
+void survey_filters(const PanelLayout& layout, const float* panels, float* rows,
+                    sdk::Threads threads);
+
+/// Finds the tiles that are even enough.
 class Guard {
  public:
-  /// Declines the call if constant filters leave no such tile.
-  Guard(sdk::PrepareContext& ctx, const Convolution& conv, const float* constant_panels);
+  Guard(sdk::PrepareContext& ctx, const Convolution& conv);
 
-  [[nodiscard]] Division divide(sdk::KernelContext& ctx, const Convolution& conv, const float* x,
-                                const float* panels) const;
+  [[nodiscard]] Division divide(const sdk::KernelContext& ctx, const Convolution& conv,
+                                const float* x, const float* survey) const;
 
  private:
   sdk::WorkspaceBuffer<Mass> masses_;
-  sdk::WorkspaceBuffer<float> survey_;
-  const float* constant_survey_ = nullptr;
+  sdk::WorkspaceBuffer<bool> verdicts_;
 };
 
 }  // namespace tenon::nn::winograd

@@ -1,6 +1,8 @@
 #include "conv_winograd_simd.hpp"
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "winograd/conv_winograd_simd.cpp"
@@ -108,26 +110,134 @@ HWY_INLINE void transform_square(const Load& load, const Store& store) {
 
 HWY_FLATTEN void transform_patch(const float* const* pixels, int64_t channels, Points points) {
   for_each_vector(channels, [&](auto part) HWY_ATTR {
-    float* target = points.data;
+    const int64_t block = part.start / kChannelBlock;
+    float* target = points.row(block * kPoints) + (part.start % kChannelBlock);
     transform_square<kPatch, kPatch, patch_line>([&](int64_t pixel)
                                                      HWY_ATTR { return part.load(pixels[pixel]); },
                                                  [&](int64_t, int64_t, Vector value) HWY_ATTR {
-                                                   part.store(value, target);
+                                                   hn::Store(value, kTag, target);
                                                    target += points.stride;
                                                  });
   });
 }
 
-HWY_FLATTEN void transform_filters(const float* taps, int64_t tap_stride, int64_t count,
-                                   Points points) {
-  for (int64_t start = 0; start < count; start += kLanes) {
-    float* target = points.data + start;
-    transform_square<kTaps, kPatch, filter_line>(
-        [&](int64_t tap) HWY_ATTR { return hn::LoadU(kTag, taps + (tap * tap_stride) + start); },
-        [&](int64_t, int64_t, Vector value) HWY_ATTR {
-          hn::StoreU(value, kTag, target);
-          target += points.stride;
-        });
+/// Transforms `length` weights of each tap to one row of points, each `length` after the last.
+HWY_NOINLINE HWY_FLATTEN void transform_filters(const float* taps, int64_t tap_stride,
+                                                int64_t length, int64_t row, float* points) {
+  const auto transform = [&](const auto& column_at) HWY_ATTR {
+    for (int64_t start = 0; start < length; start += kLanes) {
+      const float* first = taps + start;
+      const Line<kPatch> line = filter_line(
+          {column_at(first), column_at(first + tap_stride), column_at(first + (2 * tap_stride))});
+      unrolled<kPatch>([&](int point) HWY_ATTR {
+        hn::Store(line[point], kTag, points + (point * length) + start);
+      });
+    }
+  };
+
+  const int64_t row_stride = kTaps * tap_stride;
+  if (row == 0 || row == kPatch - 1) {
+    const int64_t offset = row == 0 ? 0 : 2 * row_stride;
+    transform([&](const float* top) HWY_ATTR { return hn::Load(kTag, top + offset); });
+    return;
+  }
+
+  const double place = std::array{kNear, -kNear, kFar, -kFar}[row - 1];
+  transform([&](const float* top) HWY_ATTR {
+    const Vector even =
+        plus(hn::Load(kTag, top), place * place, hn::Load(kTag, top + (2 * row_stride)));
+    return plus(even, place, hn::Load(kTag, top + row_stride));
+  });
+}
+
+/// At one point, a block of channels of some tiles times that of a panel's filters.
+struct PointProduct {
+  const float* patches;
+  const float* filters;
+  float* products;
+  int64_t channels;
+  int64_t width;
+  bool continues;
+};
+
+template <int kTiles, int kVectors>
+HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const PointProduct& point, int64_t first_tile) {
+  Vector sums[kTiles * kVectors];
+  unrolled<kTiles * kVectors>([&](int index) HWY_ATTR { sums[index] = hn::Zero(kTag); });
+
+  const int64_t width = point.width;
+  const float* x = point.patches + (first_tile * kChannelBlock);
+  const float* row = point.filters;
+  for (const float* end = x + point.channels; x < end; ++x, row += width) {
+    unrolled<kTiles * kVectors>([&](int index) HWY_ATTR {
+      sums[index] = hn::MulAdd(hn::Set(kTag, x[index / kVectors * kChannelBlock]),
+                               hn::Load(kTag, row + (index % kVectors * kLanes)), sums[index]);
+    });
+  }
+
+  float* const products = point.products + (first_tile * width);
+  const bool continues = point.continues;
+  unrolled<kTiles * kVectors>([&](int index) HWY_ATTR {
+    float* place = products + (index / kVectors * width) + (index % kVectors * kLanes);
+    hn::Store(continues ? hn::Add(sums[index], hn::Load(kTag, place)) : sums[index], kTag, place);
+  });
+}
+
+constexpr int kMostTiles = HWY_REGISTERS >= 32 ? 9 : 6;
+
+/// By the number of tiles, less 1.
+template <int kVectors, int... kIndices>
+constexpr auto tile_products(std::integer_sequence<int, kIndices...> /*indices*/) {
+  return std::array{multiply_tiles<kIndices + 1, kVectors>...};
+}
+
+/// Fetches one point's share of the next block of channels.
+HWY_INLINE void prefetch_filters(const Panel& panel, int64_t next_channel, int64_t point) {
+  constexpr int64_t kLineFloats = 16;
+  constexpr int64_t kPointsPerTap = kPoints / kKernel;
+  const int64_t share = kChannelBlock * panel.width / kPointsPerTap;
+  const int64_t first_row = next_channel < panel.channels ? next_channel : kKernel * panel.channels;
+  const float* first = panel.weights +
+                       ((first_row + (point / kPointsPerTap * panel.channels)) * panel.width) +
+                       (point % kPointsPerTap * share);
+  for (int64_t start = 0; start < share; start += kLineFloats) {
+    __builtin_prefetch(first + start, 0, 2);
+  }
+}
+
+void multiply_points(Points patches, int64_t tiles, const Panel& panel, int64_t filters,
+                     Points products) {
+  constexpr std::make_integer_sequence<int, kMostTiles> kCounts;
+  static constexpr std::array kFunctions = {tile_products<1>(kCounts),
+                                            tile_products<kPanelVectors>(kCounts)};
+  const auto& functions = kFunctions[(filters - 1) / kLanes];
+  const int64_t groups = (tiles + kMostTiles - 1) / kMostTiles;
+  const int64_t least_tiles = tiles / groups;
+  const int64_t larger_groups = tiles % groups;
+
+  HWY_ALIGN float fresh[kPatch * kChannelBlock * kPanelVectors * kLanes];
+  for (int64_t first = 0; first < panel.channels; first += kChannelBlock) {
+    const int64_t channels = std::min(kChannelBlock, panel.channels - first);
+    const int64_t length = channels * panel.width;
+    for (int64_t point = 0; point < kPoints; ++point) {
+      if (point % kPatch == 0) {
+        transform_filters(panel.weights + (first * panel.width), panel.channels * panel.width,
+                          length, point / kPatch, fresh);
+      }
+      prefetch_filters(panel, first + kChannelBlock, point);
+
+      const PointProduct product{.patches = patches.row((first / kChannelBlock * kPoints) + point),
+                                 .filters = fresh + (point % kPatch * length),
+                                 .products = products.row(point),
+                                 .channels = channels,
+                                 .width = panel.width,
+                                 .continues = first > 0};
+      for (int64_t group = 0, tile = 0; group < groups; ++group) {
+        const int64_t count = least_tiles + (group < larger_groups ? 1 : 0);
+        functions[count - 1](product, tile);
+        tile += count;
+      }
+    }
   }
 }
 
@@ -220,7 +330,7 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::nn::winograd {
 
 HWY_EXPORT(transform_patch);
-HWY_EXPORT(transform_filters);
+HWY_EXPORT(multiply_points);
 HWY_EXPORT(total_taps);
 HWY_EXPORT(bound_channels);
 HWY_EXPORT(weigh_pixels);
@@ -230,8 +340,9 @@ void transform_patch(const float* const* pixels, int64_t channels, Points points
   HWY_DYNAMIC_DISPATCH(transform_patch)(pixels, channels, points);
 }
 
-void transform_filters(const float* taps, int64_t tap_stride, int64_t count, Points points) {
-  HWY_DYNAMIC_DISPATCH(transform_filters)(taps, tap_stride, count, points);
+void multiply_points(Points patches, int64_t tiles, const Panel& panel, int64_t filters,
+                     Points products) {
+  HWY_DYNAMIC_DISPATCH(multiply_points)(patches, tiles, panel, filters, products);
 }
 
 void total_taps(const Panel& panel, float* totals) {

@@ -25,19 +25,29 @@ struct Points {
   int64_t stride;
 };
 
-/// Transforms a patch, given where each of its pixels has its channels.
+/// The channels that are multiplied together. Their transformed filters, for one row of points,
+/// stay in the first-level cache.
+inline constexpr int64_t kChannelBlock = 32;
+
+/// The most vectors of filters in a panel.
+inline constexpr int64_t kPanelVectors = 2;
+
+/// Transforms a patch, given where each of its pixels has its channels. Each block of channels has
+/// kPoints rows of its own.
 void transform_patch(const float* const* pixels, int64_t channels, Points points);
 
-/// Transforms `count` filters, a multiple of the vector width. Each tap is a row, `tap_stride` from
-/// the last.
-void transform_filters(const float* taps, int64_t tap_stride, int64_t count, Points points);
-
-/// The filters of one panel of `filter_panels`: for each tap and channel, a row of `width` weights.
+/// The filters of one panel: for each tap and channel, a row of `width` weights.
 struct Panel {
   const float* weights;
   int64_t channels;
   int64_t width;
 };
+
+/// At each point, multiplies the transformed patches of some tiles, each kChannelBlock after the
+/// last, by a panel's first so many filters. It transforms those as it goes, which is cheaper than
+/// reading four times as many weights. Each tile's products are `panel.width` after the last's.
+void multiply_points(Points patches, int64_t tiles, const Panel& panel, int64_t filters,
+                     Points products);
 
 /// Writes a row of `width` for each tap, with the sums of its magnitudes over the channels, and one
 /// more with the numbers of zeros.

@@ -1,12 +1,17 @@
-"""Nearest Resize picks the pixels that ONNX Runtime picks."""
+"""Resize picks and mixes the pixels that ONNX Runtime does."""
 
 import numpy as np
 import onnx.parser
 import onnxruntime
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 SCALES = [0.1, 0.2, 0.3, 1 / 3, 0.4, 0.6, 2 / 3, 0.7, 0.8, 0.9, 1.01, 1.1, 1.2, 4 / 3, 1.6, 2.4, 3]
+
+
+def peer_result(model, inputs):
+    serialized = onnx.parser.parse_model(model.read_text()).SerializeToString()
+    return onnxruntime.InferenceSession(serialized).run(None, inputs)[0]
 
 
 def compare(opctl, length, attributes, scales=(), sizes=()):
@@ -23,10 +28,7 @@ def compare(opctl, length, attributes, scales=(), sizes=()):
     )
 
     inputs = {"x": np.arange(length, dtype="f4")}
-    peer = onnxruntime.InferenceSession(
-        onnx.parser.parse_model(model.read_text()).SerializeToString()
-    )
-    assert_array_equal(opctl.run(model, inputs)[0], peer.run(None, inputs)[0], strict=True)
+    assert_array_equal(opctl.run(model, inputs)[0], peer_result(model, inputs), strict=True)
 
 
 @pytest.mark.parametrize("rounding", ["floor", "ceil"])
@@ -44,3 +46,27 @@ def test_a_tie_is_one_although_the_scale_is_rounded(opctl, rounding, offset):
       y = Resize <nearest_mode = "round_prefer_{rounding}"> (x, , s) }}""")
     (y,) = opctl.run(model, {"x": np.arange(20, dtype="f4")})
     assert y.tolist() == [4 + offset, 14 + offset]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "scales"),
+    [
+        ('mode = "nearest"', "1, 1, 2, 3"),
+        ('mode = "linear"', "1, 1, 2.5, 700"),
+        ('mode = "linear", antialias = 1', "1, 1, 0.25, 0.5"),
+        ('mode = "linear"', "1, 1, 1.5, 1"),
+        ('mode = "cubic"', "1, 1, 3, 0.5"),
+    ],
+)
+@pytest.mark.parametrize("last", ["Relu (r)", "Identity (r)"])
+def test_images_are_resized_alike_in_either_layout(opctl, attributes, scales, last):
+    """After a convolution the channels are last, unless the result is the graph's."""
+    model = opctl.text_model(
+        f"""g (float[2, 3, 8, 12] x, float[5, 3, 1, 1] w) => (float[N, C, H, W] y)
+          <float[4] s = {{{scales}}}> {{
+          c = Conv (x, w)  r = Resize <{attributes}> (c, , s)  y = {last} }}""",
+        opset=19,
+    )
+    random = np.random.default_rng(0)
+    inputs = {"x": random.random((2, 3, 8, 12), "f4"), "w": random.random((5, 3, 1, 1), "f4")}
+    assert_allclose(opctl.run(model, inputs)[0], peer_result(model, inputs), atol=1e-5)

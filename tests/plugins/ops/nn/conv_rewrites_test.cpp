@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -51,7 +53,124 @@ TEST(ConvRewrites, ChannelsStayLastBetweenConvolutions) {
     return Tensors{apply_op("mean", {joined}, {{"axes", {2, 3}}})};
   };
   EXPECT_THAT(checked_steps(network),
-              ElementsAre("conv", "sigmoid", "max_pool", "conv", "concat", "mean"));
+              ElementsAre("activated_conv", "max_pool", "conv", "concat", "mean"));
+}
+
+TEST(ConvRewrites, ChannelsStayLastThroughPadsSlicesAndSplits) {
+  const Program network = [](const Tensors& inputs) {
+    const Tensor padded = apply_op("pad", {conv3x3(inputs[0], 1)},
+                                   {{"widths", {0, 0, 1, 2, 0, 0, 3, 0}}, {"mode", "reflect"}});
+    const Tensor cut = apply_op("slice", {padded}, {{"starts", {0, 0, 1}}, {"stops", {2, 8, -1}}});
+    const Tensors halves = runtime().op("split")(Tensors{cut}, {{"count", 2}, {"axis", -3}});
+    return Tensors{apply_op("maximum", halves)};
+  };
+  EXPECT_THAT(checked_steps(network), testing::IsSupersetOf({"conv", "pad", "maximum"}));
+
+  const Tensor x = noise({2, kWidth, 6, 7});
+  const PlanInfo plan =
+      runtime().compile(trace(network, {x})).warm({{.name = "in0", .shape = x.shape()}});
+  EXPECT_EQ(plan.steps.at(1).shape, PartialShape({2, 10, 9, kWidth}));
+  EXPECT_EQ(plan.steps.at(2).shape, PartialShape({2, 8, 9, kWidth / 2}));
+}
+
+TEST(ConvRewrites, ChannelsOfSequencesSettleBesideAnOperandThatHasThemFirst) {
+  std::vector<std::string> warnings;
+  const Runtime own({.log = [&](LogLevel level, std::string_view line) {
+    if (level == LogLevel::warning) {
+      warnings.emplace_back(line);
+    }
+  }});
+  const Program network = [&](const Tensors& inputs) {
+    const Tensor y = apply_op("conv", {inputs[0], noise({4, 4, 3}).to(own)});
+    const Tensor mixed = apply_op("matmul", {noise({4, 4}).to(own), y});
+    return Tensors{apply_op("multiply", {y, mixed})};
+  };
+  const Tensors inputs = {noise({1, 4, 9}).to(own)};
+  EXPECT_THAT(run_in(Mode::compiled, network, inputs)[0], IsTensor(network(inputs)[0], 1e-4));
+  EXPECT_THAT(warnings, testing::IsEmpty());
+}
+
+TEST(ConvRewrites, OnlyZerosAroundTheImageJoinItsPadding) {
+  const auto padded_by = [](const Sizes& widths, float value) {
+    return checked_steps([=](const Tensors& inputs) {
+      const std::vector<double> numbers(widths.begin(), widths.end());
+      const Tensor padded =
+          apply_op("pad", {inputs[0], tensor(DType::int64, {8}, numbers), scalar(value)});
+      return Tensors{conv3x3(padded, 1)};
+    });
+  };
+  EXPECT_THAT(padded_by({0, 0, 0, 1, 0, 0, 2, 3}, 0), ElementsAre("conv"));
+  EXPECT_THAT(padded_by({0, 0, 0, 1, 0, 0, 2, 3}, 1), ElementsAre("pad", "conv"));
+  EXPECT_THAT(padded_by({1, 0, 0, 1, 0, 0, 2, 3}, 0), ElementsAre("pad", "conv"));
+}
+
+using Curve = std::function<Tensor(const Tensor&)>;
+
+Tensor with_number(const char* op, const Tensor& x, float number) {
+  return apply_op(op, {x, scalar(number)});
+}
+
+const std::vector<std::pair<const char*, Curve>> kActivations = {
+    {"SiLU", [](const Tensor& x) { return apply_op("multiply", {apply_op("sigmoid", {x}), x}); }},
+    {"scaled hard swish",
+     [](const Tensor& x) {
+       const Tensor gate = apply_op("clip", {with_number("add", x, 3), scalar(0), scalar(6)});
+       return with_number("subtract", with_number("divide", apply_op("multiply", {x, gate}), 6), 2);
+     }},
+    {"leaky ReLU",
+     [](const Tensor& x) {
+       return apply_op("where",
+                       {with_number("greater", x, 0), x, with_number("multiply", x, 0.1F)});
+     }},
+    {"product of two curves",
+     [](const Tensor& x) {
+       return apply_op("multiply", {apply_op("tanh", {x}), apply_op("gelu", {x})});
+     }},
+};
+
+TEST(ConvRewrites, EachAlgorithmTakesInAnActivation) {
+  constexpr int64_t kChannels = 20;
+  const Tensors inputs = {noise({1, kChannels, 11, 12})};
+  for (const auto& [name, activation] : kActivations) {
+    for (const auto& [side, groups] : {std::pair<int64_t, int64_t>{1, 1}, {3, 1}, {3, kChannels}}) {
+      SCOPED_TRACE(testing::Message() << name << ", side " << side << ", groups " << groups);
+      const Program program = [&](const Tensors& in) {
+        const Tensor weight = noise({kChannels, kChannels / groups, side, side});
+        return Tensors{activation(apply_op("conv", {in[0], weight}, {{"groups", groups}}))};
+      };
+      EXPECT_THAT(run_in(Mode::compiled, program, inputs)[0], IsTensor(program(inputs)[0], 1e-5));
+      EXPECT_THAT(compiled_steps(program, inputs), ElementsAre("activated_conv"));
+    }
+  }
+}
+
+TEST(ConvRewrites, ASeparableBlockKeepsTheActivationOfEachStage) {
+  const Program block = [](const Tensors& inputs) {
+    const Tensor wide =
+        kActivations[0].second(apply_op("conv", {inputs[0], noise({20, kWidth, 1, 1})}));
+    const Tensor filtered = kActivations[1].second(
+        apply_op("conv", {wide, noise({20, 1, 3, 3})}, {{"groups", 20}, {"pads", {1, 1, 1, 1}}}));
+    return Tensors{kActivations[2].second(apply_op("conv", {filtered, noise({5, 20, 1, 1})}))};
+  };
+  EXPECT_THAT(checked_steps(block), ElementsAre("copy", "activated_separable_conv"));
+}
+
+TEST(ConvRewrites, AnAbsorbedSigmoidKeepsItsDigitsEverywhere) {
+  std::vector<double> numbers = {-INFINITY, INFINITY, -1e30, 1e30, 1e-30};
+  for (int step = -1100; step < 1100; ++step) {
+    numbers.push_back(static_cast<float>(step / 10.0));
+  }
+  const Program program = [](const Tensors& inputs) {
+    return Tensors{apply_op("sigmoid", {apply_op("conv", {inputs[0], floats({1, 1, 1}, {1})})})};
+  };
+  const std::vector<double> results =
+      run_in(Mode::compiled, program, {floats({1, 1, std::ssize(numbers)}, numbers)})[0]
+          .to_doubles();
+
+  for (size_t index = 0; index < numbers.size(); ++index) {
+    const double exact = 1 / (1 + std::exp(-numbers[index]));
+    EXPECT_NEAR(results[index], exact, std::max(3 * 0x1p-23 * exact, 0x1p-148)) << numbers[index];
+  }
 }
 
 TEST(ConvRewrites, ChannelsStayLastThroughAThirdPartysOperator) {

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <random>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "sliding.hpp"
@@ -186,12 +188,11 @@ testing::Matcher<const Tensor&> IsLongSum(const Tensor& expected) {
       testing::Property(&Tensor::to_doubles, testing::Pointwise(is_near, elements)));
 }
 
-/// The debug messages of a runtime that runs a convolution and its gradients without `skipped`.
-std::vector<std::string> log_of(const ConvReference& in, const std::string& skipped) {
+/// The debug messages of a runtime that runs a convolution and its gradients.
+std::vector<std::string> log_of(const ConvReference& in) {
   std::vector<std::string> log;
-  const Runtime own({.threads = 3,
-                     .log = [&](LogLevel, std::string_view line) { log.emplace_back(line); },
-                     .plugin_options = {{"nn.conv.skip", skipped}}});
+  const Runtime own(
+      {.threads = 3, .log = [&](LogLevel, std::string_view line) { log.emplace_back(line); }});
   const Tensor x = in.x.to(own);
   const Tensor weight = in.weight.to(own);
   const Tensor upstream = in.upstream.to(own);
@@ -205,21 +206,85 @@ std::vector<std::string> log_of(const ConvReference& in, const std::string& skip
 }
 
 TEST(ConvKernels, GiveBackTheWeightsThatTheyPacked) {
-  for (const ConvCase& one : {ConvCase{"gemm", {{4, 5}, {2, 3}}, 150, 301, 1, 1},
+  for (const ConvCase& one : {ConvCase{"direct", {{4, 5}, {2, 3}}, 150, 301, 1, 1},
+                              {"pointwise", {{2, 2}, {1, 1}}, 500, 530, 1, 1},
+                              {"grouped", {{3, 3}, {3, 3}}, 210, 450, 3, 1},
                               {"winograd", kPadded3x3, 130, 131, 1, 1},
                               {"depthwise", {{7, 7}, {7, 7}}, 6000, 6000, 6000, 1}}) {
-    SCOPED_TRACE(one.name);
-    const Tensor x = noise(batch_shape(1, one.channels, one.sliding.input));
-    const Tensor weight =
-        noise(batch_shape(one.filters, one.channels / one.groups, one.sliding.kernel));
-    const Attributes attributes = one.sliding.attributes({{"groups", one.groups}});
-    const Graph graph = trace(
-        [&](const Tensors& in) { return Tensors{apply_op("conv", {in[0], weight}, attributes)}; },
-        {x});
+    for (const std::string_view op : {"conv", "conv_transpose"}) {
+      SCOPED_TRACE(testing::Message() << one.name << ", " << op);
+      const Tensor x =
+          noise(batch_shape(1, op == "conv" ? one.channels : one.filters, one.sliding.input));
+      const Tensor weight =
+          noise(batch_shape(one.filters, one.channels / one.groups, one.sliding.kernel));
+      const Program program = [&](const Tensors& in) {
+        return Tensors{
+            runtime().call(op, {in[0], weight}, one.sliding.attributes({{"groups", one.groups}}))};
+      };
+      const Graph graph = trace(program, {x});
 
-    const Function function = runtime().compile(graph);
-    EXPECT_THAT(function.run(Tensors{x})[0], IsTensor(apply_op("conv", {x, weight}, attributes)));
-    EXPECT_THAT(graph.constant(1), IsTensor(weight));
+      const Function function = runtime().compile(graph);
+      EXPECT_THAT(function.run(Tensors{x})[0], IsTensor(program({x})[0]));
+      EXPECT_THAT(graph.constant(1), IsTensor(weight));
+    }
+  }
+}
+
+/// Windows of any steps and padding, with groups as narrow as one lane and as wide as several
+/// panels.
+ConvCase random_conv(std::mt19937& random) {
+  const auto pick = [&](const Sizes& choices) { return choices[random() % choices.size()]; };
+  const int64_t rank = pick({1, 2, 2, 3});
+  Sliding sliding{.input = {}, .kernel = {}, .pads = Sizes(2 * rank)};
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const bool is_last = axis == rank - 1;
+    const int64_t size = is_last ? pick({1, 2, 3, 3, 4, 5, 7, 9}) : pick({1, 2, 3});
+    const int64_t dilation = pick({1, 1, 1, 2, 3});
+    const int64_t span = ((size - 1) * dilation) + 1;
+    sliding.kernel.push_back(size);
+    sliding.dilations.push_back(dilation);
+    sliding.strides.push_back(pick({1, 1, 1, 2, 2, 3, 4}));
+    sliding.pads[axis] = pick({0, span / 2, span / 2, span + 1, -1});
+    sliding.pads[rank + axis] = pick({0, span / 2, span / 2, span + 1, -1});
+    const int64_t least =
+        std::max<int64_t>(span - sliding.pads[axis] - sliding.pads[rank + axis], 1);
+    sliding.input.push_back(least + (is_last ? pick({0, 1, 6, 17}) : pick({0, 1, 3})));
+  }
+
+  const int64_t groups = pick({1, 1, 2, 5, 19});
+  const bool is_narrow = groups > 2;
+  const int64_t channels = is_narrow ? pick({1, 1, 1, 2, 4}) : pick({1, 3, 8, 21, 70 / rank});
+  const int64_t filters =
+      is_narrow ? channels * pick({1, 1, 1, 2, 3}) : pick({1, 2, 7, 16, 40 / rank, 81 / rank});
+  return {"random", sliding, groups * channels, groups * filters, groups, pick({1, 2})};
+}
+
+TEST(ConvKernels, MatchTheDefinitionOnRandomWindows) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    SCOPED_TRACE(trial);
+    const ConvReference in = random_conv(random).reference();
+    EXPECT_THAT(apply_op("conv", {in.x, in.weight}, in.attributes), IsTensor(in.y, 1e-4));
+    EXPECT_THAT(apply_op("conv_input_gradient", {in.upstream, in.weight, in.x}, in.attributes),
+                IsTensor(in.x_gradient, 1e-4));
+  }
+}
+
+TEST(ConvKernels, AddUpAgainWhatOverflowsOnTheWay) {
+  constexpr double kHuge = 0x1p127;
+  for (const auto& [groups, filters] : {std::pair{1, 1}, {1, 20}, {20, 20}, {20, 40}}) {
+    // Each channel's terms are huge, huge, -huge, -huge and 1, 128 terms apart or side by side.
+    const int64_t channels = groups == 1 ? 128 : groups;
+    std::vector<double> line;
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      line.insert(line.end(), {kHuge, kHuge, -kHuge, -kHuge, 1});
+    }
+    const int64_t depth = channels / groups;
+    const Tensor ones = floats({filters, depth, 5}, std::vector<double>(filters * depth * 5, 1));
+    const Tensor bias = floats({filters}, std::vector<double>(filters, 2));
+    EXPECT_THAT(apply_op("conv", {floats({1, channels, 5}, line), ones, bias}, {{"groups", groups}})
+                    .to_doubles(),
+                Each(static_cast<double>(depth + 2)));
   }
 }
 
@@ -231,8 +296,8 @@ TEST(ConvKernels, OneDnnRunsNoReferenceCode) {
                               {"depthwise", kPadded3x3, 24, 24, 24},
                               {"volume", {{4, 5, 6}, {2, 3, 2}}, 4, 6}}) {
     SCOPED_TRACE(one.name);
-    const std::vector<std::string> log = log_of(one.reference(), "winograd,depthwise,gemm");
-    EXPECT_THAT(log, Contains(HasSubstr("oneDNN runs")).Times(3));
+    const std::vector<std::string> log = log_of(one.reference());
+    EXPECT_THAT(log, Contains(HasSubstr("oneDNN runs")).Times(1));
     EXPECT_THAT(log, Each(Not(HasSubstr("ref"))));
   }
 }
@@ -241,12 +306,16 @@ TEST(ConvKernels, EachAlgorithmTakesItsShapes) {
   const std::vector<std::pair<ConvCase, const char*>> cases = {
       {{"few tiles", kPadded3x3, 19, 21}, "winograd"},
       {{"many tiles", {{26, 27}, {3, 3}, {}, {0, 2, 1, -1}}, 16, 16}, "winograd"},
-      {{"many channels", {{6, 6}, {3, 3}, {}, {1, 1, 1, 1}}, 131, 130, 1, 1}, "winograd"},
-      {{"many patches", {{50, 49}, {3, 3}, {2, 2}, {1, 1, 1, 1}}, 3, 8}, "gemm"},
-      {{"many rows", {{30, 31}, {3, 3}, {}, {1, 1, 1, 1}}, 24, 24, 24}, "depthwise"}};
+      {{"many channels", {{6, 13}, {3, 3}, {}, {1, 1, 1, 1}}, 131, 130, 1, 1}, "winograd"},
+      {{"many patches", {{50, 49}, {3, 3}, {2, 2}, {1, 1, 1, 1}}, 3, 8}, "conv runs direct"},
+      {{"many slices", {{9, 40}, {3, 3}, {}, {4, 4, 4, 4}, {4, 4}}, 131, 20}, "conv runs direct"},
+      {{"many phases", {{3000}, {16}, {8}, {4, 4}}, 6, 70, 1, 1}, "gradient runs direct"},
+      {{"long rows", {{9000}, {3}, {}, {2, 2}, {2}}, 17, 17, 17, 1}, "conv runs depthwise"},
+      {{"narrow groups", kPadded3x3, 34, 34, 17}, "conv runs depthwise"},
+      {{"many rows", {{30, 31}, {3, 3}, {}, {1, 1, 1, 1}}, 24, 24, 24}, "gradient runs depthwise"}};
   for (const auto& [one, algorithm] : cases) {
     SCOPED_TRACE(one.name);
-    EXPECT_THAT(log_of(one.reference(), ""), Contains(testing::EndsWith(algorithm)));
+    EXPECT_THAT(log_of(one.reference()), Contains(testing::EndsWith(algorithm)));
   }
 }
 

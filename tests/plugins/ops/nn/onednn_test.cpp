@@ -1,4 +1,4 @@
-// oneDNN's kernels are a plugin of their own, which waits until a call needs one.
+// oneDNN's kernel is a plugin of its own, which waits until a call needs it.
 #include <algorithm>
 #include <filesystem>
 #include <string>
@@ -23,9 +23,21 @@ Status status_in(const Runtime& runtime) {
 void expect_convolves(const Runtime& own, Mode mode, int64_t channels, int64_t groups) {
   const ConvReference in(kPadded, 1, channels, channels, groups, DType::float32);
   const Program program = [&](const Tensors& inputs) {
-    return Tensors{apply_op("conv", {inputs[0], in.weight.to(own)}, in.attributes)};
+    const Tensor weight = in.weight.to(own);
+    return Tensors{apply_op("conv", {inputs[0], weight}, in.attributes),
+                   apply_op("conv_input_gradient", {inputs[1], weight, inputs[0]}, in.attributes)};
   };
-  EXPECT_THAT(run_in(mode, program, {in.x.to(own)})[0], IsTensor(in.y, 1e-4));
+  EXPECT_THAT(run_in(mode, program, {in.x.to(own), in.upstream.to(own)}),
+              testing::ElementsAre(IsTensor(in.y, 1e-4), IsTensor(in.x_gradient, 1e-4)));
+}
+
+void expect_weight_gradient(const Runtime& own, Mode mode) {
+  const ConvReference in(kPadded, 1, 16, 16, 2, DType::float32);
+  const Program program = [&](const Tensors& inputs) {
+    return Tensors{apply_op("conv_weight_gradient", inputs, in.attributes)};
+  };
+  EXPECT_THAT(run_in(mode, program, {in.upstream.to(own), in.x.to(own), in.weight.to(own)})[0],
+              IsTensor(in.weight_gradient, 1e-4));
 }
 
 TEST_EVERY_MODE(OneDnn);
@@ -35,13 +47,16 @@ TEST_P(OneDnn, IsOpenedByTheFirstCallThatNeedsIt) {
   const Runtime own({.log = [&](LogLevel, std::string_view line) { log.emplace_back(line); }});
   expect_convolves(own, GetParam(), 3, 1);
   expect_convolves(own, GetParam(), 16, 1);
+  expect_convolves(own, GetParam(), 16, 2);
   expect_convolves(own, GetParam(), 16, 16);
   EXPECT_EQ(status_in(own), Status::deferred);
 
-  expect_convolves(own, GetParam(), 16, 2);
+  expect_weight_gradient(own, GetParam());
   EXPECT_EQ(status_in(own), Status::loaded);
   EXPECT_THAT(log, testing::Contains(testing::HasSubstr("oneDNN runs")));
-  EXPECT_EQ(std::ranges::count(own.op("conv").kernels(), "nn_onednn", &KernelInfo::plugin), 1);
+  EXPECT_EQ(std::ranges::count(own.op("conv_weight_gradient").kernels(), "nn_onednn",
+                               &KernelInfo::plugin),
+            1);
 }
 
 TEST_P(OneDnn, LeavesItsCallsToAnotherKernelIfItCannotBeOpened) {
@@ -59,9 +74,10 @@ TEST_P(OneDnn, LeavesItsCallsToAnotherKernelIfItCannotBeOpened) {
                      .search_plugins = false,
                      .plugin_folders = {folder.path()}});
   fs::remove(copy);
-  expect_convolves(own, GetParam(), 16, 2);
+  expect_weight_gradient(own, GetParam());
   EXPECT_EQ(status_in(own), Status::refused);
-  EXPECT_THAT(log, testing::Contains(testing::HasSubstr("does not give the kernel for 'conv'")));
+  EXPECT_THAT(log, testing::Contains(
+                       testing::HasSubstr("does not give the kernel for 'conv_weight_gradient'")));
 }
 
 }  // namespace

@@ -1,30 +1,18 @@
+#include "resize/resize.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <tenon/plugin.hpp>
 #include <vector>
 
-#include "foreign/resize_taps.hpp"
-
 namespace tenon::onnx_format {
-namespace {
 
 using namespace sdk;
 
-constexpr int kResizeRegion = 1;
-constexpr int kResizeScales = 2;
-constexpr int kResizeSizes = 3;
-
-Extents resized_axes(const Attributes& attributes, int64_t rank) {
-  const Ints given = attributes.attr<Ints>("axes");
-  Extents axes;
-  AxisSet seen;
-  for (int64_t index = 0; index < (given.empty() ? rank : std::ssize(given)); ++index) {
-    axes.push_back(seen.insert(given.empty() ? index : given[index], rank));
-  }
-  return axes;
-}
+namespace {
 
 int64_t whole_size(double size) {
   require(size < 0x1p62, "a size does not fit in 64 bits");
@@ -100,35 +88,34 @@ void resize_dtype(DTypeContext& ctx) {
   ctx.set_output(0, ctx.input(0));
 }
 
-bool has_entries(Value list) { return list && list.shape().count().value() > 0; }
-
-AxisResizing resizing_of(const DecomposeContext& ctx, const Extents& axes, int64_t index) {
-  const Shape x = ctx.input(0).shape();
-  AxisResizing resizing{.size = x[axes[index]].value(),
-                        .new_size = ctx.output().shape()[axes[index]].value(),
-                        .scale = 1};
-  if (has_entries(ctx.input(kResizeScales))) {
-    resizing.scale = ctx.input(kResizeScales).read().item<double>(index);
-  } else if (ctx.attr<std::string_view>("aspect") == "stretch") {
+AxisResizing resizing_of(const Attributes& attributes, Ints x, Ints resized,
+                         const ResizeLists& lists, const Extents& axes, int64_t index) {
+  AxisResizing resizing{.size = x[axes[index]], .new_size = resized[axes[index]], .scale = 1};
+  if (!lists.scales.empty()) {
+    resizing.scale = lists.scales[index];
+  } else if (attributes.attr<std::string_view>("aspect") == "stretch") {
     resizing.scale = static_cast<double>(resizing.new_size) / static_cast<double>(resizing.size);
   } else {
-    const std::vector<int64_t> wanted = ctx.input(kResizeSizes).integers();
-    resizing.scale = common_scale(ctx, x, axes, Shape(Ints(wanted)));
+    resizing.scale = common_scale(attributes, Shape(x), axes, lists.sizes);
   }
 
-  if (has_entries(ctx.input(kResizeRegion))) {
-    resizing.start = ctx.input(kResizeRegion).read().item<double>(index);
-    resizing.end = ctx.input(kResizeRegion).read().item<double>(axes.size() + index);
+  if (!lists.region.empty()) {
+    resizing.start = lists.region[index];
+    resizing.end = lists.region[axes.size() + index];
   }
   return resizing;
 }
 
-/// A scale near 1 may change no size. PyTorch and ONNX Runtime then change no pixel either.
-bool leaves_as_is(const DecomposeContext& ctx, const AxisResizing& axis) {
-  const bool keeps_sizes = ctx.attr<bool>("antialias")
-                               ? axis.size == axis.new_size
-                               : surely_equal(ctx.input(0).shape(), ctx.output().shape());
-  return (axis.scale == 1 || keeps_sizes) && axis.start == 0 && axis.end == 1;
+ResizeLists lists_of(const DecomposeContext& ctx) {
+  const auto has_entries = [&](int input) {
+    return ctx.input(input) && ctx.input(input).shape().count().value() > 0;
+  };
+  const auto reals = [&](int input) {
+    return has_entries(input) ? reals_of(ctx.input(input).read()) : std::vector<double>();
+  };
+  const std::vector<int64_t> sizes =
+      has_entries(kResizeSizes) ? ctx.input(kResizeSizes).integers() : std::vector<int64_t>();
+  return {reals(kResizeRegion), reals(kResizeScales), Shape(Ints(sizes))};
 }
 
 /// Takes the taps along an axis, and adds them up by weight.
@@ -157,32 +144,87 @@ Value resample_axis(const DecomposeContext& ctx, Value x, int64_t axis, const Re
 
 void resize_decomposition(DecomposeContext& ctx) {
   const DType dtype = ctx.output().dtype();
+  const DType real =
+      element_bytes(dtype) <= 2 || dtype == DType::float32 ? DType::float32 : DType::float64;
+  if (dtype != real && ctx.attr<std::string_view>("mode") != "nearest") {
+    Values inputs = ctx.inputs();
+    inputs[kResized] = ctx.call("cast", {inputs[kResized]}, {{"dtype", real}});
+    const Value result = ctx.call("onnx.resize", inputs, ctx.arguments());
+    const Value rounded = kFloats.contains(dtype) ? result : ctx.call("round", {result});
+    ctx.set_output(0, ctx.call("cast", {rounded}, {{"dtype", dtype}}));
+    return;
+  }
+
   const Extents shape = ctx.output().shape().extents();
   if (product(shape) == 0) {
     ctx.set_output(0, ctx.call("zeros", {ctx.integers(shape)}, {{"dtype", dtype}}));
     return;
   }
 
-  const DType real =
-      element_bytes(dtype) <= 2 || dtype == DType::float32 ? DType::float32 : DType::float64;
-  const DType working = ctx.attr<std::string_view>("mode") == "nearest" ? dtype : real;
-  Value result = ctx.call("cast", {ctx.input(0)}, {{"dtype", working}});
-
   // The last axis goes first: it is the dearest to gather along, and the others are still small.
-  const Extents axes = resized_axes(ctx, shape.size());
-  for (int64_t index = axes.size() - 1; index >= 0; --index) {
-    const AxisResizing resizing = resizing_of(ctx, axes, index);
-    if (!leaves_as_is(ctx, resizing)) {
-      result = resample_axis(ctx, result, axes[index], resize_taps(ctx, resizing));
-    }
+  Value result = ctx.input(kResized);
+  const std::vector<ResizedAxis> axes =
+      changed_axes(ctx, result.shape().extents(), shape, lists_of(ctx));
+  for (auto next = axes.rbegin(); next != axes.rend(); ++next) {
+    result = resample_axis(ctx, result, next->axis, resize_taps(ctx, next->resizing));
+  }
+  ctx.set_output(0, result);
+}
+
+/// Resizes what a transposition views, so that the axes stay in the order that they have in memory.
+/// A graph's output is better made in its own order than copied to it afterwards.
+void sink_transpose_through_resize(RewriteContext& ctx) {
+  const std::optional<Node> transpose = ctx.producer(ctx.input(kResized), "transpose");
+  if (!transpose || !transpose->has_attr("axes") || !ctx.consumer(ctx.output(), 0)) {
+    return;
   }
 
-  const bool needs_rounding = working != dtype && !kFloats.contains(dtype);
-  ctx.set_output(0, ctx.call("cast", {needs_rounding ? ctx.call("round", {result}) : result},
-                             {{"dtype", dtype}}));
+  const int64_t rank = ctx.output().rank();
+  Extents axes = resized_axes(ctx, rank);
+  for (int64_t& axis : axes) {
+    axis = normalize_axis(transpose->attr<Ints>("axes")[axis], rank);
+  }
+  Values inputs = ctx.inputs();
+  inputs[kResized] = transpose->input(0);
+  const Value resized = ctx.call("onnx.resize", inputs, ctx.arguments({{"axes", Ints(axes)}}));
+  ctx.set_output(0, ctx.call("transpose", {resized}, transpose->arguments()));
 }
 
 }  // namespace
+
+Extents resized_axes(const Attributes& attributes, int64_t rank) {
+  const Ints given = attributes.attr<Ints>("axes");
+  Extents axes;
+  AxisSet seen;
+  for (int64_t index = 0; index < (given.empty() ? rank : std::ssize(given)); ++index) {
+    axes.push_back(seen.insert(given.empty() ? index : given[index], rank));
+  }
+  return axes;
+}
+
+std::vector<double> reals_of(const TensorView& list) {
+  std::vector<double> reals(list.count());
+  for (int64_t index = 0; index < list.count(); ++index) {
+    reals[index] = list.item<double>(index);
+  }
+  return reals;
+}
+
+std::vector<ResizedAxis> changed_axes(const Attributes& attributes, Ints x, Ints resized,
+                                      const ResizeLists& lists) {
+  const Extents axes = resized_axes(attributes, std::ssize(x));
+  std::vector<ResizedAxis> changed;
+  for (int64_t index = 0; index < axes.size(); ++index) {
+    // A scale near 1 may change no size. PyTorch and ONNX Runtime then change no pixel either.
+    const AxisResizing axis = resizing_of(attributes, x, resized, lists, axes, index);
+    const bool keeps_sizes = attributes.attr<bool>("antialias") ? axis.size == axis.new_size
+                                                                : std::ranges::equal(x, resized);
+    if ((axis.scale != 1 && !keeps_sizes) || axis.start != 0 || axis.end != 1) {
+      changed.push_back({axes[index], axis});
+    }
+  }
+  return changed;
+}
 
 TENON_REGISTER(plugin) {
   plugin.op("onnx.resize", resize_shape, resize_dtype)
@@ -212,6 +254,9 @@ TENON_REGISTER(plugin) {
       .attr("cubic_coefficient", -0.75)
       .attr("outside", 0.0)
       .decompose(resize_decomposition);
+
+  plugin.rewrite("sink_transpose_through_resize", "onnx.resize", sink_transpose_through_resize,
+                 {.stage = stages::kLayout, .takes_symbols = true});
 }
 
 }  // namespace tenon::onnx_format
