@@ -1,10 +1,15 @@
 """The `opctl` command of a wheel, which lies inside the package with its libraries."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
 
 def main() -> None:
+    # Python ignores these, and the program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+
     program = str(Path(__file__).parent / "bin" / "opctl")
     os.execv(program, [program, *sys.argv[1:]])
