@@ -36,7 +36,7 @@ TEST_P(Functions, NameWhatIsWrongWithTheirInputs) {
   EXPECT_THAT(calling({{"x", x_}}), Rejects("input 'y' is missing"));
   EXPECT_THAT(calling({{"x", x_}, {"Y", x_}}), Rejects("no input 'Y'; did you mean 'y'?"));
   EXPECT_THAT(calling({{"x", x_}, {"y", counting({2, 2}, DType::int64)}}),
-              Rejects("input 'y' must be float32, but is int64"));
+              Rejects("input 'y' must be float32, but is int64: convert it first"));
   EXPECT_THAT(calling({{"x", x_}, {"y", counting({2})}}),
               Rejects("input 'y' must have the shape (N, 2), but has (2,)"));
   EXPECT_THAT(calling({{"x", x_}, {"y", counting({1, 2})}}),

@@ -79,6 +79,26 @@ TEST(ReadGraph, RefusesAFileThatIsWrittenToMeanwhile) {
               Fails(ErrorCode::io, "changed meanwhile"));
 }
 
+TEST(ReadGraph, EndsWhenItIsCancelled) {
+  const ScratchFolder folder;
+  save_layer(folder / "layer.onnx", noise(kWeightShape, 1), 1);
+
+  const ReadOptions options{.cancellation = {.deadline = std::chrono::steady_clock::now()}};
+  EXPECT_THAT([&] { return runtime().read_graph(folder / "layer.onnx", options); },
+              Fails(ErrorCode::cancelled, "deadline"));
+}
+
+TEST(ReadGraph, KeepsItsWarningsForAHostWithoutALog) {
+  const std::string_view symbol = R"({"nodes": [
+      {"op": "null", "name": "data", "inputs": []}, {"op": "null", "name": "fc_weight", "inputs": []},
+      {"op": "FullyConnected", "name": "fc", "attrs": {"num_hidden": "2", "no_bias": "True"},
+       "inputs": [[0, 0], [1, 0]]}], "heads": [[2, 0]]})";
+
+  const Graph graph = Runtime().read_graph(std::as_bytes(std::span(symbol)), "model.json");
+  EXPECT_THAT(graph.warnings(), testing::ElementsAre(testing::HasSubstr("no weights were given")));
+  EXPECT_EQ(graph.select({graph.outputs()[0].name}).warnings(), graph.warnings());
+}
+
 /// The bytes of a number, as a little-endian file holds them.
 template <typename Number>
 std::string bytes_of(Number number) {
