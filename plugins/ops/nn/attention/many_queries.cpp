@@ -118,8 +118,8 @@ class ManyQueriesKernel {
   }
 
   /// A hidden key is left out only if all is finite, as a NaN would pass through its weight of 0.
-  [[nodiscard]] Span keys_to_visit(const KernelContext& ctx, const Block& block,
-                                   const float* queries, float key_magnitude) const {
+  [[nodiscard]] Interval keys_to_visit(const KernelContext& ctx, const Block& block,
+                                       const float* queries, float key_magnitude) const {
     const int64_t features = problem_.key_features;
     const float bound = greatest_magnitude(queries, block.rows * features) * key_magnitude *
                         static_cast<float>(features) * std::abs(problem_.score_scale);
@@ -127,7 +127,7 @@ class ManyQueriesKernel {
       return block.keys;
     }
 
-    const Span keys = masks_.keys_with_weight(ctx, block, bound);
+    const Interval keys = masks_.keys_with_weight(ctx, block, bound);
     return {.start = keys.start - (keys.start % gemm::panel_width()), .stop = keys.stop};
   }
 

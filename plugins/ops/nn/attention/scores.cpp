@@ -94,12 +94,12 @@ Masks::Masks(PrepareContext& ctx, const Problem& problem, int64_t rows, int64_t 
     }
   }
   if (ctx.has_input(kStarts) || ctx.has_input(kStops)) {
-    spans_ = WorkspaceBuffer<Span>(ctx, rows, ctx.threads().count());
+    spans_ = WorkspaceBuffer<Interval>(ctx, rows, ctx.threads().count());
   }
   may_hide_keys_ = !ctx.has_input(kVisible) && (spans_ || mask_.strides[kKeyAxis] == 1);
 }
 
-Span Masks::span_of(const KernelContext& ctx, const Block& block, int64_t row) const {
+Interval Masks::span_of(const KernelContext& ctx, const Block& block, int64_t row) const {
   const int64_t query = block.query + (block.along == Block::Along::queries ? row : 0);
   const auto bound = [&](int input, int64_t otherwise) {
     if (!ctx.has_input(input)) {
@@ -113,15 +113,15 @@ Span Masks::span_of(const KernelContext& ctx, const Block& block, int64_t row) c
   return {.start = bound(kStarts, block.keys.start), .stop = bound(kStops, block.keys.stop)};
 }
 
-Span Masks::keys_with_weight(const KernelContext& ctx, const Block& block, float bound) const {
+Interval Masks::keys_with_weight(const KernelContext& ctx, const Block& block, float bound) const {
   // A mask of at most twice this hides its key, beside one of at least this.
   const float least_shown = -((2 * bound) + kVanishingDistance);
   const int64_t row_stride = mask_.strides[static_cast<int>(block.along)];
   const int64_t distinct_rows = spans_ || row_stride != 0 ? block.rows : 1;
 
-  Span all{.start = block.keys.stop, .stop = block.keys.start};
+  Interval all{.start = block.keys.stop, .stop = block.keys.start};
   for (int64_t row = 0; row < distinct_rows; ++row) {
-    Span span = span_of(ctx, block, row);
+    Interval span = span_of(ctx, block, row);
     if (span.length() <= 0) {
       return block.keys;
     }
@@ -143,9 +143,9 @@ void Masks::apply(const KernelContext& ctx, const Block& block, int worker, Scor
   scores.visible = visible_.rows(ctx, block, worker);
   scores.fill = fill_.rows(ctx, block, worker);
 
-  Span* spans = spans_.data(ctx, worker);
+  Interval* spans = spans_.data(ctx, worker);
   for (int64_t row = 0; spans != nullptr && row < block.rows; ++row) {
-    const Span span = span_of(ctx, block, row);
+    const Interval span = span_of(ctx, block, row);
     spans[row] = {.start = span.start - block.keys.start, .stop = span.stop - block.keys.start};
   }
   scores.spans = spans;

@@ -44,7 +44,7 @@ struct Block {
   int64_t query;
   Along along;
   int64_t rows;
-  Span keys;
+  Interval keys;
 };
 
 /// A call's masks, as they bear on blocks of at most so many rows and keys.
@@ -57,8 +57,8 @@ class Masks {
 
   /// The span of a block's keys outside which every weight is exactly 0, if no score is beyond
   /// `bound` before it is masked.
-  [[nodiscard]] Span keys_with_weight(const KernelContext& ctx, const Block& block,
-                                      float bound) const;
+  [[nodiscard]] Interval keys_with_weight(const KernelContext& ctx, const Block& block,
+                                          float bound) const;
 
   /// Fills in what `scores` needs of the masks, for a block.
   void apply(const KernelContext& ctx, const Block& block, int worker, Scores& scores) const;
@@ -78,7 +78,7 @@ class Masks {
     WorkspaceBuffer<T> room;
   };
 
-  [[nodiscard]] Span span_of(const KernelContext& ctx, const Block& block, int64_t row) const;
+  [[nodiscard]] Interval span_of(const KernelContext& ctx, const Block& block, int64_t row) const;
 
   Operand<float> mask_;
   Operand<bool> visible_;
@@ -86,7 +86,7 @@ class Masks {
 
   /// Of `starts` and of `stops`, along (batch, queries).
   std::array<Extents, 2> bound_strides_;
-  WorkspaceBuffer<Span> spans_;
+  WorkspaceBuffer<Interval> spans_;
   bool may_hide_keys_;
 };
 

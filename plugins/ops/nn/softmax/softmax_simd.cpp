@@ -191,7 +191,7 @@ HWY_INLINE auto are_set(Part part, const bool* flags) {
 
 /// Whether each of a part's places lies in a span.
 template <typename Part>
-HWY_INLINE auto are_within(Part part, Span span) {
+HWY_INLINE auto are_within(Part part, Interval span) {
   const auto before = [&](int64_t place) HWY_ATTR {
     return hn::FirstN(kTag, std::clamp<int64_t>(place - part.start, 0, kLanes));
   };
@@ -204,7 +204,7 @@ HWY_INLINE float mask_row(const Scores& scores, int64_t index) {
   const float* mask = scores.mask.row(index);
   const bool* visible = scores.visible.row(index);
   const float* fill = scores.fill.row(index);
-  const Span span = scores.spans == nullptr ? Span{0, scores.length} : scores.spans[index];
+  const Interval span = scores.spans == nullptr ? Interval{0, scores.length} : scores.spans[index];
 
   const Vector never = hn::Neg(hn::Inf(kTag));
   Vector maxima = hn::Set(kTag, std::numeric_limits<float>::lowest());

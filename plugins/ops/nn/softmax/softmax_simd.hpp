@@ -26,7 +26,7 @@ struct Rows {
 };
 
 /// The places from `start` up to `stop`.
-struct Span {
+struct Interval {
   int64_t start;
   int64_t stop;
 
@@ -54,7 +54,7 @@ struct Scores {
   Rows<float> fill = {};
 
   /// Null, or one for each row.
-  const Span* spans = nullptr;
+  const Interval* spans = nullptr;
   RowTotal* totals = nullptr;
 };
 
