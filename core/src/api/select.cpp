@@ -2,7 +2,7 @@
 #include <tenon/core/graph.hpp>
 
 #include "base/strings.hpp"
-#include "graph/draft.hpp"
+#include "graph/copy_node.hpp"
 
 namespace tenon {
 namespace {
@@ -58,20 +58,7 @@ Graph Graph::select(const std::vector<std::string>& names) const {
   }
 
   for (const int32_t index : nodes) {
-    const detail::GraphNode& node = graph.nodes[index];
-    std::vector<int32_t> inputs = node.inputs;
-    for (int32_t& input : inputs) {
-      input = input == kAbsent ? kAbsent : renumbered[input];
-    }
-
-    std::vector<const char*> output_names(node.output_count);
-    for (int output = 0; output < node.output_count; ++output) {
-      output_names[output] = graph.values[node.first_output + output].name.c_str();
-      renumbered[node.first_output + output] =
-          static_cast<int32_t>(draft.body().values.size()) + output;
-    }
-    draft.add_node(*node.op, node.attributes, std::move(inputs), node.output_count, node.name,
-                   output_names.data());
+    copy_node(graph, graph.nodes[index], draft, renumbered);
   }
   for (const auto& [type, value] : outputs) {
     draft.add_output(type, renumbered[value]);
