@@ -21,10 +21,14 @@ void det_shape(ShapeContext& ctx) {
 }
 
 /// Gaussian elimination with partial pivoting, which overwrites the matrix.
-double eliminate(std::vector<double>& matrix, int64_t size) {
+double eliminate(std::vector<double>& matrix, int64_t size, Threads threads) {
   // A product of some of the pivots may lie far outside the range of the whole.
   long double determinant = 1;
   for (int64_t column = 0; column < size; ++column) {
+    if ((size - column) * size > kParallelGrain) {
+      threads.check_cancelled();
+    }
+
     double* top = &matrix[column * size];
     double* pivot = top;
     for (int64_t row = column + 1; row < size; ++row) {
@@ -59,7 +63,7 @@ void det_cpu(KernelContext& ctx) {
         visit_dtype<kDetDTypes>(x.dtype(), [&]<typename T>() {
           for (int64_t index = begin; index < end; ++index) {
             std::copy_n(x.data<T>() + (index * area), area, matrix.begin());
-            ctx.output(0).data<T>()[index] = static_cast<T>(eliminate(matrix, size));
+            ctx.output(0).data<T>()[index] = static_cast<T>(eliminate(matrix, size, ctx.threads()));
           }
         });
       });

@@ -80,20 +80,23 @@ int64_t best_in_row(const T* row, int64_t length, Reducer reducer, Threads threa
 }
 
 template <typename Operation, typename T>
-void best_in_bundle(const T* first, const Lanes& lanes, int64_t width, int64_t* winners) {
+void best_in_bundle(const T* first, const Lanes& lanes, int64_t width, int64_t* winners,
+                    Threads threads) {
   std::array<T, Lanes::kBundleWidth> best;
   std::copy_n(first, width, best.begin());
   std::fill_n(winners, width, 0);
 
-  for (int64_t index = 1; index < lanes.length; ++index) {
-    const T* row = first + (index * lanes.inner);
-    for (int64_t column = 0; column < width; ++column) {
-      if (displaces<Operation>(row[column], best[column])) {
-        best[column] = row[column];
-        winners[column] = index;
+  lanes.for_each_stretch(width, threads, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const T* row = first + (index * lanes.inner);
+      for (int64_t column = 0; column < width; ++column) {
+        if (displaces<Operation>(row[column], best[column])) {
+          best[column] = row[column];
+          winners[column] = index;
+        }
       }
     }
-  }
+  });
 }
 
 template <typename Operation>
@@ -112,7 +115,7 @@ void position_cpu(KernelContext& ctx) {
       if (lanes.inner == 1) {
         *winners = best_in_row<Operation>(first, lanes.length, reducer, ctx.threads());
       } else {
-        best_in_bundle<Operation>(first, lanes, width, winners);
+        best_in_bundle<Operation>(first, lanes, width, winners, ctx.threads());
       }
     });
   });

@@ -40,10 +40,12 @@ void cumprod_cpu(KernelContext& ctx) {
       const int64_t first = (outer * lanes.length * lanes.inner) + column;
       for (int64_t lane = first; lane < first + width; ++lane) {
         Product<T> product;
-        for (int64_t index = 0; index < lanes.length; ++index) {
-          product.multiply(x.data<T>()[lane + (index * lanes.inner)]);
-          products.data<T>()[lane + (index * lanes.inner)] = product.value();
-        }
+        lanes.for_each_stretch(width, ctx.threads(), [&](int64_t begin, int64_t end) {
+          for (int64_t index = begin; index < end; ++index) {
+            product.multiply(x.data<T>()[lane + (index * lanes.inner)]);
+            products.data<T>()[lane + (index * lanes.inner)] = product.value();
+          }
+        });
       }
     });
   });

@@ -25,28 +25,32 @@ void cumsum_gradient(GradientContext& ctx) {
 }
 
 template <typename T>
-void accumulate_bundle(const T* from, T* to, const Lanes& lanes, int64_t width) {
+void accumulate_bundle(const T* from, T* to, const Lanes& lanes, int64_t width, Threads threads) {
   // A running total cannot be summed as a tree, so it gets more digits instead.
   using Wider = std::conditional_t<std::is_same_v<T, float>, double, long double>;
   using Total = std::conditional_t<std::is_floating_point_v<T>, Wider, T>;
 
-  if (width == 1) {
-    Total total = 0;
-    for (int64_t index = 0; index < lanes.length; ++index) {
-      total += from[index * lanes.inner];
-      to[index * lanes.inner] = static_cast<T>(total);
-    }
-    return;
-  }
-
   std::array<Total, Lanes::kBundleWidth> totals;
   std::fill_n(totals.begin(), width, 0);
-  for (int64_t row = 0; row < lanes.length * lanes.inner; row += lanes.inner) {
-    for (int64_t column = 0; column < width; ++column) {
-      totals[column] += from[row + column];
-      to[row + column] = static_cast<T>(totals[column]);
+  lanes.for_each_stretch(width, threads, [&](int64_t begin, int64_t end) {
+    const int64_t stride = lanes.inner;
+    if (width == 1) {
+      Total total = totals[0];
+      for (int64_t index = begin; index < end; ++index) {
+        total += from[index * stride];
+        to[index * stride] = static_cast<T>(total);
+      }
+      totals[0] = total;
+      return;
     }
-  }
+
+    for (int64_t row = begin * stride; row < end * stride; row += stride) {
+      for (int64_t column = 0; column < width; ++column) {
+        totals[column] += from[row + column];
+        to[row + column] = static_cast<T>(totals[column]);
+      }
+    }
+  });
 }
 
 void cumsum_cpu(KernelContext& ctx) {
@@ -57,7 +61,7 @@ void cumsum_cpu(KernelContext& ctx) {
   visit_total(x.dtype(), [&]<typename T>() {
     lanes.for_each_bundle(ctx.threads(), [&](int64_t outer, int64_t column, int64_t width) {
       const int64_t first = (outer * lanes.length * lanes.inner) + column;
-      accumulate_bundle(x.data<T>() + first, totals.data<T>() + first, lanes, width);
+      accumulate_bundle(x.data<T>() + first, totals.data<T>() + first, lanes, width, ctx.threads());
     });
   });
 }

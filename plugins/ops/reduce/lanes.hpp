@@ -33,6 +33,19 @@ struct Lanes {
       }
     });
   }
+
+  /// Covers a bundle's length in order with calls of `visit(begin, end)`, between which a cancelled
+  /// call ends.
+  template <typename Visit>
+  void for_each_stretch(int64_t width, sdk::Threads threads, const Visit& visit) const {
+    const int64_t stretch = sdk::grain_for(width);
+    for (int64_t begin = 0; begin < length; begin += stretch) {
+      if (begin > 0) {
+        threads.check_cancelled();
+      }
+      visit(begin, std::min(begin + stretch, length));
+    }
+  }
 };
 
 }  // namespace tenon::reduce

@@ -66,7 +66,7 @@ class FftKernel {
                              ctx.input(0).rank())),
         length_(ctx.has_input(kLength) ? ctx.integers(kLength)[0]
                                        : sides_.natural_length(ctx.input(0).size(axis_)).value()),
-        plan_(length_),
+        plan_(length_, ctx.threads()),
         buffers_(ctx, plan_.buffer_size(), ctx.threads().count()) {}
 
   void run(KernelContext& ctx) const {
@@ -84,7 +84,7 @@ class FftKernel {
         visit_dtype<kKernelDTypes>(x.dtype(), [&]<typename T>() {
           load(x.data<T>() + start_of(x, signal), x.size(axis_), x.size(-1), inner, buffer);
           const double scale = shrink_if_huge(buffer.first(length_));
-          plan_.transform(buffer);
+          plan_.transform(buffer, ctx.threads());
           store(buffer, scale, y.size(axis_), y.size(-1), inner, y.data<T>() + start_of(y, signal));
         });
       }

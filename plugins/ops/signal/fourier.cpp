@@ -7,7 +7,16 @@
 namespace tenon::spectral {
 namespace {
 
+constexpr int64_t kMostDirectLength = 63;
+
+bool is_summed_directly(int64_t length) {
+  return length <= kMostDirectLength && !std::has_single_bit(static_cast<uint64_t>(length));
+}
+
 int64_t working_size(int64_t length) {
+  if (is_summed_directly(length)) {
+    return 2 * length;
+  }
   const auto count = static_cast<uint64_t>(length);
   return static_cast<int64_t>(std::has_single_bit(count) ? count : std::bit_ceil((2 * count) - 1));
 }
@@ -18,6 +27,13 @@ Complex root_of_unity(int64_t step, int64_t steps) {
                     -2 * std::numbers::pi * static_cast<double>(step) / static_cast<double>(steps));
 }
 
+/// Asks once in a while, as an index counts up.
+void heed_cancellation(int64_t index, sdk::Threads threads) {
+  if (index % sdk::kParallelGrain == sdk::kParallelGrain - 1) {
+    threads.check_cancelled();
+  }
+}
+
 /// Without the standard operator's slow care for infinities.
 Complex times(Complex left, Complex right) {
   return {(left.real() * right.real()) - (left.imag() * right.imag()),
@@ -26,12 +42,15 @@ Complex times(Complex left, Complex right) {
 
 }  // namespace
 
-FourierPlan::FourierPlan(int64_t length)
-    : length_(length), size_(working_size(length)), roots_(size_ / 2) {
+FourierPlan::FourierPlan(int64_t length, sdk::Threads threads)
+    : length_(length), size_(working_size(length)) {
+  const int64_t steps = is_summed_directly(length_) ? length_ : size_;
+  roots_.reserve(size_ / 2);
   for (int64_t step = 0; step < size_ / 2; ++step) {
-    roots_[step] = root_of_unity(step, size_);
+    heed_cancellation(step, threads);
+    roots_.push_back(root_of_unity(step, steps));
   }
-  if (size_ == length_) {
+  if (steps == length_) {
     return;
   }
 
@@ -39,37 +58,70 @@ FourierPlan::FourierPlan(int64_t length)
   chirp_.resize(length_);
   filter_.resize(size_);
   for (int64_t index = 0, square = 0; index < length_; ++index) {
+    heed_cancellation(index, threads);
     chirp_[index] = root_of_unity(square, 2 * length_);
     filter_[index] = std::conj(chirp_[index]) / static_cast<double>(size_);
     filter_[(size_ - index) % size_] = filter_[index];
     square = (square + (2 * index) + 1) % (2 * length_);
   }
-  transform_whole(filter_);
+  transform_whole(filter_, threads);
 }
 
-void FourierPlan::transform(std::span<Complex> buffer) const {
+void FourierPlan::transform(std::span<Complex> buffer, sdk::Threads threads) const {
+  if (is_summed_directly(length_)) {
+    transform_directly(buffer);
+    return;
+  }
   if (chirp_.empty()) {
-    transform_whole(buffer);
+    transform_whole(buffer, threads);
     return;
   }
 
   for (int64_t index = 0; index < size_; ++index) {
     buffer[index] = index < length_ ? times(buffer[index], chirp_[index]) : 0;
   }
-  transform_whole(buffer);
+  transform_whole(buffer, threads);
 
   // The transform of a conjugate is the conjugate of the inverse transform.
   for (int64_t index = 0; index < size_; ++index) {
     buffer[index] = std::conj(times(buffer[index], filter_[index]));
   }
-  transform_whole(buffer);
+  transform_whole(buffer, threads);
   for (int64_t index = 0; index < length_; ++index) {
     buffer[index] = times(std::conj(buffer[index]), chirp_[index]);
   }
 }
 
-void FourierPlan::transform_whole(std::span<Complex> buffer) const {
+/// Opposite samples have conjugate roots, and so have opposite frequencies. So the samples' sums
+/// meet only cosines and their differences only sines, and each result gives its opposite too.
+void FourierPlan::transform_directly(std::span<Complex> buffer) const {
+  const int64_t pairs = (length_ - 1) / 2;
+  const std::span<Complex> folded = buffer.subspan(length_);
+  for (int64_t index = 1; index <= pairs; ++index) {
+    folded[index] = buffer[index] + buffer[length_ - index];
+    folded[length_ - index] = buffer[index] - buffer[length_ - index];
+  }
+
+  const Complex first = buffer[0];
+  const Complex middle = length_ % 2 == 0 ? buffer[length_ / 2] : 0;
+  for (int64_t frequency = 0; frequency <= length_ / 2; ++frequency) {
+    Complex even = first + (frequency % 2 == 0 ? middle : -middle);
+    Complex odd = 0;
+    for (int64_t index = 1, step = frequency; index <= pairs; ++index) {
+      even += folded[index] * roots_[step].real();
+      odd += folded[length_ - index] * roots_[step].imag();
+      step += step + frequency < length_ ? frequency : frequency - length_;
+    }
+
+    const Complex turned(-odd.imag(), odd.real());
+    buffer[length_ - frequency] = even - turned;
+    buffer[frequency] = even + turned;
+  }
+}
+
+void FourierPlan::transform_whole(std::span<Complex> buffer, sdk::Threads threads) const {
   for (int64_t index = 1, reversed = 0; index < size_; ++index) {
+    heed_cancellation(index, threads);
     int64_t bit = size_ / 2;
     for (; (reversed & bit) != 0; bit /= 2) {
       reversed ^= bit;
@@ -81,6 +133,9 @@ void FourierPlan::transform_whole(std::span<Complex> buffer) const {
   }
 
   for (int64_t half = 1; half < size_; half *= 2) {
+    if (size_ > sdk::kParallelGrain) {
+      threads.check_cancelled();
+    }
     const int64_t root_step = size_ / (2 * half);
     for (int64_t start = 0; start < size_; start += 2 * half) {
       for (int64_t index = 0; index < half; ++index) {

@@ -3,6 +3,7 @@
 #include <complex>
 #include <cstdint>
 #include <span>
+#include <tenon/sdk/threads.hpp>
 #include <vector>
 
 namespace tenon::spectral {
@@ -10,25 +11,27 @@ namespace tenon::spectral {
 using Complex = std::complex<double>;
 
 /// The discrete Fourier transform of one length, in n log n steps. A length that is no power of two
-/// becomes a convolution of such a length, by Bluestein's method.
+/// becomes a convolution of such a length, by Bluestein's method, unless it is so short that its
+/// sums are quicker as they are. `threads` only tell whether the call was cancelled.
 class FourierPlan {
  public:
-  explicit FourierPlan(int64_t length);
+  FourierPlan(int64_t length, sdk::Threads threads);
 
   /// How many numbers `transform` works in.
   [[nodiscard]] int64_t buffer_size() const { return size_; }
 
   /// Transforms the first `length` numbers of a buffer in place.
-  void transform(std::span<Complex> buffer) const;
+  void transform(std::span<Complex> buffer, sdk::Threads threads) const;
 
  private:
-  void transform_whole(std::span<Complex> buffer) const;
+  void transform_directly(std::span<Complex> buffer) const;
+  void transform_whole(std::span<Complex> buffer, sdk::Threads threads) const;
 
   int64_t length_;
   int64_t size_;
   std::vector<Complex> roots_;
 
-  /// Empty for a power of two.
+  /// Empty but for Bluestein's method.
   std::vector<Complex> chirp_;
   std::vector<Complex> filter_;
 };

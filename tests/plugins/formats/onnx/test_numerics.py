@@ -56,7 +56,7 @@ def test_a_wrong_equation_is_explained(opctl, equation, message):
     assert message in opctl.error(*arguments)
 
 
-@pytest.mark.parametrize("length", [1, 2, 7, 64, 1009])
+@pytest.mark.parametrize("length", [1, 2, 7, 20, 64, 1009])
 @pytest.mark.parametrize(
     ("attributes", "transform"),
     [
