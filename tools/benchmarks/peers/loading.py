@@ -1,4 +1,4 @@
-"""The rows on the time and memory that it takes to reach a first result."""
+"""The rows on the time and memory that it takes to reach a first result, with default options."""
 
 import statistics
 import sys
@@ -9,26 +9,26 @@ from engines import Setup
 from turns import Outcome, report_of
 
 FIRST_RESULT = Path(__file__).with_name("onnxruntime_first_result.py")
-ROUNDS = 3
+LOADS = 3
+# A contender that takes longer loads only once.
+LONG_LOAD_MS = 1000
+
+
+def median_report(command: list[object]) -> dict[str, float]:
+    reports = [report_of(command)]
+    if reports[0]["first_result_ms"] < LONG_LOAD_MS:
+        reports += [report_of(command) for _ in range(LOADS - 1)]
+    return {key: statistics.median(report[key] for report in reports) for key in reports[0]}
 
 
 def load_rows(title: str, model: Path, inputs: Path, setup: Setup) -> Iterator[Outcome]:
-    """Each load is a process of its own. ONNX Runtime is not charged for Python or its imports."""
-    commands: list[list[object]] = [
-        [setup.opctl, "bench", model, "--input", inputs, "--seconds", 0, "--json"],
-        [sys.executable, FIRST_RESULT, model, inputs],
-    ]
-    rounds = [
-        [report_of([*command, "--threads", setup.threads]) for command in commands]
-        for _ in range(ROUNDS)
-    ]
+    """Each load is a Python process of its own, which is not charged for its imports."""
+    ours = median_report(setup.python_host("tenon_first_result.py", model, inputs))
+    theirs = median_report(
+        [sys.executable, FIRST_RESULT, model, inputs, "--threads", setup.threads]
+    )
 
-    def medians(key: str) -> list[float]:
-        return [statistics.median(pair[side][key] for pair in rounds) for side in (0, 1)]
-
-    ours, theirs = medians("first_result_ms")
-    yield Outcome(f"{title}, first result", ours / 1e3, theirs / 1e3, "ONNX Runtime")
-    ours, theirs = medians("peak_rss_bytes")
-    yield Outcome(f"{title}, peak memory", ours, theirs, "ONNX Runtime", unit="B")
-    ours = report_of(setup.python_host("tenon_host_memory.py", model, inputs))["peak_rss_bytes"]
-    yield Outcome(f"{title}, peak memory of a host", ours, theirs, "ONNX Runtime", unit="B")
+    seconds = [report["first_result_ms"] / 1e3 for report in (ours, theirs)]
+    yield Outcome(f"{title}, first result", seconds[0], seconds[1], "ONNX Runtime")
+    peaks = [report["peak_rss_bytes"] for report in (ours, theirs)]
+    yield Outcome(f"{title}, peak memory", peaks[0], peaks[1], "ONNX Runtime", unit="B")

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import callers
+import classical
 import decoding
 import kernels
 import models
@@ -18,6 +20,7 @@ import shipped
 import threadpoolctl
 import torch
 import training
+import zoo_loading
 from engines import Setup
 from turns import BenchmarkError, Outcome, Refusal
 
@@ -35,6 +38,11 @@ ROWS: dict[str, Callable[[Setup], Iterator[Outcome]]] = {
         for name, work in models.WORKLOADS.items()
     },
     "stream": models.stream_row,
+    **{
+        f"callers_{name}": partial(callers.callers_row, models.WORKLOADS[name])
+        for name in callers.WORKLOADS
+    },
+    **{f"rows_{name}": partial(classical.classical_rows, name) for name in classical.NAMES},
     "training": training.training_row,
     "smollm_new_length": decoding.new_length_row,
     "smollm_decoding": decoding.decoding_row,
@@ -44,10 +52,7 @@ ROWS: dict[str, Callable[[Setup], Iterator[Outcome]]] = {
         f"load_{work.model}": partial(models.model_load_rows, work)
         for work in models.WORKLOADS.values()
     },
-    **{
-        f"load_zoo_{name}": partial(shipped.zoo_load_rows, name)
-        for name in ["smollm", *shipped.QUANTISED]
-    },
+    "load_zoo": zoo_loading.zoo_load_rows,
 }
 
 # A mean follows the last of its rows, if all were chosen. It is of those that gave an outcome.

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from comparable import CUTS, after_prompt, cut_model, nudged_model
 from engines import Feeds, Setup, onnxruntime_on, open_session, tenon_on
-from loading import load_rows
 from openvino_contender import openvino_on
 from turns import (
     TOLERANCE,
@@ -100,9 +99,3 @@ def speed_row(name: str, setup: Setup) -> Iterator[Outcome]:
         except BenchmarkError as error:
             print(f"note: {name} runs without OpenVINO: {error}", file=sys.stderr)
         yield timed_race(work_of(name), [tenon, *peers])
-
-
-def zoo_load_rows(name: str, setup: Setup) -> Iterator[Outcome]:
-    model = zoo_model(name, setup)
-    check_supported(name, model, setup)
-    yield from load_rows(work_of(name), model, model.with_suffix(".npz"), setup)

@@ -17,7 +17,8 @@ using Words = std::span<const std::string>;
 
 constexpr const char* kUsage =
     "usage: tenon_contender THREADS add\n"
-    "       tenon_contender THREADS model all|fuse|none MODEL RESULT.npz INPUTS.npz...\n";
+    "       tenon_contender THREADS model all|fuse|none MODEL RESULT.npz INPUTS.npz...\n"
+    "       tenon_contender THREADS callers MODEL RESULT.npz INPUTS.npz\n";
 
 void add_scalars(const Runtime& runtime) {
   const Tensor x = runtime.tensor(1.0F);
@@ -43,7 +44,22 @@ void run_model(const Runtime& runtime, const std::string& passes, const std::str
   serve_turns([&] { return function(inputs[calls++ % inputs.size()]); });
 }
 
+/// Has each caller run one function on its own thread.
+void share_function(int callers, const std::string& model, const std::string& result,
+                    const std::string& input_file) {
+  const Runtime runtime({.threads = 1});
+  const Function function = runtime.compile(runtime.read_graph(model));
+  const NamedTensors inputs = runtime.read_tensors(input_file);
+  runtime.write_tensors(result, function(inputs));
+  serve_turns([&] { return function(inputs); }, callers);
+}
+
 int contend(Words words) {
+  if (words.size() == 5 && words[1] == "callers") {
+    share_function(std::stoi(words[0]), words[2], words[3], words[4]);
+    return 0;
+  }
+
   const bool adds = words.size() == 2 && words[1] == "add";
   if (!adds && (words.size() < 6 || words[1] != "model")) {
     std::cerr << kUsage;
