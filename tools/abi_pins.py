@@ -1,4 +1,4 @@
-"""Pins the plugin ABI: every field's offset and type, every typedef, and every constant."""
+"""Pins abi.h or host.h: every field's offset and type, typedef, function and constant."""
 
 import argparse
 import os
@@ -10,10 +10,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 HEADER = ROOT / "sdk" / "include" / "tenon" / "abi.h"
-PINS = ROOT / "tests" / "sdk" / "abi_1_0" / "pins.txt"
-MINOR = "TENON_ABI_MINOR"
+
+# By a header's name: its pins, and the macro that holds its minor version.
+INTERFACES = {
+    "abi.h": (ROOT / "tests" / "sdk" / "abi_1_0" / "pins.txt", "TENON_ABI_MINOR"),
+    "host.h": (ROOT / "tests" / "core" / "c_api" / "pins.txt", "TENON_HOST_MINOR"),
+}
 
 STRUCT = re.compile(r"typedef struct (\w+) \{(.*?)\} \1;", re.DOTALL)
+FUNCTION = re.compile(r"^(\w[\w *]*) (tenon_\w+)(\([^;]*\));", re.MULTILINE)
 DECLARED_NAME = re.compile(r"(?<=\(\*)\w+(?=\))|\w+$")
 PARAMETER_NAME = re.compile(r"(?<=[\w*]) \w+(?=[,)])")
 
@@ -36,7 +41,7 @@ def evaluate(header: Path, expressions: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "values")
         compiler = [os.environ.get("CC", "cc"), "-std=c11", "-x", "c", "-", "-o", str(program)]
-        subprocess.run(compiler, input=source, text=True, check=True)
+        subprocess.run([*compiler, f"-I{HEADER.parents[1]}"], input=source, text=True, check=True)
         return subprocess.check_output([program], text=True).split()
 
 
@@ -47,6 +52,8 @@ def pins_of(header: Path) -> Pins:
     for declaration in re.findall(r"typedef ([^;]+);", STRUCT.sub("", text)):
         name, kind = name_and_type(declaration)
         pins[name] = f"is {kind}"
+    for result, name, parameters in FUNCTION.findall(text):
+        pins[name] = f"is {result} {PARAMETER_NAME.sub('', ' '.join(parameters.split()))}"
     for name, body in re.findall(r'^#define (\w+)(?:\(.*?\))? +(".*)', text, re.MULTILINE):
         pins[name] = f"is {' '.join(body.split())}"
 
@@ -69,9 +76,10 @@ def pins_of(header: Path) -> Pins:
 
 def check(header: Path) -> list[str]:
     """How a header breaks the pins. Only one of a later minor version may add names."""
-    pinned = dict(line.split(" ", 1) for line in PINS.read_text().splitlines())
+    file, minor = INTERFACES[header.name]
+    pinned = dict(line.split(" ", 1) for line in file.read_text().splitlines())
     found = pins_of(header)
-    is_later = found.pop(MINOR) != pinned.pop(MINOR)
+    is_later = found.pop(minor) != pinned.pop(minor)
 
     changed = [
         f"changed: {name} {pin}, but now {found.get(name, 'is missing')}"
@@ -84,9 +92,14 @@ def check(header: Path) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("header", nargs="?", type=Path, default=HEADER)
+    parser.add_argument("--print", action="store_true", help="print its pins, for a release")
+    arguments = parser.parse_args()
+    if arguments.print:
+        print(*(f"{name} {pin}" for name, pin in pins_of(arguments.header).items()), sep="\n")
+        return 0
 
-    if breaches := check(parser.parse_args().header):
-        advice = f"A released ABI only grows, at the ends of its structs and with a higher {MINOR}."
+    if breaches := check(arguments.header):
+        advice = "A released interface only grows, at its ends and with a higher minor version."
         print(*breaches, advice, sep="\n", file=sys.stderr)
     return 1 if breaches else 0
 

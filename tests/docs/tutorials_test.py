@@ -19,11 +19,11 @@ def test_code_is_quoted_from_the_examples(page):
     sources = [
         squeezed(file.read_text())
         for folder in ("tests/examples", "sdk/templates")
-        for pattern in ("*.cpp", "*.onnxtxt", "CMakeLists.txt")
+        for pattern in ("*.c", "*.cpp", "*.py", "*.onnxtxt", "CMakeLists.txt")
         for file in (ROOT / folder).rglob(pattern)
     ]
     blocks = re.findall(
-        r"```(?:cpp|cmake|onnx)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S
+        r"```(?:c|cpp|cmake|onnx)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S
     )
     assert blocks
     assert [block for block in blocks if not any(squeezed(block) in s for s in sources)] == []

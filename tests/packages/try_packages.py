@@ -8,6 +8,7 @@ system's compilers if there are any. The kinds that fetch from git take the last
 
 import argparse
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -90,10 +91,20 @@ def require_no_mpi(prefix):
         expect("pip install mpich" in error, True)
 
 
+def try_c_host(prefix, work, toolchain):
+    pkg_config = os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "tenon", env=pkg_config))
+    strict = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+    source = EXAMPLES / "c_host/main.c"
+    run(toolchain["CC"], *strict, source, *flags, "-o", work / "c_host", env=toolchain)
+    expect(run(work / "c_host", MODEL), "features has rank 2\nscores: 9 4\n")
+
+
 def try_tree(prefix, work, toolchain):
-    """A host that uses find_package, and new plugins, against an installed tree."""
+    """Hosts that use find_package and pkg-config, and new plugins, against an installed tree."""
     host = build(EXAMPLES / "host", work / "host", toolchain, f"-DCMAKE_PREFIX_PATH={prefix}")
     expect(run(host / "first_host", MODEL), HOST_OUTPUT)
+    try_c_host(prefix, work, toolchain)
     write_and_check_plugins(prefix / "bin/opctl", work, toolchain)
 
 

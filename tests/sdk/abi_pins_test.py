@@ -9,6 +9,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 HEADER = ROOT / "sdk/include/tenon/abi.h"
 RELEASED = ROOT / "tests/sdk/abi_1_0/tenon/abi.h"
+HOST_HEADER = ROOT / "core/include/tenon/host.h"
 NEXT_MINOR = ("ABI_MINOR 0", "ABI_MINOR 1")
 
 
@@ -26,7 +27,7 @@ def check_edited(folder, *edits):
     return check(folder / "abi.h")
 
 
-@pytest.mark.parametrize("header", [HEADER, RELEASED])
+@pytest.mark.parametrize("header", [HEADER, RELEASED, HOST_HEADER])
 def test_the_header_keeps_every_pin(header):
     result = check(header)
     assert result.returncode == 0, result.stderr
@@ -54,3 +55,17 @@ def test_a_struct_grows_only_with_the_minor_version(tmp_path):
     grown = ("} TenonTensor;", "  void* extra;\n} TenonTensor;")
     assert "added: TenonTensor.extra" in check_edited(tmp_path, grown).stderr
     assert check_edited(tmp_path, grown, NEXT_MINOR).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "breach"),
+    [
+        ("TenonSession* session, int64_t length", "TenonSession* session, int length", "changed"),
+        ("double timeout;", "float timeout;", "changed"),
+        ("void tenon_release(", "void tenon_more(void);\nvoid tenon_release(", "added"),
+    ],
+)
+def test_the_functions_for_hosts_are_pinned_too(tmp_path, old, new, breach):
+    assert old in HOST_HEADER.read_text()
+    (tmp_path / "host.h").write_text(HOST_HEADER.read_text().replace(old, new))
+    assert f"{breach}: " in check(tmp_path / "host.h").stderr

@@ -50,6 +50,8 @@ add_dependencies(installable ${wrapper_targets})
 
 tenon_write_package(${PROJECT_BINARY_DIR}/lib/cmake/Tenon "${wrapper_targets}")
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/cmake DESTINATION lib)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/tenon.pc.in ${PROJECT_BINARY_DIR}/tenon.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tenon.pc DESTINATION lib/pkgconfig)
 install(DIRECTORY ${header_folders} ${PROJECT_BINARY_DIR}/include DESTINATION .)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/tenon)
 
