@@ -1,42 +1,68 @@
-"""Decodes greedily with SmolLM2 on any engine, and feeds its cache back by hand."""
+"""Feeds SmolLM2 tokens on any engine: in a session, or with its cache fed back by hand."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
+from turns import Array
 
 # Takes and gives values by name, as arrays or as the engine's own tensors.
 Step = Callable[[dict[str, Any]], Mapping[str, Any]]
 
-PARTS = [f"{layer}.{part}" for layer in range(30) for part in ("key", "value")]
-PROMPT = list(range(1000, 1128))
+STATE = {
+    f"past_key_values.{layer}.{part}": f"present.{layer}.{part}"
+    for layer in range(30)
+    for part in ("key", "value")
+}
+
+# "The quick brown fox jumps over the lazy dog. A journey of a thousand miles begins with a step."
+_WORDS = "504 2365 6354 16438 27003 690 260 23790 2767 30 330 3444 282 253 7557 4158 5634 351 253 1833 30"
+SENTENCES = [int(word) for word in _WORDS.split()]
 
 
 def filled_cache(length: int) -> dict[str, Any]:
-    values = np.full((1, 3, length, 64), 0.1, np.float32)
-    return {f"past_key_values.{part}": values for part in PARTS}
+    return dict.fromkeys(STATE, np.full((1, 3, length, 64), 0.1, np.float32))
 
 
-def step_inputs(tokens: list[int], cache: dict[str, Any]) -> dict[str, Any]:
-    past = next(iter(cache.values())).shape[2]
-    return cache | {
-        "input_ids": np.array([tokens]),
-        "attention_mask": np.ones((1, past + len(tokens)), np.int64),
-        "position_ids": np.arange(past, past + len(tokens))[None],
+def token_inputs(past: int, count: int, names: Collection[str]) -> dict[str, Any]:
+    """For the next tokens of one text, so that engines which round differently do the same work."""
+    places = np.arange(past, past + count)[None]
+    inputs = {
+        "input_ids": np.take(SENTENCES, places, mode="wrap"),
+        "attention_mask": np.ones((1, past + count), np.int64),
+        "position_ids": places,
     }
+    return {name: value for name, value in inputs.items() if name in names}
+
+
+def by_hand(step: Step) -> Step:
+    """A stream of calls, like a session, of a step that takes and gives its cache."""
+    cache = filled_cache(0)
+
+    def call(inputs: dict[str, Any]) -> Mapping[str, Any]:
+        outputs = step(inputs | cache)
+        cache.update({past: outputs[present] for past, present in STATE.items()})
+        return outputs
+
+    return call
 
 
 class Decoder:
-    def __init__(self, step: Step) -> None:
-        self.step = step
-        self.cache = filled_cache(0)
-        self.feed(PROMPT)
+    """`start` begins a stream of calls of a model whose inputs have these names."""
+
+    def __init__(self, start: Callable[[], Step], names: Collection[str], prompt: int) -> None:
+        self.start, self.names, self.prompt = start, names, prompt
+        self.read_prompt()
         self.advance()
 
-    def feed(self, tokens: list[int]) -> None:
-        outputs = self.step(step_inputs(tokens, self.cache))
-        self.cache = {f"past_key_values.{part}": outputs[f"present.{part}"] for part in PARTS}
-        self.scores = np.asarray(outputs["logits"])[0, -1]
+    def feed(self, count: int) -> None:
+        logits = self.stream(token_inputs(self.length, count, self.names))["logits"]
+        self.scores: Array = np.array(np.asarray(logits)[0, -1])
+        self.length += count
+
+    def read_prompt(self) -> None:
+        self.stream, self.length = self.start(), 0
+        self.feed(self.prompt)
 
     def advance(self) -> None:
-        self.feed([int(self.scores.argmax())])
+        self.feed(1)

@@ -1,19 +1,24 @@
 """Enters OpenVINO as a contender, with fixed shapes and with floats kept at 32 bits."""
 
 from pathlib import Path
+from typing import Any
 
 import openvino
 from engines import Feeds, Setup
 from turns import BenchmarkError, Contender, in_process
 
 
-def openvino_on(setup: Setup, model: Path, feeds: Feeds) -> Contender:
+def openvino_request(setup: Setup, model: Path, feeds: Feeds) -> Any:
     options = {"INFERENCE_NUM_THREADS": setup.threads, "INFERENCE_PRECISION_HINT": "f32"}
+    core = openvino.Core()
+    graph = core.read_model(model)
+    graph.reshape({name: list(value.shape) for name, value in feeds.items()})
+    return core.compile_model(graph, "CPU", options).create_infer_request()
+
+
+def openvino_on(setup: Setup, model: Path, feeds: Feeds) -> Contender:
     try:
-        core = openvino.Core()
-        graph = core.read_model(model)
-        graph.reshape({name: list(value.shape) for name, value in feeds.items()})
-        request = core.compile_model(graph, "CPU", options).create_infer_request()
+        request = openvino_request(setup, model, feeds)
         results = request.infer(feeds).to_tuple()
     except RuntimeError as error:
         raise BenchmarkError(str(error).strip().splitlines()[-1]) from None

@@ -14,6 +14,7 @@ import callers
 import classical
 import decoding
 import kernels
+import listening
 import models
 import report
 import shipped
@@ -45,8 +46,19 @@ ROWS: dict[str, Callable[[Setup], Iterator[Outcome]]] = {
     **{f"rows_{name}": partial(classical.classical_rows, name) for name in classical.NAMES},
     "training": training.training_row,
     "smollm_new_length": decoding.new_length_row,
-    "smollm_decoding": decoding.decoding_row,
     "smollm_many_lengths": decoding.many_lengths_row,
+    **{
+        f"session_{name}_token_{past}": partial(decoding.token_row, name, past)
+        for name in decoding.MODELS
+        for past in decoding.PASTS
+    },
+    **{
+        f"session_{name}_prompt_{prompt}": partial(decoding.prompt_row, name, prompt)
+        for name in decoding.MODELS
+        for prompt in decoding.PROMPTS
+    },
+    "session_silero": listening.chunk_row,
+    "session_silero_memory": listening.endurance_row,
     **{f"zoo_{name}": partial(shipped.speed_row, name) for name in shipped.NAMES},
     **{
         f"load_{work.model}": partial(models.model_load_rows, work)

@@ -6,32 +6,40 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tenon
-from decoder import PROMPT, Decoder, Step, filled_cache, step_inputs
+from decoder import STATE, Decoder, filled_cache, token_inputs
 from memory import memory_bytes
 from turns import in_process
 
 
-def serve_tokens(step: Step, scores_file: Path) -> None:
+FIRST_TIMED_LENGTH = 128
+
+
+def serve(model: tenon.Function, work: str, prompt: int, scores_file: Path) -> None:
     """Takes turns as turns.hpp does, and after each saves the scores of the latest token."""
-    decoder = Decoder(step)
-    contender = in_process("Tenon", decoder.advance)
+    decoder = Decoder(model.session, model.graph.inputs, prompt)
+    contender = in_process("Tenon", getattr(decoder, work))
     for line in sys.stdin:
         seconds = contender.take_turn(int(line))
         np.save(scores_file, decoder.scores)
         print(seconds, flush=True)
 
 
-def time_lengths(step: Step, count: int) -> dict[str, float]:
+def inputs_after(model: tenon.Function, length: int) -> dict[str, Any]:
+    return token_inputs(length, 1, model.graph.inputs) | filled_cache(length)
+
+
+def time_lengths(model: tenon.Function, count: int) -> dict[str, float]:
     """Calls it twice at each length."""
     seconds: dict[str, list[float]] = {"new": [], "known": []}
-    for length in range(len(PROMPT), len(PROMPT) + count):
-        inputs = step_inputs(PROMPT[:1], filled_cache(length))
+    for length in range(FIRST_TIMED_LENGTH, FIRST_TIMED_LENGTH + count):
+        inputs = inputs_after(model, length)
         for samples in seconds.values():
             start = time.perf_counter()
-            step(inputs)
+            model(inputs)
             samples.append(time.perf_counter() - start)
     return {kind: statistics.median(samples) for kind, samples in seconds.items()}
 
@@ -41,22 +49,23 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("--threads", type=int, required=True)
     task = parser.add_mutually_exclusive_group(required=True)
-    task.add_argument("--serve", type=Path, metavar="SCORES.npy")
+    task.add_argument("--serve", nargs=3, metavar=("METHOD", "PROMPT", "SCORES.npy"))
     task.add_argument("--time", type=int, metavar="LENGTHS")
     task.add_argument("--memory", type=int, nargs=2, metavar=("SHORTEST", "LONGEST"))
     arguments = parser.parse_args()
 
     interpreter_bytes = memory_bytes("VmRSS")
     tenon.configure(threads=arguments.threads)
-    step = tenon.compile(arguments.model)
+    model = tenon.compile(arguments.model, state=STATE if arguments.serve else None)
     if arguments.serve:
-        serve_tokens(step, arguments.serve)
+        work, prompt, scores = arguments.serve
+        serve(model, work, int(prompt), Path(scores))
     elif arguments.time:
-        print(json.dumps(time_lengths(step, arguments.time)))
+        print(json.dumps(time_lengths(model, arguments.time)))
     else:
         shortest, longest = arguments.memory
         for length in range(shortest, longest + 1):
-            step(step_inputs(PROMPT[:1], filled_cache(length)))
+            model(inputs_after(model, length))
         print(json.dumps({"bytes": memory_bytes("VmRSS") - interpreter_bytes}))
 
 
