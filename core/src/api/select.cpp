@@ -2,7 +2,7 @@
 #include <tenon/core/graph.hpp>
 
 #include "base/strings.hpp"
-#include "graph/copy_node.hpp"
+#include "graph/excerpt.hpp"
 
 namespace tenon {
 namespace {
@@ -37,38 +37,22 @@ Graph Graph::select(const std::vector<std::string>& names) const {
   }
   const std::vector<int32_t> nodes = graph.nodes_for(needed, false);
 
-  detail::Draft draft;
-  std::vector<int32_t> renumbered(graph.values.size(), kAbsent);
+  detail::Excerpt excerpt(graph);
   for (size_t input = 0; input < graph.inputs.size(); ++input) {
-    if (needed[graph.input_values[input]]) {
-      renumbered[graph.input_values[input]] = draft.add_input(graph.inputs[input]);
+    if (const int32_t value = graph.input_values[input]; needed[value]) {
+      excerpt.add_input(value, graph.inputs[input]);
     }
   }
   for (size_t input = 0; input < graph.optional_inputs.size(); ++input) {
     if (const int32_t value = graph.optional_values[input]; needed[value]) {
-      renumbered[value] =
-          draft.add_optional_input(graph.optional_inputs[input], graph.values[value].constant);
+      excerpt.add_optional_input(value, graph.optional_inputs[input]);
     }
   }
-  for (size_t value = 0; value < graph.values.size(); ++value) {
-    if (needed[value] && graph.values[value].constant && renumbered[value] == kAbsent) {
-      renumbered[value] =
-          draft.add_constant(graph.values[value].constant, graph.values[value].name);
-    }
-  }
-
-  for (const int32_t index : nodes) {
-    copy_node(graph, graph.nodes[index], draft, renumbered);
-  }
+  excerpt.add_nodes(nodes);
   for (const auto& [type, value] : outputs) {
-    draft.add_output(type, renumbered[value]);
+    excerpt.add_output(type, value);
   }
-
-  GraphBody body = draft.take();
-  body.is_imported = graph.is_imported;
-  body.usual_sizes = graph.usual_sizes;
-  body.warnings = graph.warnings;
-  return std::make_shared<TenonGraph>(graph.runtime(), std::move(body))->handle();
+  return excerpt.finish()->handle();
 }
 
 }  // namespace tenon

@@ -114,12 +114,25 @@ std::optional<Plan> Compiler::compile_with_symbols(Inputs inputs, Inferrer& infe
 
 Plan Compiler::compile(Inferrer& inferred, std::unique_ptr<Symbols> symbols,
                        const Cancellation& cancellation) {
+  const std::shared_ptr<const Sequel> sequel = sequel_for(inferred);
   const CompileJob job{.graph = graph_,
                        .device = device_,
                        .options = options_,
                        .cache = constants_,
-                       .cancellation = cancellation};
+                       .cancellation = cancellation,
+                       .sequel = sequel.get()};
   return Plan::first_of(make_schedule(job, inferred, std::move(symbols)));
+}
+
+std::shared_ptr<const Sequel> Compiler::sequel_for(Inferrer& inferred) {
+  const bool may_part = options_.mode == Mode::compiled && options_.state.empty();
+  const std::vector<int32_t> late =
+      may_part ? late_nodes(graph_, inferred) : std::vector<int32_t>();
+  if (late.empty()) {
+    return nullptr;
+  }
+  return sequels_.get(Digest().add_bytes(late.data(), late.size() * sizeof(int32_t)),
+                      [&] { return std::make_shared<Sequel>(make_sequel(graph_, late)); });
 }
 
 void Compiler::keep(const std::shared_ptr<const Schedule>& schedule) {

@@ -6,8 +6,10 @@
 #include <optional>
 #include <vector>
 
+#include "base/recent.hpp"
 #include "compile/constant_cache.hpp"
 #include "compile/plan.hpp"
+#include "compile/sequel.hpp"
 #include "compile/variation.hpp"
 #include "infer/inferrer.hpp"
 
@@ -50,6 +52,9 @@ class Compiler {
   Plan compile(Inferrer& inferred, std::unique_ptr<Symbols> symbols,
                const Cancellation& cancellation);
 
+  /// Null if the whole graph is compiled at once.
+  std::shared_ptr<const Sequel> sequel_for(Inferrer& inferred);
+
   /// Puts a schedule first among those that are kept.
   void keep(const std::shared_ptr<const Schedule>& schedule);
 
@@ -59,6 +64,10 @@ class Compiler {
   Role role_;
   ConstantCache& constants_;
   std::atomic<bool> has_warned_ = false;
+
+  /// Schedules share a sequel, and so its plans. Which nodes are late rarely depends on the shape.
+  static constexpr size_t kMostSequels = 4;
+  Recent<const Sequel> sequels_{kMostSequels};
 
   /// Guards the rest. It is never held while compiling.
   std::mutex mutex_;

@@ -150,6 +150,9 @@ struct Schedule {
   /// Whether some conflicts show only when the whole graph is inferred for a shape.
   bool needs_inference = false;
 
+  /// If set, the outputs are the inputs of this graph, whose own are the function's.
+  std::shared_ptr<const TenonGraph> sequel = nullptr;
+
   /// The folded constants that it uses, which stay in the function's cache for as long.
   std::vector<std::shared_ptr<const Tensor>> constants = {};
 

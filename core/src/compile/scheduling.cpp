@@ -31,15 +31,17 @@ class Translation {
           {.type = make_shell(job_.device, assembler_.symbols().inputs()[input].header())});
     }
 
-    const std::vector<int32_t> needed = graph.nodes_to_run();
+    const Sequel* sequel = job_.sequel;
+    const std::vector<int32_t> needed =
+        sequel != nullptr ? sequel->earlier_nodes : graph.nodes_to_run();
     for (const int32_t node : needed) {
       add(node);
     }
-    program.set_outputs(ids_of(graph.output_values));
+    program.set_outputs(ids_of(sequel != nullptr ? sequel->handed : graph.output_values));
     program.sweep(program.nodes_from(0));
     needed_values_ = ids_;
 
-    if (!assembler_.symbols().empty()) {
+    if (!assembler_.symbols().empty() && sequel == nullptr) {
       note_the_others(needed);
     }
     return ids_of(graph.input_values);
@@ -130,12 +132,13 @@ std::shared_ptr<const Schedule> make_schedule(const CompileJob& job, Inferrer& i
   }
   folder.check_unneeded(translation.needed_values());
 
-  auto schedule =
-      std::make_shared<Schedule>(Schedule{.graph = job.graph,
-                                          .device = job.device,
-                                          .mode = mode,
-                                          .symbols = std::move(symbols),
-                                          .needs_inference = assembler.hides_conflicts()});
+  auto schedule = std::make_shared<Schedule>(
+      Schedule{.graph = job.graph,
+               .device = job.device,
+               .mode = mode,
+               .symbols = std::move(symbols),
+               .needs_inference = assembler.hides_conflicts() || job.sequel != nullptr,
+               .sequel = job.sequel != nullptr ? job.sequel->graph : nullptr});
   const std::vector<Growth> growths =
       mode == Mode::eager ? std::vector<Growth>()
                           : find_growths(program, inputs, places_of(job.graph, job.options.state));

@@ -4,6 +4,7 @@
 
 #include "compile/constant_cache.hpp"
 #include "compile/schedule.hpp"
+#include "compile/sequel.hpp"
 #include "infer/inferrer.hpp"
 
 namespace tenon::detail {
@@ -15,6 +16,9 @@ struct CompileJob {
   const CompileOptions& options;
   ConstantCache& cache;
   const Cancellation& cancellation;
+
+  /// If set, only the part before it is compiled.
+  const Sequel* sequel;
 };
 
 /// Compiles a graph as the mode allows. `inferred` has inferred it for the symbols' first shape.

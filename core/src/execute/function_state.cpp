@@ -77,6 +77,10 @@ std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const Run
   const std::vector<Tensor> targets = targets_in_order(options.outputs);
   const std::shared_ptr<Entry> entry = entry_for(inputs, options.cancellation);
 
+  if (const TenonGraph* sequel = entry->plan.schedule->sequel.get()) {
+    return subgraphs_.run_sequel(*sequel, run_plan(*entry, {.inputs = inputs}, options), options);
+  }
+
   // Rows are never written behind a caller's own tensor.
   std::vector<Tensor> roomy;
   if (const std::vector<Schedule::Room>& rooms = entry->plan.schedule->rooms; !rooms.empty()) {

@@ -44,6 +44,12 @@ PlanInfo describe_plan(const Plan& plan) {
       }
     }
   }
+
+  if (const TenonGraph* sequel = schedule.sequel.get()) {
+    info.steps.push_back({.node = sequel->nodes.back().name,
+                          .ops = {format("{} nodes planned in the run", sequel->nodes.size())},
+                          .plugin = ""});
+  }
   return info;
 }
 

@@ -234,9 +234,8 @@ StateTypes::StateTypes(const GraphBody& graph, std::span<const StatePair> pairs,
   Survey survey(graph, places_);
   for (const StatePlaces& places : places_) {
     Pair& pair = pairs_.emplace_back(survey.examine(places));
-    if (const Tensor* start = starts.find(pair.type.name)) {
-      pair.start = *start;
-    }
+    const auto start = std::ranges::find(starts, pair.type.name, &NamedTensors::Entry::first);
+    pair.start = start == starts.end() ? Tensor() : start->second;
   }
 }
 

@@ -62,6 +62,23 @@ std::vector<Tensor> Subgraphs::Runner::run(const TenonGraph& graph, std::span<co
   return owner_.variants_of(graph)->get(key, make)->function.run(arguments, options);
 }
 
+std::vector<Tensor> Subgraphs::run_sequel(const TenonGraph& graph, std::span<const Tensor> inputs,
+                                          const RunOptions& options) {
+  const auto make = [&] {
+    return std::make_shared<Variant>(graph, std::vector<Tensor>(inputs.size()), *this);
+  };
+  RunOptions own = options;
+  own.step_times = nullptr;
+
+  const auto start = std::chrono::steady_clock::now();
+  std::vector<Tensor> outputs = variants_of(graph)->get({}, make)->function.run(inputs, own);
+  if (options.step_times != nullptr) {
+    device_.synchronize();
+    options.step_times->push_back(std::chrono::steady_clock::now() - start);
+  }
+  return outputs;
+}
+
 std::shared_ptr<Subgraphs::Variants> Subgraphs::variants_of(const TenonGraph& graph) {
   // A loop's first step may have constants for its states, and then differs from the others.
   constexpr size_t kFewestVariants = 2;

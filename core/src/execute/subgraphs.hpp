@@ -36,6 +36,10 @@ class Subgraphs {
   Subgraphs(DeviceState& device, CompileOptions options, FunctionMemory& memory)
       : device_(device), options_(std::move(options)), memory_(memory) {}
 
+  /// Runs the graph that follows a schedule.
+  std::vector<Tensor> run_sequel(const TenonGraph& graph, std::span<const Tensor> inputs,
+                                 const RunOptions& options);
+
   void trim();
 
  private:

@@ -1,0 +1,66 @@
+// Layers that follow a size which only the run can tell.
+
+#include "probed.hpp"
+
+namespace tenon::test {
+namespace {
+
+using testing::Contains;
+
+constexpr int64_t kWidth = 128;
+
+/// Repeats a row as often as `count` says, and puts the rows through a layer.
+Tensors layer_on_rows(const Tensors& in) {
+  const Tensor places = runtime().call("arange", {ints({}, {0}), in[1], ints({}, {1})});
+  const Tensor rows = ops::expand_dims(ops::cast(places, DType::float32), {1}) * in[0];
+  const Tensor shape = ops::shape(rows);
+  const Tensor layer = ops::relu(ops::matmul(rows, noise({kWidth, kWidth})));
+  return {ops::reshape(layer, shape), places, in[0]};
+}
+
+Tensors operands(int64_t count) { return {noise({kWidth}, 1), ints({}, {count})}; }
+
+TEST(Sequel, GivesWhatEagerCallsGiveForEachSize) {
+  const Function function = runtime().compile(trace(layer_on_rows, operands(1)));
+  for (const int64_t count : {3, 7, 0, 1, 9, 3}) {
+    const Tensors expected = layer_on_rows(operands(count));
+    const Tensors actual = function.run(operands(count));
+    for (size_t output = 0; output < expected.size(); ++output) {
+      EXPECT_THAT(actual[output], IsTensor(expected[output], 1e-5));
+    }
+  }
+}
+
+TEST(Sequel, HasItsLayersRewrittenAndWritesIntoBuffers) {
+  const Function function = runtime().compile(trace(layer_on_rows, operands(1)));
+  const Tensor buffer = Tensor::empty(runtime(), DType::float32, {5, kWidth});
+  std::vector<std::string> steps;
+  std::vector<std::chrono::nanoseconds> times;
+  const auto note = [&](const TimedStep& step) {
+    steps.push_back(testing::PrintToString(step.info.ops));
+  };
+  static_cast<void>(
+      function.run(operands(5), {.outputs = {{function.graph().outputs()[0].name, buffer}},
+                                 .step_times = &times,
+                                 .on_step = note}));
+
+  EXPECT_THAT(steps, Contains(testing::HasSubstr("linear")));
+  EXPECT_THAT(buffer, IsTensor(layer_on_rows(operands(5))[0], 1e-5));
+  const std::vector<ValueType>& inputs = function.graph().inputs();
+  EXPECT_EQ(times.size(), function
+                              .warm({{.name = inputs[0].name, .shape = {kWidth}},
+                                     {.name = inputs[1].name, .shape = {}}})
+                              .steps.size());
+}
+
+TEST(Sequel, LosesNoConflict) {
+  const Program program = [](const Tensors& in) {
+    return Tensors{layer_on_rows(in)[0] + counting({4, 1})};
+  };
+  const Function function = runtime().compile(trace(program, operands(1)));
+  EXPECT_EQ(function.run(operands(4))[0].shape(), Shape({4, kWidth}));
+  EXPECT_THAT([&] { static_cast<void>(function.run(operands(5))); }, Rejects("do not broadcast"));
+}
+
+}  // namespace
+}  // namespace tenon::test
