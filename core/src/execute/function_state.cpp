@@ -6,7 +6,6 @@
 #include "base/strings.hpp"
 #include "device/runtime_state.hpp"
 #include "execute/plan_info.hpp"
-#include "execute/split_function.hpp"
 #include "infer/ports.hpp"
 #include "tensor/growing.hpp"
 #include "tensor/transfer.hpp"
@@ -61,19 +60,13 @@ FunctionState::FunctionState(const TenonGraph& graph, DeviceState& device,
                 parent != nullptr ? Compiler::Role::subgraph : Compiler::Role::model),
       subgraphs_(device, without_state(options), memory_),
       variants_(options.plan_cache_size),
-      entries_(options.plan_cache_size),
-      may_split_(parent == nullptr && options.mode == Mode::compiled && options.state.empty() &&
-                 has_sizes_from_data(graph)) {}
+      entries_(options.plan_cache_size) {}
 
 FunctionState::~FunctionState() = default;
 
 std::vector<Tensor> FunctionState::run(std::span<const Tensor> inputs, const RunOptions& options) {
   check_inputs(inputs);
   options.cancellation.check();
-  if (SplitFunction* split = split_for(inputs)) {
-    return split->run(inputs, options);
-  }
-
   const std::vector<Tensor> targets = targets_in_order(options.outputs);
   const std::shared_ptr<Entry> entry = entry_for(inputs, options.cancellation);
 
@@ -150,28 +143,6 @@ std::vector<Tensor> FunctionState::run_plan(Entry& entry, const Frame::Ports& po
   return outputs;
 }
 
-SplitFunction* FunctionState::split_for(std::span<const Tensor> inputs) {
-  if (!may_split_) [[likely]] {
-    return split_;
-  }
-
-  std::optional<Split> parts;
-  try {
-    parts = split_at_open_sizes(graph_, inputs);
-  } catch (const Error&) {
-    // Making the plan reports it, after what is wrong with the inputs themselves.
-    return split_;
-  }
-
-  const std::scoped_lock lock(mutex_);
-  if (may_split_ && parts) {
-    own_split_ = std::make_unique<SplitFunction>(std::move(*parts), device_, options_);
-    split_ = own_split_.get();
-  }
-  may_split_ = false;
-  return split_;
-}
-
 std::vector<Tensor> FunctionState::targets_in_order(const NamedTensors& targets) const {
   std::vector<Tensor> ordered(targets.empty() ? 0 : graph_.outputs.size());
   for (const auto& [name, tensor] : targets) {
@@ -218,20 +189,12 @@ PlanInfo FunctionState::warm(const std::vector<ValueType>& inputs,
     shells.push_back(make_shell(device_, type.dtype, type.shape.known()));
   }
 
-  SplitFunction* split = split_for(shells);
-  return describe_plan(
-      (split == nullptr ? *this : split->head()).entry_for(shells, cancellation)->plan);
+  return describe_plan(entry_for(shells, cancellation)->plan);
 }
 
-size_t FunctionState::plan_count() {
-  SplitFunction* split = split_;
-  return split == nullptr ? entries_.size() : split->head().plan_count();
-}
+size_t FunctionState::plan_count() { return entries_.size(); }
 
 void FunctionState::trim() {
-  if (SplitFunction* split = split_) {
-    split->trim();
-  }
   entries_.clear();
   variants_.clear();
   subgraphs_.trim();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -15,8 +14,6 @@
 #include "execute/subgraphs.hpp"
 
 namespace tenon::detail {
-
-class SplitFunction;
 
 /// What is behind a Function: its plans by input types, and the memory that they take turns in.
 class FunctionState {
@@ -49,14 +46,8 @@ class FunctionState {
   [[nodiscard]] size_t plan_count();
   void trim();
 
-  /// Rules out a split: see compile/split.hpp. It must not have run yet.
-  void keep_whole() { may_split_ = false; }
-
  private:
   struct Entry;
-
-  /// Null if the graph runs whole. The first inputs that pass inference decide that.
-  SplitFunction* split_for(std::span<const Tensor> inputs);
 
   void check_inputs(std::span<const Tensor> inputs) const;
   std::vector<Tensor> run_plan(Entry& entry, const Frame::Ports& ports, const RunOptions& options);
@@ -75,12 +66,7 @@ class FunctionState {
   Recent<const Function> variants_;
   Recent<Entry> entries_;
 
-  std::atomic<bool> may_split_;
-  std::unique_ptr<SplitFunction> own_split_;
-  std::atomic<SplitFunction*> split_ = nullptr;
-
-  /// Guards each entry's frames, and the making of a split. It is never held while planning or
-  /// running.
+  /// Guards each entry's frames. It is never held while planning or running.
   std::mutex mutex_;
 };
 

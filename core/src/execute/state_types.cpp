@@ -246,6 +246,7 @@ void StateTypes::complete(std::vector<ValueType>& types, std::span<const size_t>
     ValueType& type = types[places_[index].input] = pair.type;
     if (type.shape.has_rank()) {
       std::vector<Size> sizes;
+      sizes.reserve(pair.sizes.size());
       for (const Start& start : pair.sizes) {
         sizes.push_back(first_size(start, types));
       }

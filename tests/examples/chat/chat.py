@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import tenon
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
@@ -22,16 +21,15 @@ class Chat:
         self.session = tenon.compile(graph, state=state).session()
         self.takes_positions = "position_ids" in graph.inputs
 
-        # What a user types is text, even where it spells a marker.
-        self.tokenizer = tokenizer
-        tokenizer.encode_special_tokens = True
-        self.start, self.end = map(tokenizer.token_to_id, ["<|im_start|>", "<|im_end|>"])
+        self.tokenizer = tokenizer.compile()
+        self.start, self.end = map(self.tokenizer.token_to_id, ["<|im_start|>", "<|im_end|>"])
 
         # The tokens that the model has yet to be given.
         self.unread = self.turn(f"system\n{SYSTEM}")
 
     def encode(self, text: str) -> list[int]:
-        return list(self.tokenizer.encode(text).ids)
+        """What a user types is text, even where it spells a marker."""
+        return list(self.tokenizer.encode(text, encode_special_tokens=True).ids)
 
     def turn(self, text: str) -> list[int]:
         return [self.start, *self.encode(text), self.end, *self.encode("\n")]
@@ -46,13 +44,13 @@ class Chat:
 
     def answer(self, question: str, most_tokens: int) -> Iterator[str]:
         self.unread += [*self.turn(f"user\n{question}"), self.start, *self.encode("assistant\n")]
-        stream = DecodeStream(skip_special_tokens=True)
+        stream = self.tokenizer.decode_stream(skip_special_tokens=True)
         for _ in range(most_tokens):
             token = self.next_token()
             self.unread = [] if token == self.end else [token]
             if token == self.end:
                 break
-            yield stream.step(self.tokenizer, token) or ""
+            yield stream.step(token) or ""
         self.unread += [self.end, *self.encode("\n")]
 
 

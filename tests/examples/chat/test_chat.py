@@ -82,8 +82,8 @@ def by_letters():
 
 def continued_by_onnx_runtime(path, text, most_tokens):
     """It reads the whole text anew for each token, and so keeps no cache."""
-    tokenizer, session = by_letters(), onnxruntime.InferenceSession(path)
-    tokens = tokenizer.encode(text).ids
+    tokenizer, session = by_letters().compile(), onnxruntime.InferenceSession(path)
+    tokens = list(tokenizer.encode(text).ids)
     past = {f"past_key_values.{part}": np.zeros((1, 2, 0, 16), "f4") for part in ("key", "value")}
     for _ in range(most_tokens):
         inputs = {"input_ids": [tokens], "attention_mask": np.ones((1, len(tokens)), np.int64)}
