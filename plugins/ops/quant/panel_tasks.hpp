@@ -13,7 +13,7 @@ namespace tenon::quant {
 template <typename Multiply>
 void share_out_panels(Threads threads, int64_t rows, int64_t panels, int64_t panel_width,
                       int64_t depth, const Multiply& multiply) {
-  constexpr int64_t kWeightsPerSheaf = 1 << 18;
+  constexpr int64_t kWeightsPerSheaf = 1 << 17;
   constexpr int64_t kProductsPerTask = 1 << 20;
   constexpr int64_t kMostMultiples = 4;
   const int64_t weights = std::max<int64_t>(panel_width * depth, 1);

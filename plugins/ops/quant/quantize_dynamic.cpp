@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "operands.hpp"
 #include "routines.hpp"
@@ -8,6 +9,9 @@ namespace tenon::quant {
 namespace {
 
 constexpr float kByteSteps = UINT8_MAX;
+
+/// Short, so that each thread mostly reads what it wrote in the operator before.
+constexpr int64_t kPiece = 8192;
 
 void quantize_dynamic_shape(ShapeContext& ctx) {
   ctx.set_output(1, {});
@@ -50,7 +54,7 @@ class QuantizeDynamic {
  public:
   explicit QuantizeDynamic(PrepareContext& ctx)
       : routines_(&choose_routines(ctx)),
-        piece_count_(pieces_of(ctx.input(0).count(), kParallelGrain)),
+        piece_count_(pieces_of(ctx.input(0).count(), kPiece)),
         extremes_(ctx, 2 * piece_count_) {}
 
   void run(KernelContext& ctx) const {
@@ -59,9 +63,9 @@ class QuantizeDynamic {
     float* extremes = extremes_.data(ctx);
     ctx.threads().parallel_for(piece_count_, 1, [&](int64_t begin, int64_t end) {
       for (int64_t piece = begin; piece < end; ++piece) {
-        const int64_t first = piece * kParallelGrain;
+        const int64_t first = piece * kPiece;
         const Range range =
-            routines_->find_range(x + first, std::min(kParallelGrain, count - first));
+            routines_->find_range(x + first, std::min(kPiece, count - first));
         extremes[2 * piece] = range.lowest;
         extremes[(2 * piece) + 1] = range.highest;
       }
@@ -75,7 +79,7 @@ class QuantizeDynamic {
     routines_->quantize_uniformly(&depth, 1, scale, 0, zero);
 
     auto* y = ctx.output(0).data<uint8_t>();
-    ctx.threads().parallel_for(count, kParallelGrain, [&](int64_t begin, int64_t end) {
+    ctx.threads().parallel_for(count, kPiece, [&](int64_t begin, int64_t end) {
       routines_->quantize_uniformly(x + begin, end - begin, scale, *zero, y + begin);
     });
   }
@@ -85,6 +89,17 @@ class QuantizeDynamic {
   int64_t piece_count_;
   WorkspaceBuffer<float> extremes_;
 };
+
+/// The range is that of any order, and bytes are cheaper to move. A convolution's change of layout
+/// thus goes on to meet the next one's.
+void quantize_before_transposing(RewriteContext& ctx) {
+  if (const std::optional<Node> transpose = ctx.producer(ctx.input(0), "transpose")) {
+    Values results =
+        ctx.add({.op = "quantize_dynamic", .inputs = {transpose->input(0)}, .output_count = 3});
+    results[0] = ctx.call("transpose", {results[0]}, transpose->arguments());
+    ctx.set_outputs(results);
+  }
+}
 
 }  // namespace
 
@@ -98,6 +113,9 @@ TENON_REGISTER(plugin) {
       .output("zero_point")
       .decompose(quantize_dynamic_decomposition)
       .kernel<QuantizeDynamic>("cpu");
+
+  plugin.rewrite("quantize_before_transposing", "quantize_dynamic", quantize_before_transposing,
+                 {.device = "cpu", .stage = stages::kLayout, .takes_symbols = true});
 }
 
 }  // namespace tenon::quant
