@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "importers/microsoft_caches.hpp"
 #include "importers/steps.hpp"
 
 namespace tenon::onnx_format {
@@ -100,12 +101,6 @@ void import_group_query_attention(const ImportNode& node) {
 
   refuse_input(node, kNorm, "q_norm_weight");
   refuse_input(node, kNorm + 1, "k_norm_weight");
-  const bool is_quantized = node.attr<std::string_view>("k_quant_type") != "NONE" ||
-                            node.attr<std::string_view>("v_quant_type") != "NONE" ||
-                            (node.input(3) && node.input(3).dtype() != node.dtype());
-  if (is_quantized) {
-    unsupported("unsupported quantised cache");
-  }
 
   const bool rotates = node.attr<bool>("do_rotary");
   require(!rotates || (node.input(kCos) && node.input(kSin)),
@@ -118,11 +113,20 @@ void import_group_query_attention(const ImportNode& node) {
   }
 
   const Value lengths = node.call("add", {node.cast(node.input(5), DType::int64), node.integer(1)});
-  node.emit_all({.op = "onnx.group_query_attention",
-                 .inputs = {node.input(0), node.input(1), node.input(2), lengths, node.input(6),
-                            node.input(3), node.input(4), if_rotating(kCos), if_rotating(kSin),
-                            if_rotating(kPositions), node.input(kBias), sinks, node.input(kCounts)},
-                 .arguments = group_query_arguments(node)});
+  NodeSpec call{.op = "onnx.group_query_attention",
+                .inputs = {node.input(0), node.input(1), node.input(2), lengths, node.input(6),
+                           node.input(3), node.input(4), if_rotating(kCos), if_rotating(kSin),
+                           if_rotating(kPositions), node.input(kBias), sinks, node.input(kCounts)},
+                .arguments = group_query_arguments(node)};
+
+  const bool is_quantized = node.attr<std::string_view>("k_quant_type") != "NONE" ||
+                            node.attr<std::string_view>("v_quant_type") != "NONE" ||
+                            (node.input(3) && node.input(3).dtype() != node.dtype());
+  if (is_quantized) {
+    emit_with_quantized_cache(node, std::move(call));
+  } else {
+    node.emit_all(std::move(call));
+  }
 }
 
 /// `scale` and `is_packed_batching` change no result in ONNX Runtime.

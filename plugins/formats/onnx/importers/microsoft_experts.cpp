@@ -19,7 +19,8 @@ struct Layer {
 
 Value apply(const ImportNode& node, const Layer& layer, Value rows, Value routes) {
   const Value product = layer.multiply(rows, routes);
-  return layer.bias ? product + node.call("take", {numerics::widened(layer.bias), routes})
+  return layer.bias ? node.call("add", {product,
+                                        node.call("take", {numerics::widened(layer.bias), routes})})
                     : product;
 }
 

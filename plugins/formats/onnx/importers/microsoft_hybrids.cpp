@@ -67,7 +67,8 @@ void import_linear_attention(const ImportNode& node) {
 }
 
 void import_linear_attention_gate(const ImportNode& node) {
-  emit_rounded(node, node.input(2) * node.call("softplus", {wide_input(node) + node.input(1)}));
+  const Value steps = node.call("softplus", {node.call("add", {wide_input(node), node.input(1)})});
+  emit_rounded(node, node.call("multiply", {steps, node.input(2)}));
   if (node.wants_output(1)) {
     require(static_cast<bool>(node.input(3)), "the output 'beta' needs the input 'b'");
     node.emit("sigmoid", {node.input(3)}, {}, 1);
@@ -97,7 +98,7 @@ void import_gated_add(const ImportNode& node) {
   if (node.input(3)) {
     unsupported("unsupported input 'gate_weight'");
   }
-  node.emit("add", {node.input(0), node.input(1) * node.input(2)});
+  node.emit("add", {node.input(0), node.call("multiply", {node.input(1), node.input(2)})});
 }
 
 /// For each pair of features, which of a token's time, row and column turns it.

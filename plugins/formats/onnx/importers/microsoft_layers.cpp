@@ -59,7 +59,7 @@ void import_fused_conv(const ImportNode& node) {
   Value sums = node.call("conv", {node.input(0), node.input(1), node.input(2)},
                          window_arguments(node, {{"groups", node.attr<int64_t>("group")}}));
   if (node.input(3)) {
-    sums = sums + node.input(3);
+    sums = node.call("add", {sums, node.input(3)});
   }
 
   const std::string activation = fused_activation(node);

@@ -24,11 +24,10 @@ struct Weights {
   Value zero;
 };
 
-/// Quantises `x`, and multiplies it by the weights.
-Value product(const Builder& builder, Value x, const Weights& weights, Value bias = Value()) {
-  const Values bytes = builder.add({.op = "quantize_dynamic", .inputs = {x}, .output_count = 3});
-  return builder.call("quantized_matmul", {bytes[0], weights.steps, bytes[2], weights.zero, Value(),
-                                           bytes[1] * weights.scale, bias});
+/// The inputs of a `quantized_matmul` of `x`, which is quantised first, by the weights.
+Values product_inputs(Value x, const Weights& weights, Value bias = Value()) {
+  const Values bytes = x.owner().add({.op = "quantize_dynamic", .inputs = {x}, .output_count = 3});
+  return {bytes[0], weights.steps, bytes[2], weights.zero, Value(), bytes[1] * weights.scale, bias};
 }
 
 /// From (hidden, cell, what drives the gates, weights) to (hidden, cell, hidden).
@@ -43,9 +42,11 @@ Subgraph step_graph(const ImportNode& node) {
   const DType bytes = node.input(kR).dtype();
   const Weights weights{input("steps", bytes), input("scale"), input("zero", bytes)};
 
+  const Value fed_back = body.call("quantized_matmul", product_inputs(hidden, weights));
+
   enum : uint8_t { kInputGate, kOutputGate, kForgetGate, kCandidate };
   const Values sums = body.add({.op = "split",
-                                .inputs = {driven + product(body, hidden, weights)},
+                                .inputs = {driven + fed_back},
                                 .arguments = {{"count", kGates}, {"axis", -1}},
                                 .output_count = kGates});
   const auto gate = [&](int index) { return body.call("sigmoid", {sums[index]}); };
@@ -81,11 +82,23 @@ Values run_direction(const ImportNode& node, int direction, int directions, bool
     const Values halves = node.call_all("split", {own(kBias)}, {{"count", 2}}, 2);
     bias = halves[0] + halves[1];
   }
-  const Value driven =
-      product(node.builder(), node.input(kX), {own(kW), own(kWScale), own(kWZero)}, bias);
+
+  // Wrong sizes are found here, where an error names the node.
+  const Value columns = width * kGates;
+  const auto weights = [&](size_t steps, size_t scale, Value depth) {
+    const auto per_column = [&](size_t input) {
+      return node.call("broadcast_to", {own(input), node.call("stack", {columns})});
+    };
+    return Weights{node.call("reshape", {own(steps), node.call("stack", {depth, columns})}),
+                   per_column(scale), per_column(scale + 1)};
+  };
+  const Weights of_x = weights(kW, kWScale, size_of(node, node.input(kX), 2));
+  const Weights of_hidden = weights(kR, kRScale, width);
+
+  const Value driven = node.call("quantized_matmul", product_inputs(node.input(kX), of_x, bias));
   Values results = node.call_all("scan",
                                  {first_state(kHidden), first_state(kCell), in_order(driven),
-                                  own(kR), own(kRScale), own(kRScale + 1)},
+                                  of_hidden.steps, of_hidden.scale, of_hidden.zero},
                                  {{"body", step_graph(node)}, {"states", 2}}, 3);
   results[2] = in_order(results[2]);
   return results;

@@ -26,7 +26,8 @@ numerics::Standardized standardized(const ImportNode& node, Value x, int64_t axi
 /// Emits the root-mean-square norm of `x`, and returns the factors of its rows.
 Value emit_rms_norm(const ImportNode& node, Value x, Value scale, int64_t axis) {
   const numerics::Standardized rows = standardized(node, x, axis, false);
-  emit_in(node, scale.dtype(), 0, rows.values * node.cast(scale, x.dtype()));
+  emit_in(node, scale.dtype(), 0,
+          node.call("multiply", {rows.values, node.cast(scale, x.dtype())}));
   return rows.inverse_deviation;
 }
 

@@ -51,6 +51,10 @@ Opsets::Opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto
 
 int Opsets::version_of(const std::string& domain) const {
   const auto found = versions_.find(canonical_domain(domain));
+  if (found == versions_.end() && domain == kMicrosoftDomain) {
+    // Some of ONNX Runtime's quantisers leave it out. It has had only one version.
+    return 1;
+  }
   require(found != versions_.end(), "domain '", domain, "' is used, but is not in opset_import");
   return found->second;
 }

@@ -328,7 +328,7 @@ void ImportNode::emit_as(const std::string& op_type, const Values& inputs,
     const std::string name = to_text("input", index);
     call.add_input(name);
     function.add_input(name);
-    step.add_input(name);
+    step.add_input(inputs[index] ? name : "");
   }
   for (const auto& [name, value] : attributes) {
     const auto attribute_of = [&]<typename T>(const T& given) {

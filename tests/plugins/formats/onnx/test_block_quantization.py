@@ -168,6 +168,15 @@ def test_rows_may_name_their_blocks_and_halves_may_be_multiplied(opctl):
     assert_all_close(model.run(opctl), model.reference(), 2e-3)
 
 
+def test_a_model_need_not_import_the_domain_of_onnx_runtime(opctl):
+    model = Model()
+    expected = add_n_bits(model, np.random.default_rng(0), (1, 16), 2, 4, 16, None)
+    proto = model.proto()
+    del proto.opset_import[1]
+    path = opctl.write("model.onnx", proto.SerializeToString())
+    assert_all_close(opctl.run(path, model.inputs), [expected], 1e-5)
+
+
 def test_empty_weights_leave_the_bias(opctl):
     model, bias = Model(), np.float32([1, 2, 3])
     operands = [np.zeros((0, 2, 8), np.uint8), np.float32([]), None, None, bias]

@@ -235,11 +235,35 @@ def test_a_cache_of_a_window_evicts_in_steps(opctl, mode, capacity, tokens, leng
         ((1, 4, [5]), {"do_rotary": 1}, "needs 'cos_cache'"),
         ((1, 4, [5]), {"kv_num_heads": 3}, "must be a multiple"),
         ((1, 2, [5]), {"sliding_window_cache": 1, "local_window_size": 3}, "too short"),
-        ((1, 4, [5]), {"k_quant_type": "PER_TENSOR"}, "unsupported quantised cache"),
+        ((1, 4, [5]), {"k_quant_type": "PER_TENSOR"}, "the quantised cache needs scales"),
     ],
 )
 def test_grouped_attention_refuses(opctl, step, options, cause):
     grouped(*step, **options).is_refused(opctl, cause)
+
+
+@pytest.mark.parametrize(("bits", "packed"), [(8, False), (4, True)])
+def test_queries_see_even_new_tokens_as_a_quantised_cache_holds_them(opctl, bits, packed):
+    """The tests' ONNX Runtime has no such cache, so it is given floats that lie on its steps."""
+    query, reach = floats(1, 2, 64), 2 ** (bits - 1)
+    scales = np.float32(RANDOM.uniform(1, 2, (2, 1, 2, 1, 16)) / reach)
+    steps = RANDOM.integers(-reach, reach, (2, 1, 2, 5, 16))
+    exact = np.float32(steps * scales)
+    rough = np.float32((steps + RANDOM.uniform(-0.4, 0.4, steps.shape)) * scales)
+    codes = steps + reach
+    cache = np.int8(steps) if bits == 8 else np.uint8(codes[..., ::2] + 16 * codes[..., 1::2])
+
+    def attention(tokens, past, others, **attributes):
+        operands = [query, *tokens[:, :, :, 3:].swapaxes(2, 3).reshape(2, 1, 2, 32)]
+        operands = [np.concatenate(operands, -1), None, None] if packed else operands
+        inputs = [*operands, *past[:, :, :, :3].copy(), np.int32([4]), np.int32(5), *others]
+        attributes |= {"num_heads": 4, "kv_num_heads": 2}
+        return Node("com.microsoft.GroupQueryAttention", inputs, PRESENTS, **attributes)
+
+    expected = attention(exact, exact, []).in_onnx_runtime()[0]
+    kinds = {"k_quant_type": "PER_CHANNEL", "v_quant_type": "PER_CHANNEL"}
+    node = attention(rough, cache, [*[None] * 5, *scales], kv_cache_bit_width=bits, **kinds)
+    node.gives(opctl, [expected, *cache])
 
 
 @pytest.mark.parametrize("count", [2, 3])
