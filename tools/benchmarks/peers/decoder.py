@@ -15,6 +15,8 @@ STATE = {
     for part in ("key", "value")
 }
 
+COMPARED_TOKENS = 128
+
 # "The quick brown fox jumps over the lazy dog. A journey of a thousand miles begins with a step."
 _WORDS = "504 2365 6354 16438 27003 690 260 23790 2767 30 330 3444 282 253 7557 4158 5634 351 253 1833 30"
 SENTENCES = [int(word) for word in _WORDS.split()]
@@ -53,15 +55,20 @@ class Decoder:
     def __init__(self, start: Callable[[], Step], names: Collection[str], prompt: int) -> None:
         self.start, self.names, self.prompt = start, names, prompt
         self.read_prompt()
-        self.advance()
 
     def feed(self, count: int) -> None:
         logits = self.stream(token_inputs(self.length, count, self.names))["logits"]
-        self.scores: Array = np.array(np.asarray(logits)[0, -1])
+        self.logits.append(np.asarray(logits)[0])
         self.length += count
+
+    def scores(self) -> Array:
+        """Those of the latest tokens. With activations in bytes, any one may be far from another
+        engine's, as ONNX Runtime's own are if it reads the same tokens in other portions."""
+        return np.concatenate([rows[-COMPARED_TOKENS:] for rows in self.logits])[-COMPARED_TOKENS:]
 
     def read_prompt(self) -> None:
         self.stream, self.length = self.start(), 0
+        self.logits: list[Array] = []
         self.feed(self.prompt)
 
     def advance(self) -> None:

@@ -57,7 +57,7 @@ def decoders(name: str, work: str, prompt: int, setup: Setup) -> Iterator[list[C
         tenon = Contender("Tenon", take_turn)
         yield [tenon, peer]
 
-    results = [replace(tenon, result=np.load(scores)), replace(peer, result=decoder.scores)]
+    results = [replace(tenon, result=np.load(scores)), replace(peer, result=decoder.scores())]
     check_agreement(results, QUANTISED_TOLERANCE if name in QUANTISED else TOLERANCE)
 
 

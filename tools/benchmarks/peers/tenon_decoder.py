@@ -19,13 +19,12 @@ FIRST_TIMED_LENGTH = 128
 
 
 def serve(model: tenon.Function, work: str, prompt: int, scores_file: Path) -> None:
-    """Takes turns as turns.hpp does, and after each saves the scores of the latest token."""
+    """Takes turns as turns.hpp does, and at the end saves the latest scores."""
     decoder = Decoder(model.session, model.graph.inputs, prompt)
     contender = in_process("Tenon", getattr(decoder, work))
     for line in sys.stdin:
-        seconds = contender.take_turn(int(line))
-        np.save(scores_file, decoder.scores)
-        print(seconds, flush=True)
+        print(contender.take_turn(int(line)), flush=True)
+    np.save(scores_file, decoder.scores())
 
 
 def inputs_after(model: tenon.Function, length: int) -> dict[str, Any]:
