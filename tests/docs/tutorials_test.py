@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-TUTORIALS = ["plugins.md", "hosts.md", "devices.md", "training.md"]
+TUTORIALS = ["plugins.md", "hosts.md", "devices.md", "training.md", "sessions.md"]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
