@@ -72,7 +72,7 @@ int64_t grain_for(int64_t rows, int64_t columns, int64_t depth) {
   const auto bounded = [](int64_t size, int64_t least) {
     return std::clamp(size, least, sdk::kParallelGrain);
   };
-  return sdk::grain_for(bounded(rows, kTileRows) * bounded(columns, 1) * bounded(depth, 1) /
+  return sdk::grain_for(bounded(rows, kTileRows / 2) * bounded(columns, 1) * bounded(depth, 1) /
                         kMultiplyAddsPerOperation);
 }
 

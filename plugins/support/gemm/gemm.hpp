@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <tenon/sdk/dtype.hpp>
 #include <tenon/sdk/threads.hpp>
 
@@ -34,16 +33,12 @@ void unpack(const float* packed, const Matrix& like, float* right, sdk::Threads 
 /// A strict GELU gives NaN at minus infinity.
 enum class Activation { none, relu, gelu, gelu_tanh, strict_gelu, strict_gelu_tanh };
 
-/// Makes a product `clip(activation(product + bias) + residual, low, high)` while it is in cache.
+/// Makes a product `activation(product + bias) + residual` while it is in cache.
 struct Epilogue {
   const float* bias = nullptr;  ///< One per column.
   Activation activation = Activation::none;
   const float* residual = nullptr;  ///< It must not overlap the output.
   int64_t residual_stride = 0;
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
-
-  [[nodiscard]] bool clips() const { return low > Epilogue().low || high < Epilogue().high; }
 };
 
 /// `left` (rows, depth) times a packed matrix (depth, columns). The elements of a row are adjacent,

@@ -5,11 +5,11 @@
 /// The work on single panels, in the widest vectors that the processor has.
 namespace tenon::gemm {
 
-/// The most rows whose sums stay in registers together.
-inline constexpr int64_t kTileRows = 6;
+/// The most rows whose sums stay in registers together, on any processor.
+inline constexpr int64_t kTileRows = 12;
 
 /// A block of the left operand stays in the second-level cache while the panels stream past it.
-inline constexpr int64_t kBlockRows = 24 * kTileRows;
+inline constexpr int64_t kBlockRows = 12 * kTileRows;
 inline constexpr int64_t kBlockDepth = 512;
 
 /// What the elements of a panel may be.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "gemm/panel.hpp"
 
@@ -26,7 +27,10 @@ constexpr int64_t kLanes = hn::MaxLanes(kTag);
 constexpr int64_t kWidth = 2 * kLanes;
 constexpr std::array<float, kWidth> kZeros = {};
 
-/// Up to kTileRows rows of a panel's product: sums = clip(start + left @ panel + residual).
+/// AVX-512 has twice as many registers as the others.
+constexpr int kTallestTile = kLanes == 16 ? kTileRows : kTileRows / 2;
+
+/// A few rows of a panel's product: sums = start + left @ panel + residual.
 struct Tile {
   const float* left;
   int64_t left_stride;
@@ -40,9 +44,6 @@ struct Tile {
   /// Null for none.
   const float* residual;
   int64_t residual_stride;
-  bool clips;
-  float low;
-  float high;
 
   /// It fetches memory from here on, moving this many floats for each step of the depth.
   const float* upcoming;
@@ -52,7 +53,7 @@ struct Tile {
 /// Calls `visit(row, vector)` for each vector of a tile, unrolled to keep the sums in registers.
 template <int kRows, int kVectors, typename Visit>
 HWY_INLINE void unrolled(const Visit& visit) {
-  HWY_UNROLL(kTileRows)
+  HWY_UNROLL(kTallestTile)
   for (int row = 0; row < kRows; ++row) {
     HWY_UNROLL(2)
     for (int vector = 0; vector < kVectors; ++vector) {
@@ -81,7 +82,7 @@ HWY_NOINLINE bool multiply_tile(const Tile& tile) {
 
   const auto* panel = reinterpret_cast<const Weight*>(tile.panel);
   const float* upcoming = tile.upcoming;
-  HWY_UNROLL(4)
+  HWY_UNROLL(2)
   for (int64_t step = 0; step < tile.depth; ++step) {
     __builtin_prefetch(upcoming, 0, 2);
     unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
@@ -105,12 +106,6 @@ HWY_NOINLINE bool multiply_tile(const Tile& tile) {
   if (tile.residual != nullptr) {
     add_rows(tile.residual, tile.residual_stride);
   }
-  if (tile.clips) {
-    unrolled<kRows, kVectors>([&](int row, int vector) HWY_ATTR {
-      sums[row][vector] =
-          math::at_most(kTag, math::at_least(kTag, sums[row][vector], tile.low), tile.high);
-    });
-  }
 
   float* const output = tile.sums;
   const int64_t stride = tile.sums_stride;
@@ -120,13 +115,16 @@ HWY_NOINLINE bool multiply_tile(const Tile& tile) {
   return is_finite;
 }
 
-using TileFunctions = std::array<bool (*)(const Tile&), kTileRows>;
+using TileFunctions = std::array<bool (*)(const Tile&), kTallestTile>;
+
+template <typename Weight, int kVectors, int... kIndices>
+constexpr TileFunctions tiles_of_each_height(std::integer_sequence<int, kIndices...> /*indices*/) {
+  return {multiply_tile<Weight, kIndices + 1, kVectors>...};
+}
 
 template <typename Weight, int kVectors>
-constexpr TileFunctions kTileFunctions = {
-    multiply_tile<Weight, 1, kVectors>, multiply_tile<Weight, 2, kVectors>,
-    multiply_tile<Weight, 3, kVectors>, multiply_tile<Weight, 4, kVectors>,
-    multiply_tile<Weight, 5, kVectors>, multiply_tile<Weight, 6, kVectors>};
+constexpr TileFunctions kTileFunctions =
+    tiles_of_each_height<Weight, kVectors>(std::make_integer_sequence<int, kTallestTile>());
 
 /// Applies an epilogue that has an activation to the sums of a tile, in place.
 HWY_INLINE void activate(const Tile& tile, int64_t rows, const Epilogue& epilogue,
@@ -161,10 +159,6 @@ HWY_INLINE void activate(const Tile& tile, int64_t rows, const Epilogue& epilogu
         [residual, stride = epilogue.residual_stride](Vector x, int64_t row, int64_t column)
             HWY_ATTR { return hn::Add(x, hn::LoadU(kTag, residual + (row * stride) + column)); });
   }
-  if (epilogue.clips()) {
-    transform([low = epilogue.low, high = epilogue.high](Vector x, int64_t, int64_t)
-                  HWY_ATTR { return math::at_most(kTag, math::at_least(kTag, x, low), high); });
-  }
 }
 
 /// Whether one vector of each row is all that a product needs.
@@ -191,7 +185,7 @@ bool multiply_whole_vectors(const PanelProduct& panel) {
 
   // The tiles are nearly equal, as one of few rows cannot keep the processor busy.
   const auto rows = static_cast<int32_t>(product.rows);
-  const int32_t tiles = (rows + int32_t{kTileRows} - 1) / int32_t{kTileRows};
+  const int32_t tiles = (rows + kTallestTile - 1) / kTallestTile;
   const int32_t taller_tiles = rows % tiles;
   const int32_t least_height = rows / tiles;
 
@@ -205,9 +199,6 @@ bool multiply_whole_vectors(const PanelProduct& panel) {
             .sums_stride = product.output_stride,
             .residual = nullptr,
             .residual_stride = epilogue.residual_stride,
-            .clips = epilogue.clips() && !activates,
-            .low = epilogue.low,
-            .high = epilogue.high,
             .upcoming = panel.upcoming,
             .upcoming_step = (pitch + tiles - 1) / tiles};
   const float* residual = epilogue.residual;
