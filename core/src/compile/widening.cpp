@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
+
+#include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -10,7 +13,7 @@ bool has_attribute(const OperatorState& op, AttributeKind kind) {
   return std::ranges::count(op.schema.attributes, kind, &AttributeSchema::kind) > 0;
 }
 
-/// Moves roundings to 16 bits down a program, until they meet a widening and both go.
+/// Moves widenings up a program and roundings to 16 bits down it, and drops both where they meet.
 class Widening {
  public:
   using Id = Program::Id;
@@ -19,6 +22,17 @@ class Widening {
   explicit Widening(Assembler& assembler) : assembler_(assembler), program_(assembler.program()) {}
 
   void run() {
+    for (const Id id : program_.running_order()) {
+      pending_.emplace_back(id, true);
+    }
+    while (!pending_.empty()) {
+      const auto [id, passes_arithmetic] = pending_.back();
+      pending_.pop_back();
+      if (program_.node(id).state == Program::State::live) {
+        hoist(id, passes_arithmetic);
+      }
+    }
+
     for (const Id id : program_.running_order()) {
       const Node& node = program_.node(id);
       const auto is_wide = [this](Id input) { return unrounded_.contains(input); };
@@ -75,6 +89,69 @@ class Widening {
     return node.op->schema.has_view || (joins && std::ranges::all_of(node.inputs, is_made_here));
   }
 
+  /// Whether a view has as many elements as its source, or more.
+  [[nodiscard]] bool keeps_all_elements(const Node& view) const {
+    const auto count_of = [this](Id value) {
+      TenonDim count = 1;
+      for (const TenonDim size : sizes_of(program_.type(value))) {
+        count = DimStore::current().apply(TENON_DIM_MULTIPLY, count, size);
+      }
+      return count;
+    };
+    const TenonDim before = count_of(view.inputs[0]);
+    const TenonDim after = count_of(view.outputs[0]);
+    return before != TENON_DIM_UNKNOWN && after != TENON_DIM_UNKNOWN &&
+           (before == after || !assembler_.symbols().assume_order(after, before));
+  }
+
+  /// The same call on float32. What is not there in float32 yet is converted.
+  std::vector<Id> add_widened(const Node& node) {
+    Node wide{
+        .op = node.op, .attributes = node.attributes, .inputs = node.inputs, .source = node.source};
+    for (Id& input : wide.inputs) {
+      if (const auto found = unrounded_.find(input); found != unrounded_.end()) {
+        input = found->second.value;
+      } else if (program_.is_half(input) && !program_.value(input).is_placeholder) {
+        input = assembler_.convert(input, TENON_FLOAT32, node.source);
+      }
+    }
+    return assembler_.add(std::move(wide), node.outputs.size());
+  }
+
+  /// Moves a widening above the views, and the one elementwise call, that only it reads. A layer
+  /// then meets its factor and its repeated heads as it does in float32.
+  void hoist(Id id, bool passes_arithmetic) {
+    const Node& node = program_.node(id);
+    if (!is_incidental_conversion(node) || !program_.is_half(node.inputs[0]) ||
+        !is_float32(node.outputs[0])) {
+      return;
+    }
+    const Program::Value& half = program_.value(node.inputs[0]);
+    if (half.uses.size() != 1 || half.producer == Program::kNone) {
+      return;
+    }
+
+    const Node& maker = program_.node(half.producer);
+    const bool is_view = maker.op->schema.has_view;
+    if (maker.outputs.size() != 1 || !works_alike_in_float32(maker, state_of(half.type).dtype) ||
+        !(is_view ? keeps_all_elements(maker)
+                  : passes_arithmetic && maker.op->schema.elementwise)) {
+      return;
+    }
+
+    const Id first_new = program_.node_count();
+    const Id result = add_widened(maker)[0];
+    if (!is_float32(result)) {
+      program_.discard_from(first_new);
+      return;
+    }
+    program_.replace(node.outputs[0], result);
+    program_.sweep({id});
+    for (const Id added : program_.nodes_from(first_new)) {
+      pending_.emplace_back(added, passes_arithmetic && is_view);
+    }
+  }
+
   /// Leaves a value unrounded if none of its readers depends on that. A round trip within one
   /// operator is meant.
   void consider(Id half, Unrounded unrounded) {
@@ -104,18 +181,13 @@ class Widening {
     }
 
     int32_t origin = -1;
-    Node wide{
-        .op = node.op, .attributes = node.attributes, .inputs = node.inputs, .source = node.source};
-    for (Id& input : wide.inputs) {
+    for (const Id input : node.inputs) {
       if (const auto found = unrounded_.find(input); found != unrounded_.end()) {
-        input = found->second.value;
         origin = std::max(origin, found->second.origin);
-      } else if (program_.is_half(input) && !program_.value(input).is_placeholder) {
-        input = assembler_.convert(input, TENON_FLOAT32, node.source);
       }
     }
 
-    const std::vector<Id> results = assembler_.add(std::move(wide), node.outputs.size());
+    const std::vector<Id> results = add_widened(node);
     for (size_t index = 0; index < results.size(); ++index) {
       const Id half =
           assembler_.convert(results[index], program_.type(node.outputs[index]).dtype, node.source);
@@ -130,6 +202,9 @@ class Widening {
   Assembler& assembler_;
   Program& program_;
   std::unordered_map<Id, Unrounded> unrounded_;
+
+  /// The nodes that may be widenings to hoist, and whether they may still pass arithmetic.
+  std::vector<std::pair<Id, bool>> pending_;
 
   /// The nodes that may have no use left.
   std::vector<Id> bypassed_;

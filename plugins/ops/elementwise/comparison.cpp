@@ -27,6 +27,14 @@ void classification_dtype(DTypeContext& ctx) {
   ctx.set_outputs(DType::boolean);
 }
 
+/// No rounding makes or hides a NaN, so a test for one need not keep a value from staying in
+/// float32.
+void test_for_nan_in_float32(RewriteContext& ctx) {
+  if (kHalves.contains(ctx.input(0).dtype())) {
+    compute_in_float32(ctx);
+  }
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
@@ -75,6 +83,9 @@ TENON_REGISTER(plugin) {
       .doc("Tells which elements are infinite, of either sign.")
       .example("[1., nan, inf]", "[false, false, true]")
       .elementwise<DType::float64>([](double x) { return std::isinf(x); });
+
+  plugin.rewrite("isnan_in_float32", "isnan", test_for_nan_in_float32,
+                 {.device = "cpu", .takes_symbols = true});
 }
 
 }  // namespace tenon::elementwise

@@ -31,6 +31,12 @@ void where_gradient(GradientContext& ctx) {
 }
 
 void where_block(const TenonBlock* block) {
+  static const BlockFunction for_float32 = find_vector_body("where");
+  if (block->output_dtype == TENON_FLOAT32) {
+    for_float32(block);
+    return;
+  }
+
   visit_dtype<kUnsigned>(storage_dtype(static_cast<DType>(block->output_dtype)), [&]<typename T>() {
     const auto* condition = static_cast<const uint8_t*>(block->inputs[0]);
     const auto* x = static_cast<const T*>(block->inputs[1]);
@@ -75,8 +81,7 @@ TENON_REGISTER(plugin) {
       .output("result")
       .example("[true, false], [1., 2.], [10., 20.]", "[1., 20.]")
       .gradient(where_gradient, {"condition"})
-      .body("cpu", find_vector_body("where"), {.dtypes = DType::float32})
-      .body("cpu", where_block, {.dtypes = kAllDTypes.without(DType::float32)});
+      .body("cpu", where_block);
 
   plugin.rewrite("drop_constant_choice", "where", drop_constant_choice, {.takes_symbols = true});
 }

@@ -62,7 +62,23 @@ TEST_P(Halves, AttentionIsRecognised) {
   expect_rounded_once(model, weights, random({5, 8}, 3));
   EXPECT_THAT(compiled_steps([&](const Tensors& x) { return Tensors{model(weights, x[0])}; },
                              {random({5, 8}, 3)}),
-              Contains("attention"));
+              Contains(HasSubstr("attention")));
+}
+
+TEST_P(Halves, AttentionOnACacheIsRecognisedWithItsFactorAndItsGuard) {
+  const Program attend = [](const Tensors& in) -> Tensors {
+    const Tensor cache = op("broadcast_to", {in[1], list({1, 2, 6, 8})});
+    const Tensor keys = op("transpose", {cache}, {{"axes", {0, 1, 3, 2}}});
+    const Tensor scores = op("matmul", {in[0], op("multiply", {keys, of({}, {0.25})})});
+    const Tensor weights = op("softmax", {scores});
+    const Tensor guarded = op("where", {op("isnan", {weights}), of({}, {0}), weights});
+    return {op("matmul", {guarded, op("broadcast_to", {in[2], list({1, 2, 6, 8})})})};
+  };
+  const Tensors inputs = {random({1, 2, 3, 8}, 1), random({1, 1, 6, 8}, 2),
+                          random({1, 1, 6, 8}, 3)};
+  EXPECT_THAT(compiled_steps(attend, inputs),
+              ElementsAre("cast", "cast", "cast", HasSubstr("attention"), "cast"));
+  EXPECT_THAT(run_in(Mode::compiled, attend, inputs)[0], IsTensor(attend(inputs)[0], 2 * step()));
 }
 
 TEST_P(Halves, NoConversionLiesBetweenConvolutions) {
@@ -110,8 +126,11 @@ TEST_P(Halves, ArithmeticThatFollowsNoLayerRoundsEachStep) {
     const Tensor rounder = of({}, {1 / step()});
     return {op("subtract", {op("add", {x[0], rounder}), rounder})};
   };
-  EXPECT_THAT(run_in(Mode::compiled, round_off, {of({2}, {2.25, 6.75})})[0],
-              IsTensor(of({2}, {2, 7})));
+  const Tensors x = {of({2}, {2.25, 6.5})};
+  EXPECT_THAT(run_in(Mode::compiled, round_off, x)[0], IsTensor(of({2}, {2, 6})));
+
+  const Program total = [&](const Tensors& given) { return Tensors{op("sum", round_off(given))}; };
+  EXPECT_THAT(run_in(Mode::compiled, total, x)[0], IsTensor(of({}, {8})));
 }
 
 TEST(Float16, AnOverflowThatIsTestedForIsInfinite) {

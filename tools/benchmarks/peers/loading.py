@@ -15,6 +15,8 @@ LONG_LOAD_MS = 1000
 
 
 def median_report(command: list[object]) -> dict[str, float]:
+    # NumPy's idle threads would spin for the first tenth of a second after its import.
+    command = ["env", "OPENBLAS_NUM_THREADS=1", *command]
     reports = [report_of(command)]
     if reports[0]["first_result_ms"] < LONG_LOAD_MS:
         reports += [report_of(command) for _ in range(LOADS - 1)]
