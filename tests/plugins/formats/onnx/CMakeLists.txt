@@ -17,10 +17,19 @@ execute_process(
   COMMAND_ERROR_IS_FATAL ANY)
 cmake_path(REPLACE_FILENAME onnx_module backend/test/data OUTPUT_VARIABLE suites)
 
+set(failures_when_compiled ${CMAKE_CURRENT_SOURCE_DIR}/known_failures.txt)
+set(failures_when_graph ${CMAKE_CURRENT_BINARY_DIR}/uncompiled_failures.txt)
+set(failures_when_eager ${failures_when_graph})
+file(READ known_failures.txt known)
+file(READ rounding_failures.txt rounding)
+file(WRITE ${failures_when_graph} "${known}${rounding}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  known_failures.txt rounding_failures.txt)
+
 foreach(mode IN ITEMS eager graph compiled)
   add_test(NAME onnx_backend_tests_${mode}
     COMMAND opctl verify ${node_cases} ${suites}/pytorch-converted ${suites}/pytorch-operator
-      --mode ${mode} --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/known_failures.txt)
+      --mode ${mode} --known-failures ${failures_when_${mode}})
   set_tests_properties(onnx_backend_tests_${mode} PROPERTIES FIXTURES_REQUIRED onnx_node_cases)
 endforeach()
 

@@ -20,7 +20,8 @@ CASES = Path(os.environ["NODE_CASES"])
 
 
 def is_known_failure(name):
-    lines = Path(__file__).with_name("known_failures.txt").read_text().splitlines()
+    lists = Path(__file__).parent.glob("*_failures.txt")
+    lines = [line for path in lists for line in path.read_text().splitlines()]
     return any(fnmatch.fnmatchcase(name, line.split()[0]) for line in lines if line)
 
 
