@@ -1,8 +1,9 @@
 /* Tenon for hosts in any language: plain C11, with opaque handles.
  *
  * These rules hold for every declaration below.
- *  - A function returns null if it succeeds, and otherwise an error, and then writes no result. A
- *    null or mismatched argument is such an error. Options may be null, and so may an empty list.
+ *  - A function returns null if it succeeds, and otherwise an error. It then gives no handle, but
+ *    may have written to an array that was to take an output. A null or mismatched argument is such
+ *    an error. Options may be null, and so may an empty list.
  *  - Every handle that a function gives, errors included, is the caller's, who ends it with
  *    `tenon_release`. Handles may end in any order: each keeps what it needs.
  *  - Other pointers that a function gives last as long as the handle that they came from.
@@ -153,6 +154,7 @@ typedef struct TenonReadOptions {
   uint32_t struct_size;
   uint32_t maps_weights;  /* A file must then not change while anything made from it lives. */
   const char* parameters; /* A second file, for a format that keeps its weights apart. */
+  const TenonRunOptions* limits; /* May be null. */
 } TenonReadOptions;
 
 TenonError* tenon_model_read_file(const TenonRuntime* runtime, const char* path,
@@ -162,7 +164,8 @@ TenonError* tenon_model_read_file(const TenonRuntime* runtime, const char* path,
  * the bytes of a second file, or null. */
 TenonError* tenon_model_read_memory(const TenonRuntime* runtime, const char* name,
                                     const void* bytes, size_t byte_count, const void* parameters,
-                                    size_t parameter_byte_count, TenonModel** model);
+                                    size_t parameter_byte_count, const TenonRunOptions* options,
+                                    TenonModel** model);
 
 /* The ports as the file declares them. An optional input replaces a constant, if it is given. */
 TenonError* tenon_model_inputs(const TenonModel* model, const TenonPort* const** ports,
@@ -207,7 +210,7 @@ TenonError* tenon_function_run(const TenonFunction* function, const TenonBinding
 
 /* Makes the plan for inputs of these names and shapes. Any other takes what the model declares. */
 TenonError* tenon_function_warm(const TenonFunction* function, const TenonPort* const* inputs,
-                                int32_t input_count);
+                                int32_t input_count, const TenonRunOptions* options);
 
 /* Drops the cached plans. */
 TenonError* tenon_function_trim(const TenonFunction* function);

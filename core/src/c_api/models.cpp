@@ -5,8 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "base/access.hpp"
+#include "base/stream.hpp"
 #include "base/strings.hpp"
 #include "c_api/handles.hpp"
+#include "io/formats.hpp"
 
 namespace tenon::detail {
 
@@ -114,18 +117,22 @@ TenonError* tenon_model_read_file(const TenonRuntime* runtime, const char* path,
     const TenonReadOptions given = read_options(options, "options");
     return held(runtime, "runtime")
         .read_graph(required(path, "path"), {.parameters = text_or_empty(given.parameters),
-                                             .map_weights = given.maps_weights != 0});
+                                             .map_weights = given.maps_weights != 0,
+                                             .cancellation = cancellation_from(given.limits)});
   });
 }
 
 TenonError* tenon_model_read_memory(const TenonRuntime* runtime, const char* name,
                                     const void* bytes, size_t byte_count, const void* parameters,
-                                    size_t parameter_byte_count, TenonModel** model) {
+                                    size_t parameter_byte_count, const TenonRunOptions* options,
+                                    TenonModel** model) {
   using namespace tenon::detail;
   return give(model, "model", [&] {
-    return held(runtime, "runtime")
-        .read_graph(bytes_from(bytes, byte_count, "bytes"), required(name, "name"),
-                    bytes_from(parameters, parameter_byte_count, "parameters"));
+    RuntimeState& state = Access::state(held(runtime, "runtime"));
+    const auto source = open_memory(bytes_from(bytes, byte_count, "bytes"), required(name, "name"));
+    const auto weights = bytes_from(parameters, parameter_byte_count, "parameters");
+    const auto second = weights.empty() ? nullptr : open_memory(weights, "parameters");
+    return read_graph(state, *source, second.get(), cancellation_from(options));
   });
 }
 

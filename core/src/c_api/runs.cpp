@@ -101,14 +101,14 @@ TenonError* tenon_function_run(const TenonFunction* function, const TenonBinding
 }
 
 TenonError* tenon_function_warm(const TenonFunction* function, const TenonPort* const* inputs,
-                                int32_t input_count) {
+                                int32_t input_count, const TenonRunOptions* options) {
   using namespace tenon::detail;
   return guard([&] {
     std::vector<tenon::ValueType> types;
     for (const TenonPort* port : list_of(inputs, input_count, "inputs")) {
       types.push_back(type_from(port));
     }
-    held(function, "function").warm(types);
+    held(function, "function").warm(types, cancellation_from(options));
   });
 }
 

@@ -27,7 +27,9 @@ def runtime():
 
 @pytest.fixture(scope="module")
 def model(runtime):
-    return result_of("model_read_memory", runtime, b"recall.onnxtxt", MODEL, len(MODEL), None, 0)
+    return result_of(
+        "model_read_memory", runtime, b"recall.onnxtxt", MODEL, len(MODEL), None, 0, None
+    )
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +111,18 @@ def test_a_call_that_fails_leaves_the_state(runtime, function):
     with pytest.raises(Failure, match="no output 'totl'"):
         feed(runtime, session, [10], output=b"totl")
     assert feed(runtime, session, [100]) == 101
+
+
+def test_reading_and_warming_heed_a_deadline(runtime, function):
+    late = t.RunOptions(timeout=-1)
+    with pytest.raises(Failure, match="deadline"):
+        result_of("model_read_memory", runtime, b"m.onnxtxt", MODEL, len(MODEL), None, 0, late)
+
+    ports = [t.Port(name=name, rank=1, shape=listed(t.I64, 9)) for name in (b"rows", b"past")]
+    pointers = listed(t.ANY, *map(c.addressof, ports))
+    with pytest.raises(Failure, match="deadline"):
+        call("function_warm", function, pointers, 2, late)
+    call("function_warm", function, pointers, 2, None)
 
 
 def test_an_operator_is_called_by_name(runtime):
