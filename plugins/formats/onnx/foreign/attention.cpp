@@ -144,20 +144,28 @@ Value with_past(const DecomposeContext& ctx, int past, int input) {
   return ctx.input(past) ? ctx.call("concat", {ctx.input(past), present}, {{"axis", -2}}) : present;
 }
 
-/// Keys or values, with each head repeated for the heads of the query that share it.
-Value for_each_head_of(const Builder& builder, Value query, Value shared) {
-  if (surely_equal(query.shape()[kHeads], shared.shape()[kHeads])) {
-    return shared;
+/// The product of each head's matrix with the one that it shares. The heads that share one are
+/// taken as that many more rows, so that nothing is repeated.
+Value times_shared(Value by_head, Value shared) {
+  const Builder builder = by_head.owner();
+  if (surely_equal(by_head.shape()[kHeads], shared.shape()[kHeads])) {
+    return builder.call("matmul", {by_head, shared});
   }
 
-  const Value heads = sizes_between(query, kHeads, kTokens);
-  const Value owners = builder.call(
-      "floor_divide",
-      {builder.call("arange", {builder.scalar(0, DType::int64), builder.call("squeeze", {heads}),
-                               builder.scalar(1, DType::int64)}) *
-           sizes_between(shared, kHeads, kTokens),
-       heads});
-  return builder.call("take", {shared, owners}, {{"axis", int64_t{kHeads}}});
+  const Value one = builder.scalar(1, DType::int64);
+  const Value sharers = builder.call(
+      "floor_divide", {sizes_between(by_head, kHeads, kTokens),
+                       builder.call("maximum", {sizes_between(shared, kHeads, kTokens), one})});
+  const Value stacked =
+      builder.call("concat", {sizes_between(shared, 0, kTokens),
+                              sharers * sizes_between(by_head, kTokens, kHeadFeatures),
+                              sizes_between(by_head, kHeadFeatures, kHeadFeatures + 1)});
+  const Value parted =
+      builder.call("concat", {sizes_between(by_head, 0, kHeadFeatures),
+                              sizes_between(shared, kHeadFeatures, kHeadFeatures + 1)});
+  return builder.call(
+      "reshape",
+      {builder.call("matmul", {builder.call("reshape", {by_head, stacked}), shared}), parted});
 }
 
 /// A call that needs a bias for each query and key, with its operands by head and in the dtype that
@@ -190,15 +198,13 @@ class Attending {
     shown_as("masked", scores);
 
     const Value weights = zero_where_blind(ctx_.call("softmax", {zero_where_blind(scores)}));
-    return ctx_.call("matmul",
-                     {shown_as("weights", weights), for_each_head_of(ctx_, query_, values_)});
+    return times_shared(shown_as("weights", weights), values_);
   }
 
  private:
   [[nodiscard]] Value scaled_scores() const {
-    const Value keys = for_each_head_of(ctx_, query_, keys_);
     const Value products =
-        ctx_.call("matmul", {query_, ctx_.call("transpose", {keys}, {{"axes", {0, 1, 3, 2}}})});
+        times_shared(query_, ctx_.call("transpose", {keys_}, {{"axes", {0, 1, 3, 2}}}));
     if (ctx_.has_attr("scale")) {
       return products * ctx_.attr<double>("scale");
     }
