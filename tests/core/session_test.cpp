@@ -145,6 +145,79 @@ TEST_P(Sessions, DoNotCutBackStateOfAFixedSize) {
   EXPECT_THAT([&] { session.truncate(0); }, Rejects("'total' does not keep"));
 }
 
+/// The state `past` of any length, of which `step` makes the next with the input `x`.
+Graph stepping(const std::function<Tensor(const Tensor& past, const Tensor& x)>& step) {
+  GraphBuilder builder(runtime());
+  const Tensor x = builder.input("x", kFloat, {"?"});
+  builder.output("next", step(builder.input("past", kFloat, {"?"}), x));
+  return builder.finish();
+}
+
+TEST_P(Sessions, DoNotCutBackRowsThatCallsHaveChangedMovedOrDropped) {
+  const auto last_three = [](const Tensor& past, const Tensor& x) {
+    const Tensor all = ops::concat({past, x});
+    const Tensor start = ops::maximum(ops::shape(all) - 3, ints({}, {0}));
+    return runtime().call("slice", {all, start, ints({1}, {INT64_MAX})});
+  };
+  for (const Graph& graph :
+       {stepping([](auto& past, auto& x) { return ops::concat({x, past}); }),
+        stepping([](auto& past, auto& x) { return ops::concat({past * 0.5F, x}); }),
+        stepping(last_three)}) {
+    Session session = compile(graph, {{"past", "next"}}).session();
+    for (const double value : {1, 2, 3, 4}) {
+      session({{"x", floats({1}, {value})}});
+    }
+    EXPECT_THAT([&] { session.truncate(1); }, Rejects("'past' does not keep all its rows"));
+  }
+}
+
+TEST_P(Sessions, LeaveWholeWhatOnlyTheFirstCallMakes) {
+  const auto branch = [](size_t chosen) {
+    return trace([chosen](const Tensors& in) { return Tensors{in[chosen]}; },
+                 {scalar(0), scalar(0)});
+  };
+  GraphBuilder builder(runtime());
+  const Tensor x = builder.input("x", kFloat, {"?"});
+  const Tensors operands = {builder.input("is_first", DType::boolean, {}), x,
+                            builder.input("encoded", kFloat, {"?"})};
+  builder.output("kept", runtime().call("if", operands,
+                                        {{"then_branch", branch(0)}, {"else_branch", branch(1)}}));
+  builder.output("all", ops::concat({builder.input("past", kFloat, {"?"}), x}));
+
+  Session session = compile(builder.finish(), {{"encoded", "kept"}, {"past", "all"}}).session();
+  session({{"x", floats({2}, {1, 2})}, {"is_first", runtime().tensor(true)}});
+  EXPECT_THAT([&] { session.truncate(1); }, Rejects("'encoded' has yet to show"));
+  session({{"x", floats({1}, {3})}, {"is_first", runtime().tensor(false)}});
+  session.truncate(1);
+  EXPECT_THAT(session.state()["encoded"].to_doubles(), ElementsAre(1, 2));
+  EXPECT_THAT(session.state()["past"].to_doubles(), ElementsAre(1));
+}
+
+TEST_P(Sessions, StartEmptyEvenIfTheFirstCallAddsNothing) {
+  GraphBuilder builder(runtime());
+  const Tensor x = builder.input("x", kFloat, {"?"});
+  const Tensor found = ops::take(x, ops::squeeze(ops::nonzero(x), {.axes = {0}}));
+  builder.output("next", ops::concat({builder.input("past", kFloat, {"?"}), found}));
+
+  Session session = compile(builder.finish(), {{"past", "next"}}).session();
+  session({{"x", floats({2}, {0, 0})}});
+  session({{"x", floats({2}, {0, 7})}});
+  EXPECT_THAT(session.state()["past"].to_doubles(), ElementsAre(7));
+  EXPECT_EQ(session.length(), 1);
+}
+
+TEST_P(Sessions, AskForASizeThatNothingFixes) {
+  const auto halve = [](const Tensor& past, const Tensor& x) {
+    return (past * 0.5F) + ops::sum(x);
+  };
+  Session session = compile(stepping(halve), {{"past", "next"}}).session();
+  EXPECT_THAT(([&] { session({{"x", counting({3})}}); }), Rejects("'past' must be set"));
+
+  session.set_state({{"past", counting({2})}});
+  session({{"x", counting({3})}});
+  EXPECT_THAT(session.state()["past"].to_doubles(), ElementsAre(3, 3.5));
+}
+
 TEST_P(Sessions, KeepTheirStateThroughAFailure) {
   Session session = recalling();
   EXPECT_THAT([&] { feed(session, 7, 2); }, Rejects("out of range"));

@@ -138,6 +138,9 @@ PlanInfo Session::warm(const std::vector<ValueType>& inputs) {
   for (size_t input = 0; input < types.size(); ++input) {
     if (std::ranges::count(detail::state_places(state), input, &detail::StatePlaces::input) == 0) {
       detail::require_whole_type(types[input]);
+    } else if (std::ranges::count(inputs, types[input].name, &ValueType::name) > 0) {
+      detail::reject("input {} is the session's state, and has the type of that",
+                     detail::quote(types[input].name));
     }
   }
 

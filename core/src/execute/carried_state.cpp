@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "base/strings.hpp"
@@ -37,16 +38,33 @@ bool is_of_type(const TenonTensor& tensor, const ValueType& type) {
           std::ranges::equal(sizes_of(tensor), type.shape.sizes(), agrees));
 }
 
-bool is_same_view(const TenonTensor& first, const TenonTensor& second) {
-  return first.data == second.data && std::ranges::equal(sizes_of(first), sizes_of(second)) &&
-         std::ranges::equal(strides_of(first), strides_of(second));
+/// What stays as it is while something else grows does not grow itself, whatever its names suggest.
+void note_standing(std::span<const Tensor> past, std::span<const Tensor> next,
+                   std::span<History> histories) {
+  const auto has_grown = [&](size_t pair) {
+    const int axis = histories[pair].row_axis;
+    return axis != History::kNoAxis &&
+           state_of(past[pair]).shape[axis] < state_of(next[pair]).shape[axis];
+  };
+  const auto pairs = std::views::iota(size_t{0}, past.size());
+  if (std::ranges::none_of(pairs, has_grown)) {
+    return;
+  }
+
+  for (const size_t pair : pairs) {
+    const History::Kind kind = histories[pair].kind;
+    if ((kind == History::Kind::undecided || kind == History::Kind::declared) && !has_grown(pair)) {
+      histories[pair] = {};
+    }
+  }
 }
 
 /// The shape that a pair starts with in any call, if it has one.
 std::optional<sdk::Extents> sure_start(const StateTypes::Pair& pair) {
   sdk::Extents sizes;
   for (const StateTypes::Start& start : pair.sizes) {
-    if (start.kind == StartKind::like_input || start.kind == StartKind::open) {
+    if (start.kind == StartKind::like_input || start.kind == StartKind::open ||
+        start.kind == StartKind::hidden) {
       return std::nullopt;
     }
     sizes.push_back(start.number);
@@ -61,12 +79,8 @@ CarriedState::CarriedState(const FunctionState& function)
     : device_(&function.device()),
       types_(function.state_types()),
       values_(pairs().size()),
-      has_changed_(pairs().size(), false) {
-  for (const StateTypes::Pair& pair : pairs()) {
-    const auto axis = std::ranges::find(pair.sizes, StartKind::growing, &StateTypes::Start::kind);
-    row_axes_.push_back(axis == pair.sizes.end() ? kFixed
-                                                 : static_cast<int>(axis - pair.sizes.begin()));
-  }
+      histories_(pairs().size()) {
+  reset();
 }
 
 std::span<const StateTypes::Pair> CarriedState::pairs() const {
@@ -76,19 +90,23 @@ std::span<const StateTypes::Pair> CarriedState::pairs() const {
 std::vector<size_t> CarriedState::unset_pairs() const {
   std::vector<size_t> unset;
   for (size_t pair = 0; pair < values_.size(); ++pair) {
-    if (!values_[pair] && !pairs()[pair].start) {
+    if (!value_of(pair)) {
       unset.push_back(pair);
     }
   }
   return unset;
 }
 
+const Tensor& CarriedState::value_of(size_t pair) const {
+  return values_[pair] ? values_[pair] : pairs()[pair].start;
+}
+
 CarriedState CarriedState::clone() const {
   CarriedState copy = *this;
   for (size_t pair = 0; pair < values_.size(); ++pair) {
     if (TensorState* value = Access::state(values_[pair])) {
-      const int axis = row_axes_[pair];
-      copy.values_[pair] = axis == kFixed
+      const int axis = histories_[pair].row_axis;
+      copy.values_[pair] = axis == History::kNoAxis
                                ? copy_on(*value, *device_)
                                : copy_with_room(*value, *device_, axis, value->shape[axis]);
     }
@@ -117,7 +135,7 @@ void CarriedState::complete(const FunctionState& function, std::vector<ValueType
   }
 
   for (size_t pair = 0; pair < values_.size(); ++pair) {
-    if (const Tensor& value = values_[pair] ? values_[pair] : pairs()[pair].start) {
+    if (const Tensor& value = value_of(pair)) {
       types[types_->places()[pair].input] = type_of(value, pairs()[pair].type.name);
     }
   }
@@ -150,24 +168,22 @@ std::vector<Tensor> CarriedState::started(const FunctionState& function,
 std::vector<Tensor> CarriedState::begin(FunctionState& function, const std::vector<Tensor>& inputs,
                                         const RunOptions& options) {
   std::vector<Tensor> state = started(function, inputs);
-  std::vector<Tensor> outputs = function.advance(inputs, state, options);
+  std::vector<Tensor> outputs;
+  try {
+    outputs = function.advance(inputs, state, options);
+  } catch (const Error& error) {
+    rethrow_with_start(error, state);
+  }
 
   // A size that the call has changed grows. If its name misled, it must start again from 0.
-  std::vector<int> row_axes = row_axes_;
   bool must_repeat = false;
-  for (const size_t index : unset_pairs()) {
-    const StateTypes::Pair& pair = pairs()[index];
-    const TensorState& next = state_of(outputs[types_->places()[index].output]);
-    sdk::Extents sizes(sizes_of(state_of(state[index])));
-    const bool may_follow = next.rank == sizes.size() && is_of_type(next, pair.type);
+  for (const size_t pair : unset_pairs()) {
+    const TensorState& next = state_of(outputs[types_->places()[pair].output]);
+    sdk::Extents sizes(sizes_of(state_of(state[pair])));
+    const bool may_follow = next.rank == sizes.size() && is_of_type(next, pairs()[pair].type);
     for (int axis = 0; may_follow && axis < next.rank; ++axis) {
-      const bool slides = !pair.sizes.empty() && pair.sizes[axis].kind == StartKind::window;
-      if (sizes[axis] == next.shape[axis] || slides) {
-        continue;
-      }
-      row_axes[index] = axis;
-      if (std::exchange(sizes[axis], 0) > 0) {
-        state[index] = zeros_on(*device_, dtype_of(next), sizes);
+      if (sizes[axis] != next.shape[axis] && std::exchange(sizes[axis], 0) > 0) {
+        state[pair] = zeros_on(*device_, dtype_of(next), sizes);
         must_repeat = true;
       }
     }
@@ -177,8 +193,21 @@ std::vector<Tensor> CarriedState::begin(FunctionState& function, const std::vect
   }
 
   keep(function, state, outputs);
-  row_axes_ = std::move(row_axes);
   return outputs;
+}
+
+void CarriedState::rethrow_with_start(const Error& error, std::span<const Tensor> state) const {
+  for (const size_t pair : unset_pairs()) {
+    if (error.code() == ErrorCode::invalid_input && is_empty(state_of(state[pair])) &&
+        histories_[pair].kind == History::Kind::undecided) {
+      const std::string advice = format(
+          "\nthe state {} has started as {}, as the graph does not tell all its sizes: if that is "
+          "wrong, set it before the first call",
+          quote(pairs()[pair].type.name), type_text(state_of(state[pair])));
+      throw Error(error.code(), error.what() + advice, error.op(), error.cause());
+    }
+  }
+  throw error;
 }
 
 void CarriedState::keep(const FunctionState& function, std::span<const Tensor> past,
@@ -187,12 +216,12 @@ void CarriedState::keep(const FunctionState& function, std::span<const Tensor> p
   device_->synchronize();
 
   std::vector<Tensor> next;
-  std::vector<bool> has_changed = has_changed_;
+  std::vector<History> histories = histories_;
   std::vector<bool> is_taken(outputs.size(), false);
   for (size_t pair = 0; pair < past.size(); ++pair) {
     const size_t output = types_->places()[pair].output;
     TensorState& value = state_of(outputs[output]);
-    const TensorState& old = state_of(past[pair]);
+    TensorState& old = state_of(past[pair]);
     if (!is_of_type(value, pairs()[pair].type) || value.rank != old.rank) {
       reject(
           "the output {} cannot be the next value of the input {}\nit is {}, and the input is {}",
@@ -200,23 +229,25 @@ void CarriedState::keep(const FunctionState& function, std::span<const Tensor> p
           type_text(value), type_text(old));
     }
 
-    has_changed[pair] = has_changed[pair] || !is_same_view(value, old);
+    histories[pair] = histories[pair].after(old, value);
     next.push_back(is_taken[output] ? copy_on(value, *device_) : outputs[output]);
     is_taken[output] = true;
   }
+
+  note_standing(past, next, histories);
 
   for (const StatePlaces& places : types_->places()) {
     outputs[places.output] = {};
   }
   values_ = std::move(next);
-  has_changed_ = std::move(has_changed);
+  histories_ = std::move(histories);
 }
 
 NamedTensors CarriedState::read() const {
   NamedTensors state;
   for (size_t index = 0; index < values_.size(); ++index) {
     const StateTypes::Pair& pair = pairs()[index];
-    if (const Tensor& value = values_[index] ? values_[index] : pair.start) {
+    if (const Tensor& value = value_of(index)) {
       Access::entries(state).emplace_back(pair.type.name, copy_on(state_of(value), *device_));
     } else if (const std::optional<sdk::Extents> sizes = sure_start(pair)) {
       Access::entries(state).emplace_back(pair.type.name,
@@ -246,59 +277,62 @@ void CarriedState::set(const NamedTensors& values) {
              type_text(type.dtype, type.shape), type_text(value));
     }
     changed.values_[pair] = copy_on(value, *device_);
-    changed.has_changed_[pair] = false;
-    if (row_axes_[pair] >= value.rank) {
-      changed.row_axes_[pair] = kFixed;
-    }
+    changed.histories_[pair] = History::of_new(pairs()[pair]);
   }
   *this = std::move(changed);
 }
 
 void CarriedState::reset() {
   std::ranges::fill(values_, Tensor());
-  has_changed_.assign(values_.size(), false);
+  std::ranges::transform(pairs(), histories_.begin(), History::of_new);
 }
 
 int64_t CarriedState::length() const {
-  int64_t longest = 0;
+  // What is undecided counts only while nothing is known to grow.
+  std::optional<int64_t> known;
+  int64_t undecided = 0;
   for (size_t pair = 0; pair < values_.size(); ++pair) {
-    const Tensor& value = values_[pair] ? values_[pair] : pairs()[pair].start;
-    if (value && row_axes_[pair] != kFixed) {
-      longest = std::max(longest, state_of(value).shape[row_axes_[pair]]);
+    const auto [kind, axis] = histories_[pair];
+    if (value_of(pair) && axis != History::kNoAxis) {
+      const int64_t rows = state_of(value_of(pair)).shape[axis];
+      if (kind == History::Kind::undecided) {
+        undecided = std::max(undecided, rows);
+      } else {
+        known = std::max(known.value_or(0), rows);
+      }
     }
   }
-  return longest;
+  return known.value_or(undecided);
 }
 
 void CarriedState::truncate(int64_t length) {
   const int64_t whole = this->length();
-  if (length < 0 || length > whole) {
-    reject("the state has the length {}, and cannot be cut back to {}", whole, length);
-  }
-
   std::vector<Tensor> cut = values_;
   for (size_t pair = 0; pair < cut.size(); ++pair) {
-    const std::string& name = pairs()[pair].type.name;
-    const int axis = row_axes_[pair];
-    if (axis == kFixed && has_changed_[pair]) {
-      reject(
-          "the state {} does not keep all its rows, so it cannot be cut back\ncopy the session, or "
-          "reset it",
-          quote(name));
-    }
-    if (!cut[pair] && pairs()[pair].start) {
-      cut[pair] = copy_on(state_of(pairs()[pair].start), *device_);
-    }
-    if (axis == kFixed || !cut[pair]) {
+    const auto [kind, axis] = histories_[pair];
+    if (!value_of(pair) || kind == History::Kind::standing) {
       continue;
     }
 
-    TensorState& value = state_of(cut[pair]);
-    if (value.shape[axis] != whole) {
-      reject("the state cannot be cut back, as {} has the length {}, and another part {}",
-             quote(name), value.shape[axis], whole);
+    const std::string& name = pairs()[pair].type.name;
+    if (kind == History::Kind::undecided || kind == History::Kind::rewritten) {
+      reject(
+          "the state {} {}, so it cannot be cut back\ngo back to a copy of the session, or reset "
+          "it",
+          quote(name),
+          kind == History::Kind::rewritten ? "does not keep all its rows"
+                                           : "has yet to show whether it grows");
     }
-    cut[pair] = first_rows(value, axis, length);
+    const Tensor value = cut[pair] ? cut[pair] : copy_on(state_of(value_of(pair)), *device_);
+    if (const int64_t rows = state_of(value).shape[axis]; rows != whole) {
+      reject("the state cannot be cut back, as {} has the length {}, and another part {}",
+             quote(name), rows, whole);
+    }
+    cut[pair] = first_rows(state_of(value), axis, std::clamp<int64_t>(length, 0, whole));
+  }
+
+  if (length < 0 || length > whole) {
+    reject("the state has the length {}, and cannot be cut back to {}", whole, length);
   }
   values_ = std::move(cut);
 }

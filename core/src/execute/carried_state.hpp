@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "execute/function_state.hpp"
+#include "execute/state_history.hpp"
 
 namespace tenon::detail {
 
@@ -35,10 +36,11 @@ class CarriedState {
   void truncate(int64_t length);
 
  private:
-  static constexpr int kFixed = -1;
-
   [[nodiscard]] std::span<const StateTypes::Pair> pairs() const;
   [[nodiscard]] std::vector<size_t> unset_pairs() const;
+
+  /// A pair's value, or else the graph's own for it. It may be absent.
+  [[nodiscard]] const Tensor& value_of(size_t pair) const;
 
   /// The state, with each pair that has no value yet as it starts for these inputs.
   [[nodiscard]] std::vector<Tensor> started(const FunctionState& function,
@@ -47,6 +49,9 @@ class CarriedState {
   /// The first call, which also shows whether each size that was taken to be fixed is.
   std::vector<Tensor> begin(FunctionState& function, const std::vector<Tensor>& inputs,
                             const RunOptions& options);
+
+  /// Adds to the error of a first call that it may come from how the state has started.
+  [[noreturn]] void rethrow_with_start(const Error& error, std::span<const Tensor> state) const;
 
   /// Takes the next state out of the outputs of a run on `past`.
   void keep(const FunctionState& function, std::span<const Tensor> past,
@@ -57,10 +62,7 @@ class CarriedState {
 
   /// Per pair. A value is absent until a call makes it or it is set.
   std::vector<Tensor> values_;
-  std::vector<int> row_axes_;
-
-  /// Whether a call has changed the pair since it was set.
-  std::vector<bool> has_changed_;
+  std::vector<History> histories_;
 };
 
 }  // namespace tenon::detail

@@ -136,15 +136,17 @@ class Survey {
     const std::optional<Start> namesake = find_size([&](size_t input, size_t other) {
       return !name.empty() && name_of_size(graph_.inputs[input], other) == name;
     });
-    const bool is_renamed = !name.empty() && !next.empty() && name != next &&
-                            inferrer_.dims().origin(after) == DimStore::Origin::inner;
-    return namesake.value_or(Start{.kind = is_renamed ? Start::Kind::growing : Start::Kind::open});
+    if (namesake || inferrer_.dims().origin(after) != DimStore::Origin::inner) {
+      return namesake.value_or(Start{.kind = Start::Kind::open});
+    }
+    const bool is_renamed = !name.empty() && !next.empty() && name != next;
+    return {.kind = is_renamed ? Start::Kind::renamed : Start::Kind::hidden};
   }
 
-  /// A size grows if it surely rises, or if it depends on itself and rises from 0.
+  /// A size grows if calls can only add to it, or if it depends on itself and rises from 0.
   std::optional<Start::Kind> growth_of(TenonDim before, TenonDim after) {
     DimStore& dims = inferrer_.dims();
-    if (dims.bounds(dims.apply(TENON_DIM_SUBTRACT, after, before)).lowest > 0) {
+    if (after != before && dims.bounds(dims.apply(TENON_DIM_SUBTRACT, after, before)).lowest >= 0) {
       return Start::Kind::growing;
     }
 
@@ -183,28 +185,16 @@ class Survey {
 };
 
 Size first_size(const Start& start, const std::vector<ValueType>& types) {
-  if (start.kind == Start::Kind::open) {
+  if (start.kind == Start::Kind::open || start.kind == Start::Kind::hidden) {
     return "?";
   }
   return start.kind == Start::Kind::like_input ? types[start.input].shape.sizes()[start.axis]
                                                : Size(start.number);
 }
 
-/// The leading size of the first input that has one and is no state.
-int64_t likely_batch(const std::vector<ValueType>& types, std::span<const StatePlaces> state) {
-  for (size_t input = 0; input < types.size(); ++input) {
-    if (std::ranges::count(state, input, &StatePlaces::input) == 0 &&
-        !types[input].shape.sizes().empty()) {
-      return types[input].shape.sizes()[0].value();
-    }
-  }
-  return 1;
-}
-
 /// The type of a pair's input. A size that inference on a first call's shapes leaves open is that
-/// of its output, or a batch if the two are equal. Otherwise the state starts empty.
-ValueType settled_type(const GraphBody& graph, Inferrer& inferrer, StatePlaces places,
-                       int64_t batch) {
+/// of its output, or else 0.
+ValueType settled_type(const GraphBody& graph, Inferrer& inferrer, StatePlaces places) {
   Fact before = inferrer.fact(graph.input_values[places.input]);
   const Fact after = inferrer.fact(graph.output_values[places.output]);
   const std::string& name = graph.inputs[places.input].name;
@@ -219,8 +209,13 @@ ValueType settled_type(const GraphBody& graph, Inferrer& inferrer, StatePlaces p
   std::vector<Size> sizes;
   for (int32_t axis = 0; axis < rank; ++axis) {
     const TenonDim next = after.rank == rank ? after.dims[axis] : TENON_DIM_UNKNOWN;
-    const bool is_kept = next != TENON_DIM_UNKNOWN && next == before.dims[axis];
-    const TenonDim fallback = is_known(next) ? next : (is_kept ? batch : 0);
+    if (is_symbolic(next) && next == before.dims[axis]) {
+      reject(
+          "the state {} must be set before the first call, as nothing fixes the size of its axis "
+          "{}",
+          quote(name), axis);
+    }
+    const TenonDim fallback = is_known(next) ? next : 0;
     sizes.emplace_back(is_known(before.dims[axis]) ? before.dims[axis] : fallback);
   }
   return {.name = name, .dtype = static_cast<DType>(dtype), .shape = std::move(sizes)};
@@ -262,9 +257,8 @@ void StateTypes::complete(std::vector<ValueType>& types, std::span<const size_t>
 
   Inferrer inferrer(graph_);
   inferrer.run(types);
-  const int64_t batch = likely_batch(types, places_);
   for (const StatePlaces& places : open) {
-    types[places.input] = settled_type(graph_, inferrer, places, batch);
+    types[places.input] = settled_type(graph_, inferrer, places);
   }
 }
 

@@ -18,9 +18,11 @@ class StateTypes {
     enum class Kind : uint8_t {
       number,      ///< Always `number`.
       growing,     ///< 0, as calls add to it.
+      renamed,     ///< 0, as its output gives it another name, which suggests the same.
       window,      ///< 0, as calls fill it up to a limit, and then drop its oldest rows.
       like_input,  ///< The size on `axis` of another input, as a batch is.
       open,        ///< Only a first call's shapes can tell.
+      hidden,      ///< Like that, but inference cannot follow it, so it may grow.
     };
 
     Kind kind;
@@ -47,7 +49,7 @@ class StateTypes {
   [[nodiscard]] std::span<const Pair> pairs() const { return pairs_; }
 
   /// Fills in the types with which the `unset` pairs start. `types` has one for each input, and all
-  /// others are known. A size that calls keep, but that nothing fixes, is taken to be a batch.
+  /// others are known. Rejects a pair with a size that calls keep, and that nothing fixes.
   void complete(std::vector<ValueType>& types, std::span<const size_t> unset) const;
 
  private:

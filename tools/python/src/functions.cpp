@@ -29,7 +29,11 @@ bool is_mapping(nb::handle value) {
   return as_tensor(value) == nullptr && nb::hasattr(value, "keys");
 }
 
-nb::dict as_dict(nb::handle mapping) {
+/// `name` is that of the argument.
+nb::dict as_dict(nb::handle mapping, const std::string& name) {
+  if (!is_mapping(mapping)) {
+    throw nb::type_error(("'" + name + "' must map names to arrays").c_str());
+  }
   nb::dict named;
   named.update(mapping);
   return named;
@@ -81,12 +85,9 @@ NamedTensors buffers_from(nb::handle outputs) {
   if (outputs.is_none()) {
     return buffers;
   }
-  if (!is_mapping(outputs)) {
-    throw nb::type_error("'outputs' must map the names of outputs to arrays");
-  }
 
   const nb::object share = nb::module_::import_("tenon._compile").attr("_as_buffer");
-  for (const auto& [name, array] : as_dict(outputs)) {
+  for (const auto& [name, array] : as_dict(outputs, "outputs")) {
     buffers.add(nb::cast<std::string>(name),
                 nb::cast<Tensor>(call_python(share, nb::make_tuple(array))));
   }
@@ -219,7 +220,7 @@ void bind_sessions(nb::module_& module) {
       .def(
           "set_state",
           [](Session& self, nb::handle values) {
-            const NamedTensors state = named_tensors_from(as_dict(values));
+            const NamedTensors state = named_tensors_from(as_dict(values, "values"));
             run_released([&](const Cancellation&) { self.set_state(state); });
           },
           "values"_a, "Replaces the named parts of the state by copies of these arrays.")
