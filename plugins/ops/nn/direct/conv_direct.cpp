@@ -117,10 +117,15 @@ void DirectProducts::run_blocks(const Job& job, int64_t blocks, int64_t block_pi
 }
 
 void DirectProducts::run(const Job& job, int64_t pixels) const {
-  // Threads share the panels of a single block, unless those are too few to share evenly.
+  // Threads that keep to their own pixels find them in their own caches, from layer to layer. They
+  // share the panels of a single block only if those outweigh it, and can be shared evenly.
+  constexpr int64_t kWeightsPerActivation = 3;
+  const PanelLayout& layout = job.panels.layout;
   const int64_t threads = job.threads.count();
-  const int64_t panels = job.panels.layout.panel_count();
-  const bool shares_panels = panels % threads == 0 || panels >= 4 * threads;
+  const int64_t panels = layout.panel_count();
+  const bool are_heavy = layout.depth() * layout.filters >
+                         kWeightsPerActivation * pixels * (layout.channels + layout.filters);
+  const bool shares_panels = are_heavy && (panels % threads == 0 || panels >= 4 * threads);
   const int64_t wanted = even_block_count(
       pixels, most_block_pixels_, shares_panels && pixels <= most_block_pixels_ ? 1 : threads);
   const int64_t length = ceil_divide(pixels, wanted * kTilePixels).value() * kTilePixels;
