@@ -129,6 +129,11 @@ CONVOLUTIONS = [
         # Winograd's transforms round a few times more than a direct sum does.
         doubt=lambda x: 4 * np.abs(x),
     ),
+    Case(
+        lambda x, weight: np.einsum("nclk,ock->nol", sliding_window_view(x, 11, 2), weight),
+        [hurt(1, 24, 45), weights(16, 24, 11, low=0)],
+        [Operator("conv")],
+    ),
     Case(depthwise, [IMAGES, weights(3, 1, 3, 3)], [Operator("conv", groups=3)]),
     Case(
         grouped,

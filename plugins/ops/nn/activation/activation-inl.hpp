@@ -16,7 +16,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::nn::HWY_NAMESPACE {
 
 /// So many vectors take each step together, which repays the choice of it.
-inline constexpr int kBatchVectors = HWY_REGISTERS >= 32 ? 12 : 6;
+inline constexpr int kBatchVectors = 12;
 inline constexpr int64_t kBatchLength = kBatchVectors * kLanes;
 
 /// Takes the batches that hold the first so many elements through the steps, in place.

@@ -28,6 +28,8 @@ Value call_step(const Step& step, Value x, Value& kept) {
       return builder.call("clip", {x, number(step.first), number(step.second)});
     case sigmoid:
       return builder.call("sigmoid", {x});
+    case swish:
+      return x * builder.call("sigmoid", {x});
     case tanh:
       return builder.call("tanh", {x});
     case gelu:
@@ -66,6 +68,11 @@ Activation activation_of(const Attributes& call, const char* name) {
                      .first = static_cast<float>(numbers[start + 1]),
                      .second = static_cast<float>(numbers[start + 2])});
   }
+
+  const auto first_with_kept =
+      std::ranges::find_if(steps, [](const Step& step) { return step.kind >= Step::Kind::keep; });
+  require(first_with_kept == steps.end() || first_with_kept->kind == Step::Kind::keep, "'", name,
+          "' uses a kept value before it keeps one");
   return steps;
 }
 
@@ -80,7 +87,7 @@ Argument activation_argument(std::span<const Step> steps, const char* name) {
 }
 
 Value call_steps(std::span<const Step> steps, Value x) {
-  Value kept = x;
+  Value kept;
   for (const Step& step : steps) {
     x = call_step(step, x, kept);
   }

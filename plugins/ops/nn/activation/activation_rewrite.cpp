@@ -117,6 +117,11 @@ void absorb_gate(RewriteContext& ctx) {
     std::swap(first, second);
   }
 
+  if (second.steps.empty() && first.steps.size() == 1 && first.steps[0].kind == StepKind::sigmoid) {
+    absorb_chain(ctx, {first.source, {{StepKind::swish}}}, 2);
+    return;
+  }
+
   Chain gate{first.source, {{StepKind::keep}}};
   extend(gate.steps, first.steps);
   if (!second.steps.empty()) {

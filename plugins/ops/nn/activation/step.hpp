@@ -2,8 +2,8 @@
 
 namespace tenon::nn {
 
-/// An activation is a short program on a value and one that it keeps aside. Each step rounds as the
-/// operator that it stands for does, so that every spelling of a function keeps its own results.
+/// An activation is a short program on a value and one that it keeps aside. Each step stands
+/// for an operator, so that every spelling of a function keeps its own results.
 struct Step {
   enum class Kind {
     add,
@@ -11,6 +11,7 @@ struct Step {
     divide,
     clip,
     sigmoid,
+    swish,  ///< The value times its sigmoid.
     tanh,
     gelu,        ///< With `first` not 0, the strict one.
     keep,        ///< Sets the value aside.

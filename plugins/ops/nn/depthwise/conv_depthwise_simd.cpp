@@ -24,7 +24,7 @@ HWY_INLINE bool is_in_line(const DepthwiseRun& run, int64_t offset) {
 /// them.
 template <typename Place>
 HWY_INLINE Place opaque(Place place) {
-  asm("" : "+r"(place));
+  asm volatile("" : "+r"(place));
   return place;
 }
 

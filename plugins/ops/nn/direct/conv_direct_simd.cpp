@@ -23,50 +23,122 @@ int64_t most_tile_vectors() { return kMostVectors; }
 
 /// Up to kTilePixels of a pass.
 struct Tile {
-  const float* x;
-  const int64_t* origins;
+  const PanelProduct& product;
   std::span<const Segment> segments;
-  const float* panel;
-  int64_t width;
+  bool continues;
+  bool finishes;
+
+  const int64_t* origins = nullptr;
+  const int64_t* places = nullptr;
 
   /// With each row of the panel, it fetches the memory that lies so many floats further on.
-  int64_t ahead;
+  int64_t ahead = 0;
 
-  /// A row for each pixel. If the tile continues, they hold the sums of earlier slices.
-  float* sums;
-  int64_t sums_stride;
-  bool continues;
+  /// Whole vectors for each pixel, end to end: the sums of the slices so far, and the results if
+  /// those are not ready for the output.
+  float* partial_sums = nullptr;
+  float* staged = nullptr;
 };
 
+/// The output and the residual are first touched after the sums, by when they have arrived.
 template <int kPixels, int kVectors>
-HWY_INLINE void store_tile(const Tile& tile, Vector (&sums)[kPixels * kVectors]) {
-  float* const first = tile.sums;
-  const int64_t stride = tile.sums_stride;
-  const auto place = [&](int index) {
-    return first + (index / kVectors * stride) + (index % kVectors * kLanes);
+HWY_INLINE void prefetch_results(const Tile& tile) {
+  const auto prefetch = [&](const float* results) {
+    unrolled<kPixels>([&](int pixel) {
+      for (int64_t filter = 0; filter < kVectors * kLanes; filter += kLineFloats) {
+        __builtin_prefetch(results + tile.places[pixel] + filter);
+      }
+    });
   };
-  if (tile.continues) {
+
+  const ConvOperands& operands = tile.product.operands;
+  if (tile.finishes) {
+    prefetch(operands.output);
+  }
+  if (tile.finishes && operands.residual != nullptr) {
+    prefetch(operands.residual);
+  }
+}
+
+/// Stores a tile's sums, finished but for the activation if their slice is the last. Returns false
+/// if they were not finite with the bias.
+template <int kPixels, int kVectors>
+HWY_INLINE bool store_tile(const Tile& tile, Vector (&sums)[kPixels * kVectors]) {
+  namespace math = simd::HWY_NAMESPACE;
+  const auto each = [&](const auto& visit) HWY_ATTR {
     unrolled<kPixels * kVectors>([&](int index) HWY_ATTR {
-      sums[index] = hn::Add(sums[index], hn::Load(kTag, place(index)));
+      visit(sums[index], index / kVectors, index % kVectors * kLanes, index * kLanes);
+    });
+  };
+  const auto store_in = [&](float* rows) HWY_ATTR {
+    each([=](Vector sum, int, int64_t, int64_t place)
+             HWY_ATTR { hn::Store(sum, kTag, rows + place); });
+  };
+
+  if (tile.continues) {
+    each([&](Vector& sum, int, int64_t, int64_t place)
+             HWY_ATTR { sum = hn::Add(sum, hn::Load(kTag, tile.partial_sums + place)); });
+  }
+  if (!tile.finishes) {
+    store_in(tile.partial_sums);
+    return true;
+  }
+
+  const ConvOperands& operands = tile.product.operands;
+  const auto add = [&](const auto& row_of) HWY_ATTR {
+    constexpr int64_t kLast = (kVectors - 1) * kLanes;
+    const RowPart<false> last{kLast, static_cast<size_t>(tile.product.filters - kLast)};
+    each([&](Vector& sum, int pixel, int64_t filter, int64_t) HWY_ATTR {
+      const float* row = row_of(pixel);
+      sum = hn::Add(sum, filter == kLast ? last.load(row) : hn::LoadU(kTag, row + filter));
+    });
+  };
+  if (operands.bias != nullptr) {
+    add([&](int) { return operands.bias; });
+  }
+
+  // The lanes of the total are finite unless a sum is not, or all are huge.
+  Vector totals[2] = {hn::Zero(kTag), hn::Zero(kTag)};
+  each([&](Vector sum, int pixel, int64_t, int64_t)
+           HWY_ATTR { totals[pixel % 2] = hn::Add(totals[pixel % 2], sum); });
+  const bool is_finite = hn::AllTrue(kTag, hn::IsFinite(hn::Add(totals[0], totals[1])));
+
+  if (operands.residual != nullptr) {
+    add([&](int pixel) { return operands.residual + tile.places[pixel]; });
+  }
+  if (operands.low != -INFINITY || operands.high != INFINITY) {
+    each([&](Vector& sum, int, int64_t, int64_t) HWY_ATTR {
+      sum = math::at_most(kTag, math::at_least(kTag, sum, operands.low), operands.high);
     });
   }
-  unrolled<kPixels * kVectors>([&](int index)
-                                   HWY_ATTR { hn::Store(sums[index], kTag, place(index)); });
+
+  if (tile.staged != nullptr) {
+    store_in(tile.staged);
+  } else {
+    each([output = operands.output, places = tile.places](Vector sum, int pixel, int64_t filter,
+                                                          int64_t)
+             HWY_ATTR { hn::StoreU(sum, kTag, output + places[pixel] + filter); });
+  }
+  return is_finite;
 }
 
 /// Each lane sums for one filter.
 template <int kPixels, int kVectors>
-HWY_NOINLINE HWY_FLATTEN void sum_tile(const Tile& tile) {
+HWY_NOINLINE HWY_FLATTEN bool sum_tile(const Tile& tile) {
+  prefetch_results<kPixels, kVectors>(tile);
   Vector sums[kPixels * kVectors];
   unrolled<kPixels * kVectors>([&](int index) HWY_ATTR { sums[index] = hn::Zero(kTag); });
 
-  const int64_t width = tile.width;
+  const int64_t width = tile.product.width;
   const int64_t ahead = tile.ahead;
   for (const Segment& segment : tile.segments) {
     const float* x[kPixels];
-    unrolled<kPixels>([&](int pixel) { x[pixel] = tile.x + tile.origins[pixel] + segment.offset; });
+    unrolled<kPixels>([&](int pixel) {
+      x[pixel] = tile.product.operands.x + tile.origins[pixel] + segment.offset;
+    });
 
-    const float* row = tile.panel + (segment.row * width);
+    const float* row = tile.product.panel + (segment.row * width);
+    HWY_UNROLL(4)
     for (int64_t step = 0; step < segment.rows; ++step, row += width) {
       __builtin_prefetch(row + ahead, 0, 2);
       Vector weights[kVectors];
@@ -81,19 +153,19 @@ HWY_NOINLINE HWY_FLATTEN void sum_tile(const Tile& tile) {
       });
     }
   }
-  store_tile<kPixels, kVectors>(tile, sums);
+  return store_tile<kPixels, kVectors>(tile, sums);
 }
 
 /// The lanes share the terms of a panel's only filter.
 template <int kPixels>
-HWY_NOINLINE HWY_FLATTEN void sum_narrow_tile(const Tile& tile) {
+HWY_NOINLINE HWY_FLATTEN bool sum_narrow_tile(const Tile& tile) {
   Vector sums[kPixels];
   unrolled<kPixels>([&](int pixel) HWY_ATTR { sums[pixel] = hn::Zero(kTag); });
 
   for (const Segment& segment : tile.segments) {
-    const float* x = tile.x + segment.offset;
+    const float* x = tile.product.operands.x + segment.offset;
     for_each_vector(segment.rows, [&](auto part) HWY_ATTR {
-      const Vector weights = part.load(tile.panel + segment.row);
+      const Vector weights = part.load(tile.product.panel + segment.row);
       unrolled<kPixels>([&](int pixel) HWY_ATTR {
         sums[pixel] = hn::MulAdd(part.load(x + tile.origins[pixel]), weights, sums[pixel]);
       });
@@ -101,10 +173,10 @@ HWY_NOINLINE HWY_FLATTEN void sum_narrow_tile(const Tile& tile) {
   }
 
   unrolled<kPixels>([&](int pixel) HWY_ATTR { sums[pixel] = hn::SumOfLanes(kTag, sums[pixel]); });
-  store_tile<kPixels, 1>(tile, sums);
+  return store_tile<kPixels, 1>(tile, sums);
 }
 
-using TileFunctions = std::array<void (*)(const Tile&), kTilePixels>;
+using TileFunctions = std::array<bool (*)(const Tile&), kTilePixels>;
 
 template <int kVectors>
 constexpr TileFunctions kTileFunctions = {sum_tile<1, kVectors>, sum_tile<2, kVectors>,
@@ -122,136 +194,77 @@ const TileFunctions& tile_functions(const PanelProduct& product) {
   return product.width == 1 ? kNarrow : kWide[(product.filters - 1) / kLanes];
 }
 
-/// The pixels of a few tiles, whose sums are finished together while they are in the cache.
-struct Batch {
-  const int64_t* origins;
-  std::span<const int64_t> places;
-  float* sums;
-  int64_t sums_stride;
-};
-
-constexpr int32_t kBatchTiles = 4;
-constexpr int64_t kBatchFloats = kBatchTiles * kTilePixels * kMostVectors * kLanes;
-static_assert(kBatchFloats % kBatchLength == 0);
-
-/// Adds the bias and the residual to a batch's sums, clips them, and hands them to
-/// `store(part, place, values)` vector by vector. Returns whether they were finite with the bias.
-template <typename Store>
-HWY_INLINE bool bound_sums(const Batch batch, const ConvOperands operands, int64_t filters,
-                           const Store& store) {
-  namespace math = simd::HWY_NAMESPACE;
-  auto is_finite = hn::Eq(hn::Zero(kTag), hn::Zero(kTag));
-  for_each_vector(filters, [&](auto part) HWY_ATTR {
-    const Vector bias = operands.bias == nullptr ? hn::Zero(kTag) : part.load(operands.bias);
-    const float* row = batch.sums + part.start;
-    Vector witness = hn::Zero(kTag);
-    for (const int64_t place : batch.places) {
-      Vector sums = hn::Add(hn::Load(kTag, row), bias);
-      witness = hn::Add(witness, sums);
-      if (operands.residual != nullptr) {
-        sums = hn::Add(sums, part.load(operands.residual + place));
-      }
-      store(part, place,
-            math::at_most(kTag, math::at_least(kTag, sums, operands.low), operands.high));
-      row += batch.sums_stride;
-    }
-    is_finite = hn::And(is_finite, hn::IsFinite(witness));
-  });
-  return hn::AllTrue(kTag, is_finite);
-}
-
-/// Writes a batch's results. Returns whether its sums were finite with the bias.
-HWY_NOINLINE HWY_FLATTEN bool finish_batch(const Batch& batch, const ConvOperands& operands,
-                                           int64_t filters) {
-  float* const output = operands.output;
-  if (operands.activation.empty()) {
-    return bound_sums(batch, operands, filters,
-                      [output](auto part, int64_t place, Vector values)
-                          HWY_ATTR { part.store(values, output + place); });
-  }
-
-  HWY_ALIGN float bounded[kBatchFloats];
-  float* end = bounded;
-  const bool is_finite =
-      bound_sums(batch, operands, filters, [&](auto, int64_t, Vector values) HWY_ATTR {
-        hn::Store(values, kTag, end);
-        end += kLanes;
-      });
-  for (float* spare = end; (spare - bounded) % kBatchLength != 0; spare += kLanes) {
-    hn::Store(hn::Zero(kTag), kTag, spare);
-  }
-  activate_batches(operands.activation, bounded, end - bounded);
-
-  const float* next = bounded;
-  for_each_vector(filters, [&, places = batch.places](auto part) HWY_ATTR {
-    for (const int64_t place : places) {
-      part.store(hn::Load(kTag, next), output + place);
-      next += kLanes;
-    }
-  });
-  return is_finite;
-}
-
-/// Adds up again, in float64, those of a batch's sums that overflowed on the way. `segments` are
-/// those of all slices. A window that is not finite itself is left as it is.
-HWY_NOINLINE void mend_batch(const Batch& batch, std::span<const Segment> segments,
-                             const PanelProduct& product) {
-  for (int64_t pixel = 0; pixel < std::ssize(batch.places); ++pixel) {
-    const float* x = product.operands.x + batch.origins[pixel];
+/// Adds up a tile's sums again in float64, where none overflows on the way. `segments` are those of
+/// all slices. A window that is not finite itself is left as it is.
+HWY_NOINLINE void mend_tile(const Tile& tile, int64_t pixels, int64_t row_length,
+                            std::span<const Segment> segments) {
+  const PanelProduct& product = tile.product;
+  const ConvOperands& operands = product.operands;
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+    const float* x = operands.x + tile.origins[pixel];
     const bool is_finite = std::ranges::all_of(segments, [&](const Segment& segment) {
       return std::ranges::all_of(std::span(x + segment.offset, segment.rows),
                                  [](float item) { return std::isfinite(item); });
     });
 
-    for (int64_t filter = 0; filter < product.filters; ++filter) {
-      const float bias = product.operands.bias == nullptr ? 0 : product.operands.bias[filter];
-      float& sum = batch.sums[(pixel * batch.sums_stride) + filter];
-      sum += bias;
-      if (std::isfinite(sum) || !is_finite) {
-        continue;
-      }
-
-      double wide = 0;
+    const int64_t place = tile.places[pixel];
+    float* results =
+        tile.staged == nullptr ? operands.output + place : tile.staged + (pixel * row_length);
+    for (int64_t filter = 0; is_finite && filter < product.filters; ++filter) {
+      double sum = 0;
       for (const Segment& segment : segments) {
         for (int64_t step = 0; step < segment.rows; ++step) {
-          wide += double{x[segment.offset + step]} *
-                  product.panel[((segment.row + step) * product.width) + filter];
+          sum += double{x[segment.offset + step]} *
+                 product.panel[((segment.row + step) * product.width) + filter];
         }
       }
-      sum = static_cast<float>(wide + bias);
+
+      auto result =
+          static_cast<float>(sum + (operands.bias == nullptr ? 0 : operands.bias[filter]));
+      result += operands.residual == nullptr ? 0 : operands.residual[place + filter];
+      results[filter] = std::min(std::max(result, operands.low), operands.high);
     }
   }
-
-  ConvOperands unbiased = product.operands;
-  unbiased.bias = nullptr;
-  finish_batch(batch, unbiased, product.filters);
 }
 
-/// The output and the residual are first touched after the sums, by when they have arrived.
-HWY_INLINE void prefetch_results(std::span<const int64_t> places, const PanelProduct& product) {
-  const std::array<const float*, 2> tensors = {product.operands.output, product.operands.residual};
-  for (const float* results : tensors) {
-    for (int64_t filter = 0; results != nullptr && filter < product.filters;
-         filter += kLineFloats) {
-      for (const int64_t place : places) {
-        __builtin_prefetch(results + place + filter);
-      }
+/// Activates the staged results of some pixels, and copies them to the output.
+HWY_NOINLINE void deliver(float* staged, int64_t row_length, std::span<const int64_t> places,
+                          const PanelProduct& product) {
+  const int64_t count = row_length * std::ssize(places);
+  if (!product.operands.activation.empty()) {
+    for (int64_t spare = count; spare % kBatchLength != 0; spare += kLanes) {
+      hn::Store(hn::Zero(kTag), kTag, staged + spare);
     }
+    activate_batches(product.operands.activation, staged, count);
   }
+
+  for_each_vector(product.filters, [=, output = product.operands.output](auto part) HWY_ATTR {
+    const float* next = staged + part.start;
+    HWY_UNROLL(4)
+    for (const int64_t place : places) {
+      part.store(hn::Load(kTag, next), output + place);
+      next += row_length;
+    }
+  });
 }
 
 void run_pass(const PixelBlock& block, const Pass& pass, const PanelProduct& product) {
   const TileFunctions& functions = tile_functions(product);
   const Segment* segments = block.segments.data();
-  Tile tile{.x = product.operands.x,
-            .origins = nullptr,
+  Tile tile{.product = product,
             .segments = {segments + pass.first_segment, segments + pass.end_segment},
-            .panel = product.panel,
-            .width = product.width,
-            .ahead = 0,
-            .sums = nullptr,
-            .sums_stride = std::max(product.width, kLanes),
-            .continues = !pass.is_first()};
+            .continues = !pass.is_first(),
+            .finishes = pass.is_last};
+
+  // A few tiles' results are staged together, and stay in the cache.
+  constexpr int32_t kStagedTiles = 4;
+  constexpr int64_t kStagedFloats = kStagedTiles * kTilePixels * kMostVectors * kLanes;
+  static_assert(kStagedFloats % kBatchLength == 0);
+  HWY_ALIGN float staged[kStagedFloats];
+  const int64_t row_length = (product.filters + kLanes - 1) / kLanes * kLanes;
+  const bool stages =
+      pass.is_last && (row_length > product.filters || !product.operands.activation.empty());
+  const bool is_partial = tile.continues || !tile.finishes;
 
   // The tiles are nearly equal, as one of few pixels cannot keep the processor busy.
   const auto pixels = static_cast<int32_t>(pass.end_pixel - pass.first_pixel);
@@ -259,34 +272,29 @@ void run_pass(const PixelBlock& block, const Pass& pass, const PanelProduct& pro
   const int32_t least_pixels = pixels / tiles;
   const int32_t larger_tiles = pixels % tiles;
 
-  HWY_ALIGN float whole_sums[kBatchFloats];
   int64_t pixel = pass.first_pixel;
   for (int32_t index = 0; index < tiles;) {
     const int64_t first = pixel;
-    float* sums = pass.is_first() && pass.is_last
-                      ? whole_sums
-                      : product.partial_sums + (first * tile.sums_stride);
-    for (const int32_t end = std::min(index + kBatchTiles, tiles); index < end; ++index) {
-      const size_t count = least_pixels + (index < larger_tiles ? 1 : 0);
+    for (const int32_t end = std::min(index + kStagedTiles, tiles); index < end; ++index) {
       tile.origins = &block.origins[pixel];
-      tile.sums = sums + ((pixel - first) * tile.sums_stride);
+      tile.places = &block.places[pixel];
+      tile.partial_sums = is_partial ? product.partial_sums + (pixel * row_length) : nullptr;
+      tile.staged = stages ? staged + ((pixel - first) * row_length) : nullptr;
 
       // The first tiles fetch the next slice, each one line of every row.
       const int64_t line = index * kLineFloats;
-      tile.ahead = line < tile.width ? (block.slice_rows * tile.width) + line : 0;
-      if (pass.is_last) {
-        prefetch_results({&block.places[pixel], count}, product);
+      tile.ahead = line < product.width ? (block.slice_rows * product.width) + line : 0;
+
+      const int64_t count = least_pixels + (index < larger_tiles ? 1 : 0);
+      if (HWY_UNLIKELY(!functions[count - 1](tile))) {
+        mend_tile(tile, count, row_length,
+                  {segments + pass.earliest_segment, segments + pass.end_segment});
       }
-      functions[count - 1](tile);
       pixel += count;
     }
 
-    const Batch batch{.origins = &block.origins[first],
-                      .places = {&block.places[first], static_cast<size_t>(pixel - first)},
-                      .sums = sums,
-                      .sums_stride = tile.sums_stride};
-    if (pass.is_last && HWY_UNLIKELY(!finish_batch(batch, product.operands, product.filters))) {
-      mend_batch(batch, {segments + pass.earliest_segment, segments + pass.end_segment}, product);
+    if (stages) {
+      deliver(staged, row_length, std::span(block.places).subspan(first, pixel - first), product);
     }
   }
 }

@@ -17,8 +17,6 @@ namespace {
 
 using namespace sdk;
 
-constexpr int64_t kCacheLine = 64 / sizeof(float);
-
 PanelLayout in_winograd_panels(PanelLayout layout) {
   layout.width = vector_lanes() * (layout.filters > vector_lanes() ? kPanelVectors : 1);
   return layout;
@@ -31,8 +29,10 @@ PanelLayout in_winograd_panels(PanelLayout layout) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     int64_t place = tile.place + tile.first_filter + (row * tile.row_stride);
     for (int64_t column = 0; column < tile.columns; ++column, place += tile.column_stride) {
-      __builtin_prefetch(operands.output + place);
-      __builtin_prefetch(residual + place);
+      for (int64_t filter = 0; filter < tile.filters; filter += kCacheLine) {
+        __builtin_prefetch(operands.output + place + filter);
+        __builtin_prefetch(residual + place + filter);
+      }
     }
   }
 }

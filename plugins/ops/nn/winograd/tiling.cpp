@@ -38,6 +38,11 @@ void add_runs(const Tiling& tiling, TileRange range, std::vector<PixelRun>& runs
         return row_start + std::min(place, tiling.width.output);
       };
 
+      if (step == 1) {
+        add(pixel(first.left), pixel(first.left + ((stretch.end - stretch.begin) * kTile)));
+        continue;
+      }
+
       // Tiles that interleave have each of their columns side by side.
       int64_t left = first.left;
       for (int64_t remaining = stretch.end - stretch.begin; remaining > 0;) {

@@ -59,17 +59,6 @@ HWY_INLINE Line<kPatch> patch_line(const Line<kPatch>& x) {
           minus(hn::Add(x[1], x[5]), kNear2 + kFar2, x[3])};
 }
 
-HWY_INLINE Line<kPatch> filter_line(const Line<kTaps>& taps) {
-  const Vector near_even = plus(taps[0], kNear2, taps[2]);
-  const Vector far_even = plus(taps[0], kFar2, taps[2]);
-  return {taps[0],
-          plus(near_even, kNear, taps[1]),
-          minus(near_even, kNear, taps[1]),
-          plus(far_even, kFar, taps[1]),
-          minus(far_even, kFar, taps[1]),
-          taps[2]};
-}
-
 HWY_INLINE Line<kTile> tile_line(const Line<kPatch>& points) {
   const Vector near_sum = times(kNearScale, hn::Add(points[1], points[2]));
   const Vector far_sum = times(kFarScale, hn::Add(points[3], points[4]));
@@ -98,6 +87,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tiles(const PointProduct& point, int64_t 
   const int64_t width = point.width;
   const float* x = point.patches + (first_tile * kChannelBlock);
   const float* row = point.filters;
+  HWY_UNROLL(2)
   for (const float* end = x + point.channels; x < end; ++x, row += width) {
     unrolled<kTiles * kVectors>([&](int index) HWY_ATTR {
       sums[index] = hn::MulAdd(hn::Set(kTag, x[index / kVectors * kChannelBlock]),
@@ -145,31 +135,35 @@ HWY_INLINE void multiply_point(const TileProducts& job, int64_t patch_row, int64
   }
 }
 
-/// The transformed filters of a block of channels, at one line of points.
-struct FreshFilters {
-  /// `tap_at(tap, start)` reads a vector of the `count` weights that each of the three taps has.
-  template <typename TapAt>
-  HWY_INLINE void transform(int64_t count, const TapAt& tap_at) {
-    length = count;
-    for (int64_t start = 0; start < count; start += kLanes) {
-      const Line<kPatch> line = filter_line({tap_at(0, start), tap_at(1, start), tap_at(2, start)});
-      unrolled<kPatch>([&](int point) HWY_ATTR {
-        hn::Store(line[point], kTag, points + (point * count) + start);
-      });
-    }
+/// The weights that a block of channels has at one tap, or at one point.
+struct FilterBlock {
+  HWY_ALIGN float weights[kChannelBlock * kPanelVectors * kLanes];
+};
+
+using TapBlocks = std::array<const float*, kTaps>;
+
+/// Gives `length` filters at one point: in `room`, unless they are just those of the first or last
+/// tap.
+HWY_INLINE const float* filters_at(int64_t point, const TapBlocks taps, int64_t length,
+                                   FilterBlock& room) {
+  if (point == 0 || point == kPatch - 1) {
+    return point == 0 ? taps.front() : taps.back();
   }
 
-  [[nodiscard]] const float* at(int64_t point) const { return points + (point * length); }
-
-  HWY_ALIGN float points[kPatch * kChannelBlock * kPanelVectors * kLanes];
-  int64_t length;
-};
+  const double place = std::array{kNear, -kNear, kFar, -kFar}[point - 1];
+  HWY_UNROLL(4)
+  for (int64_t start = 0; start < length; start += kLanes) {
+    const Vector even =
+        plus(hn::Load(kTag, taps[0] + start), place * place, hn::Load(kTag, taps[2] + start));
+    hn::Store(plus(even, place, hn::Load(kTag, taps[1] + start)), kTag, room.weights + start);
+  }
+  return room.weights;
+}
 
 /// Fetches a share of a tap's weights for the block of channels that starts at `first`.
 HWY_INLINE void prefetch_filters(const float* first, int64_t width, int64_t share, int64_t shares) {
-  constexpr int64_t kLineFloats = 16;
   const int64_t length = kChannelBlock * width / shares;
-  for (int64_t start = 0; start < length; start += kLineFloats) {
+  for (int64_t start = 0; start < length; start += kCacheLine) {
     __builtin_prefetch(first + (share * length) + start, 0, 2);
   }
 }
@@ -190,16 +184,17 @@ HWY_FLATTEN void transform_line_patch(const float* const* pixels, int64_t channe
 HWY_FLATTEN void multiply_lines(const TileProducts& job) {
   constexpr int64_t kPointsPerTap = kPatch / kTaps;
   const Panel panel = job.panel;
-  FreshFilters fresh;
+  static constexpr FilterBlock kZeros = {};
+  FilterBlock room;
   int64_t patch_row = 0;
   for (int64_t first_tap = 0; first_tap < panel.taps; first_tap += kTaps) {
     const int64_t taps = std::min(kTaps, panel.taps - first_tap);
     for (int64_t first = 0; first < panel.channels; first += kChannelBlock, patch_row += kPatch) {
       const int64_t channels = std::min(kChannelBlock, panel.channels - first);
-      fresh.transform(channels * panel.width, [&](int64_t tap, int64_t start) HWY_ATTR {
-        return tap < taps ? hn::Load(kTag, panel.row(first_tap + tap, first) + start)
-                          : hn::Zero(kTag);
-      });
+      const auto tap_block = [&](int64_t tap) {
+        return tap < taps ? panel.row(first_tap + tap, first) : kZeros.weights;
+      };
+      const TapBlocks blocks = {tap_block(0), tap_block(1), tap_block(2)};
 
       // The last point is the third tap's alone.
       const float* next = first + channels < panel.channels ? panel.row(first_tap, first + channels)
@@ -207,7 +202,9 @@ HWY_FLATTEN void multiply_lines(const TileProducts& job) {
       for (int64_t point = 0; point < (taps == kTaps ? kPatch : kPatch - 1); ++point) {
         prefetch_filters(next + (point / kPointsPerTap * panel.channels * panel.width), panel.width,
                          point % kPointsPerTap, kPointsPerTap);
-        multiply_point(job, patch_row + point, point, fresh.at(point), channels, patch_row > 0);
+        multiply_point(job, patch_row + point, point,
+                       filters_at(point, blocks, channels * panel.width, room), channels,
+                       patch_row > 0);
       }
     }
   }
@@ -273,43 +270,29 @@ HWY_FLATTEN void transform_square_patch(const float* const* pixels, int64_t chan
   });
 }
 
-/// Transforms some channels of a panel to one row of points.
-HWY_INLINE void transform_square_filters(const Panel& panel, int64_t first, int64_t channels,
-                                         int64_t row, FreshFilters& fresh) {
-  const auto weights = [&](int64_t tap_row, int64_t column, int64_t start) HWY_ATTR {
-    return hn::Load(kTag, panel.row((tap_row * kTaps) + column, first) + start);
-  };
-  if (row == 0 || row == kPatch - 1) {
-    const int64_t tap_row = row == 0 ? 0 : kTaps - 1;
-    fresh.transform(channels * panel.width, [&](int64_t column, int64_t start) HWY_ATTR {
-      return weights(tap_row, column, start);
-    });
-    return;
-  }
-
-  const double place = std::array{kNear, -kNear, kFar, -kFar}[row - 1];
-  fresh.transform(channels * panel.width, [&](int64_t column, int64_t start) HWY_ATTR {
-    const Vector even = plus(weights(0, column, start), place * place, weights(2, column, start));
-    return plus(even, place, weights(1, column, start));
-  });
-}
-
 HWY_FLATTEN void multiply_squares(const TileProducts& job) {
   constexpr int64_t kPointsPerTap = kSquarePoints / (kTaps * kTaps);
   const Panel panel = job.panel;
-  FreshFilters fresh;
+  std::array<FilterBlock, kTaps> column_rooms;
+  FilterBlock room;
   for (int64_t first = 0; first < panel.channels; first += kChannelBlock) {
     const int64_t channels = std::min(kChannelBlock, panel.channels - first);
     const float* next = first + channels < panel.channels ? panel.row(0, first + channels)
                                                           : panel.row(panel.taps, 0);
+    const int64_t length = channels * panel.width;
+
+    // The columns of taps are transformed first, for one row of points at a time.
+    TapBlocks columns{};
     for (int64_t point = 0; point < kSquarePoints; ++point) {
-      if (point % kPatch == 0) {
-        transform_square_filters(panel, first, channels, point / kPatch, fresh);
+      for (int64_t column = 0; point % kPatch == 0 && column < kTaps; ++column) {
+        const auto tap = [&](int64_t row) { return panel.row((row * kTaps) + column, first); };
+        columns[column] =
+            filters_at(point / kPatch, {tap(0), tap(1), tap(2)}, length, column_rooms[column]);
       }
       prefetch_filters(next + (point / kPointsPerTap * panel.channels * panel.width), panel.width,
                        point % kPointsPerTap, kPointsPerTap);
       multiply_point(job, (first / kChannelBlock * kSquarePoints) + point, point,
-                     fresh.at(point % kPatch), channels, first > 0);
+                     filters_at(point % kPatch, columns, length, room), channels, first > 0);
     }
   }
 }

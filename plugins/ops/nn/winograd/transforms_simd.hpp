@@ -13,12 +13,13 @@ inline constexpr int64_t kTile = 4;
 inline constexpr int64_t kTaps = 3;
 inline constexpr int64_t kPatch = kTile + kTaps - 1;
 
-/// The channels that are multiplied together. Their transformed filters, for one line of points,
-/// stay in the first-level cache.
+/// The channels that are multiplied together. Their filters stay in the first-level cache.
 inline constexpr int64_t kChannelBlock = 32;
 
 /// The most vectors of filters in a panel.
 inline constexpr int64_t kPanelVectors = 2;
+
+inline constexpr int64_t kCacheLine = 64 / sizeof(float);
 
 /// Transformed values: a row of adjacent floats for each point, `stride` apart.
 struct Points {
