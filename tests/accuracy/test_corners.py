@@ -112,3 +112,15 @@ def test_a_partial_sum_of_a_float64_transposed_convolution_may_overflow():
     body = "y = ConvTranspose<pads = [2, 2]>(x, w)"
     for x in ([far, far, -far], [-far, far, far]):
         check(body, far, np.float64, [[x]], w=[[[1, 1, 1]]])
+
+
+@pytest.mark.parametrize("rows", [1, 9])
+@pytest.mark.parametrize("weight_dtype", ["float32", "float16", "bfloat16"])
+def test_a_vocabulary_that_is_read_in_place_mends_an_overflow(rows, weight_dtype):
+    signs = np.repeat(np.float32([2, -2]), 128)
+    table = tenon.cast(tenon.asarray(np.tile(signs, (8200, 1))), dtype=getattr(tenon, weight_dtype))
+    x = np.full((rows, 256), 2.0**126, np.float32)
+    x[:, -1] = 0
+
+    scores = tenon.compile(lambda x: x @ tenon.cast(table.T, dtype=tenon.float32))(x)
+    assert np.array_equal(scores, np.full((rows, 8200), 2.0**127))
