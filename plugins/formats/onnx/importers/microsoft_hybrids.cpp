@@ -81,7 +81,8 @@ void import_gated_rms_norm(const ImportNode& node) {
           "'activation' must be silu, swish or sigmoid, not '", activation, "'");
 
   const Value x = wide_input(node);
-  const Value width = size_of(node, node.input(1), 0);
+  const Value scale = node.call("reshape", {wide_input(node, 1), node.integers({-1})});
+  const Value width = size_of(node, scale, 0);
   const Value heads = node.call("floor_divide", {size_of(node, x, -1), width});
   const Value sizes = sizes_with_last(node, x, {heads, width});
   const Value gate = node.call("reshape", {wide_input(node, 2), sizes});
@@ -90,7 +91,7 @@ void import_gated_rms_norm(const ImportNode& node) {
   const numerics::Standardized rows = numerics::standardize(
       node.call("reshape", {x, sizes}), node.integers({-1}), node.attr<double>("epsilon"), false);
   const Value gated =
-      rows.values * wide_input(node, 1) * (activation == "sigmoid" ? sigmoid : gate * sigmoid);
+      rows.values * scale * (activation == "sigmoid" ? sigmoid : gate * sigmoid);
   emit_rounded(node, node.call("reshape", {gated, node.call("shape", {x})}));
 }
 
