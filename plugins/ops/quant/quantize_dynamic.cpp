@@ -64,8 +64,7 @@ class QuantizeDynamic {
     ctx.threads().parallel_for(piece_count_, 1, [&](int64_t begin, int64_t end) {
       for (int64_t piece = begin; piece < end; ++piece) {
         const int64_t first = piece * kPiece;
-        const Range range =
-            routines_->find_range(x + first, std::min(kPiece, count - first));
+        const Range range = routines_->find_range(x + first, std::min(kPiece, count - first));
         extremes[2 * piece] = range.lowest;
         extremes[(2 * piece) + 1] = range.highest;
       }

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from engines import Feeds, open_session
 from onnx import helper, numpy_helper
+from turns import TOLERANCE
 
 GENERATOR = "/decoder/decoder/generator"
 PROMPT = np.arange(1000, 1128)[None]
@@ -40,7 +41,7 @@ def with_outputs(model: onnx.ModelProto, names: Sequence[str]) -> onnx.ModelProt
 
 
 def give_value(graph: onnx.GraphProto, name: str, port: str, rank: int) -> None:
-    """Has the users of a value take an input. They add 0 times the value, which is thus computed."""
+    """Has the users of a value take an input. They add 0 times the value, so it is computed."""
     for node in graph.node:
         node.input[:] = [f"{port}/sum" if each == name else each for each in node.input]
 
@@ -71,11 +72,12 @@ def cut_model(source: Path, cuts: Cuts, threads: int) -> Path:
 
 
 def nudged_model(source: Path, path: Path) -> Path:
-    """Writes a model whose biases are larger by a millionth, which a sum's rounding could do."""
+    """Writes a model whose biases and scales of norms are larger by the tolerance for floats."""
     model = onnx.load(source)
     for tensor in model.graph.initializer:
-        if tensor.data_type == onnx.TensorProto.FLOAT and tensor.name.endswith(".bias"):
-            values = numpy_helper.to_array(tensor) * np.float32(1 + 1e-6)
+        is_float = tensor.data_type == onnx.TensorProto.FLOAT
+        if is_float and tensor.name.endswith((".bias", "norm.weight")):
+            values = numpy_helper.to_array(tensor) * np.float32(1 + TOLERANCE)
             tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
     onnx.save(model, path)
     return path
@@ -86,6 +88,8 @@ def after_prompt(model: Path, feeds: Feeds, threads: int) -> Feeds:
     sharp that ONNX Runtime differs from itself by 0.16 after a change in the last bit."""
     pasts = [name for name in feeds if name.startswith("past_key_values")]
     prompt = {"input_ids": PROMPT, "attention_mask": np.ones_like(PROMPT)}
+    if "position_ids" in feeds:
+        prompt["position_ids"] = PROMPT - PROMPT[0, 0]
     presents = open_session(model, threads).run(
         [name.replace("past_key_values", "present") for name in pasts],
         prompt | {name: feeds[name][:, :, :0] for name in pasts},

@@ -54,9 +54,9 @@ def errors_of(outputs: Sequence[Array], peer: Contender) -> Array:
 
 
 def own_changes(name: str, model: Path, feeds: Feeds, peer: Contender, setup: Setup) -> Array:
-    """What ONNX Runtime's optimiser changes in each output. It finds nothing to change in
-    kokoro_int8, whose biases are nudged instead."""
-    if name == "kokoro_int8":
+    """What ONNX Runtime's optimiser changes in each output. With dynamic quantisation that is all
+    or nothing, as a byte happens to round the other way or not, so such a model is nudged."""
+    if name.endswith("_int8"):
         session = open_session(nudged_model(model, setup.scratch / "nudged.onnx"), setup.threads)
     else:
         session = open_session(model, setup.threads, optimises=False)
@@ -79,7 +79,9 @@ def comparable_form(name: str, model: Path, setup: Setup) -> tuple[Path, Feeds]:
     if name in CUTS:
         model = cut_model(model, CUTS[name], setup.threads)
     feeds = dict(np.load(model.with_suffix(".npz")))
-    return model, after_prompt(model, feeds, setup.threads) if name == "smollm_int4" else feeds
+    if name in QUANTISED and name.startswith("smollm"):
+        feeds = after_prompt(model, feeds, setup.threads)
+    return model, feeds
 
 
 def speed_row(name: str, setup: Setup) -> Iterator[Outcome]:

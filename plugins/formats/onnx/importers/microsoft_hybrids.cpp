@@ -90,8 +90,7 @@ void import_gated_rms_norm(const ImportNode& node) {
 
   const numerics::Standardized rows = numerics::standardize(
       node.call("reshape", {x, sizes}), node.integers({-1}), node.attr<double>("epsilon"), false);
-  const Value gated =
-      rows.values * scale * (activation == "sigmoid" ? sigmoid : gate * sigmoid);
+  const Value gated = rows.values * scale * (activation == "sigmoid" ? sigmoid : gate * sigmoid);
   emit_rounded(node, node.call("reshape", {gated, node.call("shape", {x})}));
 }
 
