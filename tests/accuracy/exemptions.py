@@ -21,7 +21,7 @@ EXEMPTIONS = {
         SUBGRAPHS: "if loop scan",
         CONVERTS: "cast",
         ON_STEPS: """block_matmul block_take dequantize quantize quantize_dynamic quantized_conv
-            quantized_matmul""",
+            quantized_matmul quantized_add""",
         DRAWS: "dropout random_integers random_normal random_uniform",
         BOXES: "non_max_suppression",
         "it has no input to hurt, and its own tests compare long ranges": "arange",
@@ -55,11 +55,12 @@ EXEMPTIONS = {
             MatMulInteger16 MatMulIntegerToFloat MatMulNBits NhwcMaxPool QAttention
             QEmbedLayerNormalization QGemm QLinearAdd QLinearAveragePool QLinearConcat QLinearConv
             QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul QLinearReduceMean QLinearSigmoid
-            QLinearSoftmax QLinearWhere QuantizeLinear""",
+            QLinearSoftmax QLinearWhere QuantizeLinear MatMulBnb4 QMoE""",
         "it stands for several nodes that have cases, and is imported as those": """
-            BiasGelu EmbedLayerNormalization FusedConv FusedGemm""",
+            BiasGelu EmbedLayerNormalization FusedConv FusedGemm CausalConvWithState GatedAdd
+            GatedRMSNorm LinearAttention LinearAttentionGate MoE""",
         "it arranges heads and caches around `attention` or a rotation, which have cases": """
-            Attention GroupQueryAttention MultiHeadAttention RotaryEmbedding""",
+            Attention GroupQueryAttention MultiHeadAttention RotaryEmbedding MRotaryEmbedding""",
     },
     "mxnet": {
         MOVES: """BlockGrad Concat Crop Dropout Embedding Flatten LinearRegressionOutput

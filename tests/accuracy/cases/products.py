@@ -98,6 +98,11 @@ def tokens_first(formula):
 CASES = [
     *product_cases(3, 7, 19),
     *product_cases(1, 6000, 2, least_weight=0),
+    Case(
+        lambda x, w, routes: (x[:, None] * w[routes]).sum(-1),
+        [hurt(3, 7), weights(2, 19, 7), np.int64([1, 1, 0])],
+        [Operator("routed_matmul")],
+    ),
     Case(np.matmul, [hurt(2, 3, 7), hurt(2, 7, 5)], [Operator("matmul"), Mxnet("batch_dot")]),
     Case(
         lambda x, w, b: gelu(x @ w + b),
