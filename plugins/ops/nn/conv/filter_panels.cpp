@@ -33,33 +33,58 @@ bool are_all_finite(std::span<const float> weights) {
   return others == 0;
 }
 
-/// Packs one panel of a dense weight.
-void pack_panel(const PanelLayout& layout, const float* weight, int64_t index, float* panel) {
-  const bool is_forward = layout.direction == Direction::forward;
-  const int64_t filter_stride = is_forward ? layout.depth() : layout.taps;
-  const int64_t channel_stride = is_forward ? layout.taps : layout.filters * layout.taps;
-  const int64_t in_group = index % layout.group_panels();
-  const int64_t filters = layout.filters_in(in_group);
-  weight += (index / layout.group_panels() * layout.filters * layout.depth()) +
-            (in_group * layout.width * filter_stride);
-
-  if (filters < layout.width) {
-    std::fill_n(panel, layout.panel_length(), 0.0F);
-  }
-  if (is_forward && layout.taps == 1) {
-    transpose_matrix({weight, filter_stride, panel, layout.width, filters, layout.channels});
+/// Packs some filters that each lie in one piece. A band of channels is transposed as it lies in
+/// memory, and its rows then go to their taps.
+void pack_filters(const PanelLayout& layout, const float* weight, int64_t filters, float* panel) {
+  constexpr int64_t kBandChannels = 16;
+  const int64_t width = layout.width;
+  if (layout.taps == 1 || layout.channels == 1) {
+    transpose_matrix({weight, layout.depth(), panel, width, filters, layout.depth()});
     return;
   }
 
+  std::vector<float> band(std::min(kBandChannels, layout.channels) * layout.taps * width);
+  for (int64_t first = 0; first < layout.channels; first += kBandChannels) {
+    const int64_t channels = std::min(kBandChannels, layout.channels - first);
+    transpose_matrix({weight + (first * layout.taps), layout.depth(), band.data(), width, filters,
+                      channels * layout.taps});
+    for (int64_t tap = 0; tap < layout.taps; ++tap) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        std::copy_n(&band[((channel * layout.taps) + tap) * width], width,
+                    panel + layout.place(0, 0, first + channel, tap));
+      }
+    }
+  }
+}
+
+/// Packs some filters of a transposed convolution, whose taps lie side by side for each channel.
+void pack_transposed_filters(const PanelLayout& layout, const float* weight, int64_t filters,
+                             float* panel) {
   for (int64_t channel = 0; channel < layout.channels; ++channel) {
-    const float* from = weight + (channel * channel_stride);
+    const float* from = weight + (channel * layout.filters * layout.taps);
     float* to = panel + (channel * layout.width);
     if (layout.taps == 1) {
       std::copy_n(from, filters, to);
     } else {
-      transpose_matrix(
-          {from, filter_stride, to, layout.channels * layout.width, filters, layout.taps});
+      transpose_matrix({from, layout.taps, to, layout.channels * layout.width, filters, layout.taps});
     }
+  }
+}
+
+/// Packs one panel of a dense weight.
+void pack_panel(const PanelLayout& layout, const float* weight, int64_t index, float* panel) {
+  const int64_t in_group = index % layout.group_panels();
+  const int64_t first = in_group * layout.width;
+  const int64_t filters = layout.filters_in(in_group);
+  const float* group = weight + (index / layout.group_panels() * layout.filters * layout.depth());
+
+  if (filters < layout.width) {
+    std::fill_n(panel, layout.panel_length(), 0.0F);
+  }
+  if (layout.direction == Direction::forward) {
+    pack_filters(layout, group + (first * layout.depth()), filters, panel);
+  } else {
+    pack_transposed_filters(layout, group + (first * layout.taps), filters, panel);
   }
 }
 
