@@ -163,10 +163,10 @@ void resize_decomposition(DecomposeContext& ctx) {
 
   // The last axis goes first: it is the dearest to gather along, and the others are still small.
   Value result = ctx.input(kResized);
-  const std::vector<ResizedAxis> axes =
-      changed_axes(ctx, result.shape().extents(), shape, lists_of(ctx));
-  for (auto next = axes.rbegin(); next != axes.rend(); ++next) {
-    result = resample_axis(ctx, result, next->axis, resize_taps(ctx, next->resizing));
+  std::vector<ResizedAxis> axes = changed_axes(ctx, result.shape().extents(), shape, lists_of(ctx));
+  std::ranges::reverse(axes);
+  for (const auto& [axis, resizing] : axes) {
+    result = resample_axis(ctx, result, axis, resize_taps(ctx, resizing));
   }
   ctx.set_output(0, result);
 }

@@ -66,7 +66,8 @@ void pack_transposed_filters(const PanelLayout& layout, const float* weight, int
     if (layout.taps == 1) {
       std::copy_n(from, filters, to);
     } else {
-      transpose_matrix({from, layout.taps, to, layout.channels * layout.width, filters, layout.taps});
+      transpose_matrix(
+          {from, layout.taps, to, layout.channels * layout.width, filters, layout.taps});
     }
   }
 }

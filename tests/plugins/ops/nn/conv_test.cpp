@@ -232,7 +232,8 @@ TEST(ConvKernels, GiveBackTheWeightsThatTheyPacked) {
 
 /// Windows of any steps and padding, with groups as narrow as one lane and as wide as several
 /// panels.
-ConvCase random_conv(std::mt19937& random) {
+ConvCase random_conv(unsigned seed) {
+  std::mt19937 random(seed);
   const auto pick = [&](const Sizes& choices) { return choices[random() % choices.size()]; };
   const int64_t rank = pick({1, 2, 2, 3});
   Sliding sliding{.input = {}, .kernel = {}, .pads = Sizes(2 * rank)};
@@ -260,10 +261,9 @@ ConvCase random_conv(std::mt19937& random) {
 }
 
 TEST(ConvKernels, MatchTheDefinitionOnRandomWindows) {
-  std::mt19937 random(1);
-  for (int trial = 0; trial < 200; ++trial) {
-    SCOPED_TRACE(trial);
-    const ConvReference in = random_conv(random).reference();
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    const ConvReference in = random_conv(seed).reference();
     EXPECT_THAT(apply_op("conv", {in.x, in.weight}, in.attributes), IsTensor(in.y, 1e-4));
     EXPECT_THAT(apply_op("conv_input_gradient", {in.upstream, in.weight, in.x}, in.attributes),
                 IsTensor(in.x_gradient, 1e-4));
