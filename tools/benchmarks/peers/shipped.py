@@ -71,8 +71,13 @@ def check_outputs(
     least = QUANTISED_TOLERANCE if name in QUANTISED else least
     assert ours.result is not None
     for index, error in enumerate(errors_of([ours.result, *ours.further], peer)):
-        if not (error <= least or error <= OWN_CHANGE_FACTOR * changes()[index]):
-            raise BenchmarkError(f"output {index} differs from {peer.name}'s by {error:.1e}")
+        if error <= least:
+            continue
+        difference = f"output {index} differs from {peer.name}'s by {error:.1e}"
+        if not error <= OWN_CHANGE_FACTOR * changes()[index]:
+            raise BenchmarkError(difference)
+        own = f"ONNX Runtime's own changes by {changes()[index]:.1e}"
+        print(f"note: {name}: {difference}, and {own}", file=sys.stderr)
 
 
 def comparable_form(name: str, model: Path, setup: Setup) -> tuple[Path, Feeds]:
