@@ -53,6 +53,24 @@ TEST(Sequel, HasItsLayersRewrittenAndWritesIntoBuffers) {
                               .steps.size());
 }
 
+TEST(Sequel, HasItsOwnAfterAFurtherSize) {
+  const Program program = [](const Tensors& in) {
+    const Tensor layer = layer_on_rows(in)[0];
+    const Tensor firsts = ops::take(layer, runtime().tensor(int64_t{0}), {.axis = 1});
+    const Tensor rows = ops::take(layer, ops::squeeze(ops::nonzero(firsts >= 0), {.axes = {0}}));
+    return Tensors{ops::relu(ops::matmul(rows, noise({kWidth, kWidth}, 2)))};
+  };
+  const Function function = runtime().compile(trace(program, operands(1)));
+  int layers = 0;
+  const auto count = [&](const TimedStep& step) {
+    layers += step.info.ops == std::vector<std::string>{"linear"} ? 1 : 0;
+  };
+
+  EXPECT_THAT(function.run(operands(3), {.on_step = count})[0],
+              IsTensor(program(operands(3))[0], 1e-4));
+  EXPECT_EQ(layers, 2);
+}
+
 TEST(Sequel, LosesNoConflict) {
   const Program program = [](const Tensors& in) {
     return Tensors{layer_on_rows(in)[0] + counting({4, 1})};

@@ -4,10 +4,12 @@
 #include <ranges>
 
 #include "graph/excerpt.hpp"
-#include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {
 namespace {
+
+/// How many elements make a constant a weight, which a plan packs.
+constexpr int64_t kSmallestWeight = 8192;
 
 bool is_effectful(const GraphNode& node) {
   return has_side_effects(*node.op, node.attributes->slots());
@@ -31,7 +33,7 @@ struct Foreseeable {
     for (size_t value = 0; value < graph.values.size(); ++value) {
       const Tensor& constant = graph.values[value].constant;
       values[value] = static_cast<bool>(constant);
-      weights[value] = constant && state_of(constant).is_stand_in();
+      weights[value] = constant && constant.count() >= kSmallestWeight;
     }
     for (const GraphNode& node : graph.nodes) {
       const bool is_foreseen = !is_effectful(node) && knows_inputs(node, [](const Slot& slot) {
@@ -62,32 +64,50 @@ struct Foreseeable {
   std::vector<bool> weights;
 };
 
-/// Whether a node's shapes may be open although those of its inputs are known.
-bool may_open_sizes(const GraphNode& node, const Foreseeable& foreseeable) {
+/// Whether a node leaves a size open that it would even if its inputs' shapes were known. A branch
+/// or a loop that is given an open size is taken to pass that one on.
+bool opens_size(const GraphNode& node, const Foreseeable& foreseeable,
+                const std::vector<bool>& is_open) {
+  if (std::ranges::none_of(values_of(node), [&](int32_t value) { return is_open[value]; })) {
+    return false;
+  }
+
   const auto is_graph = [](const TenonAttribute* slot) {
     return slot->kind == TENON_ATTRIBUTE_GRAPH;
   };
+  if (std::ranges::any_of(node.attributes->slots(), is_graph)) {
+    return !reads_any(node, is_open);
+  }
   return node.op->schema.data_dependent ||
-         std::ranges::any_of(node.attributes->slots(), is_graph) ||
          !foreseeable.knows_inputs(node, [](const Slot& slot) { return slot.contents; });
 }
 
-/// The nodes that apply a weight to a value of an open shape, after the last that opens a size
-/// before any of those. So a sequel has no need of a sequel, and is cheap to compile for each size.
+/// The nodes that apply a weight to a value of an open shape, from last to first. They come in
+/// runs, each after a node that opens a size, and a sequel has its own for the runs after its
+/// first. Where there are many, as in a mixture of experts, few calls would share a plan: only the
+/// last then waits.
 std::vector<int32_t> waiting_layers(const GraphBody& graph, const std::vector<int32_t>& needed,
                                     const std::vector<bool>& is_open) {
+  constexpr size_t kMostRuns = 3;
+
   const Foreseeable foreseeable(graph);
   std::vector<int32_t> layers;
+  std::vector<size_t> run_ends = {0};
   for (const int32_t index : std::views::reverse(needed)) {
     const GraphNode& node = graph.nodes[index];
-    const bool is_foreseen = foreseeable.values[node.first_output];
-    if (!layers.empty() && !is_foreseen && may_open_sizes(node, foreseeable) &&
-        std::ranges::any_of(values_of(node), [&](int32_t value) { return is_open[value]; })) {
-      break;
+    if (foreseeable.values[node.first_output]) {
+      continue;
     }
-    if (!is_foreseen && reads_any(node, foreseeable.weights) && reads_any(node, is_open)) {
+    if (layers.size() > run_ends.back() && opens_size(node, foreseeable, is_open)) {
+      run_ends.push_back(layers.size());
+    }
+    if (reads_any(node, foreseeable.weights) && reads_any(node, is_open)) {
       layers.push_back(index);
     }
+  }
+
+  if (run_ends.size() > kMostRuns + 1) {
+    layers.resize(run_ends[1]);
   }
   return layers;
 }
