@@ -5,7 +5,9 @@
 
 #include "base/access.hpp"
 #include "base/strings.hpp"
+#include "call/kept_attributes.hpp"
 #include "device/runtime_state.hpp"
+#include "dispatch/expand.hpp"
 #include "infer/ports.hpp"
 #include "tensor/lineage.hpp"
 #include "tensor/weight.hpp"
@@ -93,6 +95,21 @@ Graph Graph::narrow(const std::vector<ValueType>& given) const {
   return std::make_shared<TenonGraph>(state_->runtime(), std::move(body))->handle();
 }
 
+Graph Graph::decompose(const std::function<bool(const Schema&)>& chosen) const {
+  detail::GraphBody body = *state_;
+  for (detail::GraphNode& node : body.nodes) {
+    Attributes attributes = node.attributes->values();
+    for (Attribute& attribute : attributes) {
+      if (const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute.value())) {
+        attribute = Attribute(attribute.name(), (*subgraph)->decompose(chosen));
+        node.attributes = detail::keep_attributes(attributes);
+      }
+    }
+  }
+  return detail::expand(*std::make_shared<TenonGraph>(state_->runtime(), std::move(body)),
+                        [&chosen](const detail::OperatorState& op) { return !chosen(op.schema); });
+}
+
 Inference Graph::infer(const std::vector<ValueType>& given) const {
   const Graph whole = requiring(detail::names_of(given));
   const TenonGraph& graph = *whole.state_;
@@ -125,6 +142,11 @@ Inference Graph::infer(const std::vector<ValueType>& given) const {
     if (type.dtype == DType::unknown || !type.shape.has_rank() ||
         std::ranges::any_of(fact.dims, is_inner)) {
       inference.undetermined.push_back(type.name);
+    }
+    for (const TenonDim dim : fact.dims | std::views::filter(is_inner)) {
+      if (const int64_t most = inferrer.dims().bounds(dim).highest; most < INT64_MAX) {
+        inference.upper_bounds[inferrer.dims().text(dim)] = most;
+      }
     }
   }
 

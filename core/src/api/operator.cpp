@@ -12,13 +12,7 @@ const Schema& Operator::schema() const { return state_->schema; }
 std::vector<KernelInfo> Operator::kernels() const {
   std::vector<KernelInfo> infos;
   for (const detail::Implementation* offered : state_->choices().all) {
-    infos.push_back(
-        {.device = offered->device,
-         .plugin = offered->plugin->info.name,
-         .dtypes = offered->dtypes,
-         .priority = offered->priority,
-         .fusable = offered->is_body,
-         .strided = offered->is_body || (offered->kernel.flags & TENON_KERNEL_STRIDED) != 0});
+    infos.push_back(offered->info());
   }
   return infos;
 }

@@ -67,6 +67,22 @@ std::vector<Operator> Runtime::operators() const {
   return all;
 }
 
+std::vector<KernelInfo> Runtime::kernels() const {
+  std::vector<KernelInfo> all;
+  for (const detail::Implementation* offered : state_->registry().implementations()) {
+    all.push_back(offered->info());
+  }
+  return all;
+}
+
+std::vector<RewriteInfo> Runtime::rewrites() const {
+  std::vector<RewriteInfo> all;
+  for (const detail::Rewrite* rule : state_->registry().rewrites("")) {
+    all.push_back(rule->info());
+  }
+  return all;
+}
+
 std::optional<Operator> Runtime::find_op(std::string_view name, int version) const {
   const detail::OperatorState* op = state_->find_operator(name, version);
   return op == nullptr ? std::nullopt : std::optional(Access::handle(*this, *op));

@@ -1,10 +1,12 @@
 #include "call/kernel.hpp"
 
 #include <algorithm>
+#include <tenon/core/inspector.hpp>
 
 #include "base/limits.hpp"
 #include "base/strings.hpp"
 #include "call/cancellable_loop.hpp"
+#include "plugin/plugin_set.hpp"
 #include "tensor/derived_forms.hpp"
 #include "tensor/tensor_state.hpp"
 #include "tensor/weight.hpp"
@@ -59,6 +61,10 @@ const void* KernelCall::pack(int input, const char* key, uint64_t bytes, TenonPa
   if (phase_ != Phase::preparing || input < 0 || input >= operands->input_count ||
       operands->inputs[input] == nullptr || !state_of(*operands->inputs[input]).is_constant()) {
     blame_plugin("a kernel may pack only a constant input, and only while it prepares");
+  }
+
+  if (const auto& inspector = kernel_.plugin_.owner->options().inspector) {
+    inspector->observe_packing(input);
   }
 
   TensorState& constant = state_of(*operands->inputs[input]);

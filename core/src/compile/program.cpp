@@ -75,7 +75,10 @@ const Implementation* Program::body_of(const Node& node) const {
     return nullptr;
   }
   const SmallVector<const Implementation*> serving = choices(node, device_);
-  return !serving.empty() && serving.front()->is_body ? serving.front() : nullptr;
+  const auto first = std::ranges::find_if(serving, [](const Implementation* choice) {
+    return choice->is_body || !choice->is_foreign || !choice->yields;
+  });
+  return first != serving.end() && (*first)->is_body ? *first : nullptr;
 }
 
 Program::Id Program::add_value(Value value) {

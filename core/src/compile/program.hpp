@@ -116,6 +116,7 @@ class Program {
                                                            const DeviceState& device) const;
 
   /// The first of those on the program's device, if it is an elementwise body; otherwise null.
+  /// Another plugin's kernel that yields is passed over.
   [[nodiscard]] const Implementation* body_of(const Node& node) const;
 
   Id add_value(Value value);

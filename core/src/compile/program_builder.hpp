@@ -10,7 +10,7 @@
 namespace tenon::detail {
 
 /// The builder with which a decomposition or a rewrite replaces one node of a program.
-class ProgramBuilder final : public TenonBuilder {
+class ProgramBuilder : public TenonBuilder {
  public:
   using Id = Program::Id;
 
@@ -43,6 +43,10 @@ class ProgramBuilder final : public TenonBuilder {
   int use_count(TenonValue value) override;
   const TenonNode* consumer(TenonValue value, int use) override;
 
+ protected:
+  static Id id_of(TenonValue value) { return static_cast<Id>(value) - 1; }
+  const Program::Value& value_of(TenonValue handle);
+
  private:
   struct ShownNode {
     Id id;
@@ -51,12 +55,10 @@ class ProgramBuilder final : public TenonBuilder {
     TenonNode raw;
   };
 
-  static Id id_of(TenonValue value) { return static_cast<Id>(value) - 1; }
   static TenonValue handle_of(Id value) { return value + 1; }
 
   std::optional<std::vector<Id>> run(TenonStatus (*callback)(TenonBuildCall*),
                                      std::string_view author);
-  const Program::Value& value_of(TenonValue handle);
   const TenonNode* show(Id id);
 
   Assembler& assembler_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <iterator>
+#include <tenon/core/inspector.hpp>
 #include <unordered_map>
 
+#include "compile/claims.hpp"
 #include "compile/program_builder.hpp"
 #include "device/runtime_state.hpp"
 
@@ -15,14 +17,77 @@ constexpr int kMostRewritePasses = 16;
 
 using RulesByOperator = std::unordered_map<std::string_view, std::vector<const Rewrite*>>;
 
-bool try_rule(Assembler& assembler, const Rewrite& rule, Program::Id id) {
+/// Shows a rule all but the calls that are claimed, and notes what it asks.
+class RewriteBuilder final : public ProgramBuilder {
+ public:
+  RewriteBuilder(Context& context, Assembler& assembler, Claims& claims, const Rewrite& rule,
+                 Id node)
+      : ProgramBuilder(context, assembler, node,
+                       rule.takes_symbols ? Symbolic::shown : Symbolic::refused),
+        claims_(claims),
+        rule_(rule),
+        inspector_(rule.plugin->owner->options().inspector.get()) {}
+
+  const TenonNode* producer(TenonValue value) override {
+    const Program::Value& made = value_of(value);
+    if (made.producer != Program::kNone) {
+      note('P');
+      return claims_.bars(rule_, made.producer) ? nullptr : ProgramBuilder::producer(value);
+    }
+
+    note('p');
+    if (inspector_ != nullptr) {
+      // A program's first values are its graph's inputs.
+      attempt_.sought.push_back(state_of(made.type).is_constant() ? -1 : id_of(value));
+    }
+    return nullptr;
+  }
+
+  const TenonTensor* describe(TenonValue value) override {
+    note('d');
+    return ProgramBuilder::describe(value);
+  }
+
+  const TenonTensor* read(TenonValue value) override {
+    note('r');
+    return ProgramBuilder::read(value);
+  }
+
+  int use_count(TenonValue value) override {
+    note('u');
+    return ProgramBuilder::use_count(value);
+  }
+
+  void report(bool has_applied) {
+    if (inspector_ != nullptr) {
+      attempt_.has_applied = has_applied;
+      inspector_->observe_rewrite(rule_.info(), attempt_);
+    }
+  }
+
+ private:
+  void note(char question) {
+    if (inspector_ != nullptr) {
+      attempt_.questions += question;
+    }
+  }
+
+  Claims& claims_;
+  const Rewrite& rule_;
+  Inspector* inspector_;
+  RewriteAttempt attempt_;
+};
+
+bool try_rule(Assembler& assembler, Claims& claims, const Rewrite& rule, Program::Id id) {
+  const auto& inspector = rule.plugin->owner->options().inspector;
+  if ((inspector && !inspector->admits_rewrite(rule.info())) || claims.bars(rule, id)) {
+    return false;
+  }
+
   Program& program = assembler.program();
   const Program::Id first_new = program.node_count();
-
-  using Symbolic = ProgramBuilder::Symbolic;
   Context context(*rule.plugin, rule.data, assembler.setting().cancellation);
-  ProgramBuilder builder(context, assembler, id,
-                         rule.takes_symbols ? Symbolic::shown : Symbolic::refused);
+  RewriteBuilder builder(context, assembler, claims, rule, id);
   std::optional<std::vector<Program::Id>> results;
   try {
     results = builder.replacements(rule.apply, "the rewrite");
@@ -33,6 +98,7 @@ bool try_rule(Assembler& assembler, const Rewrite& rule, Program::Id id) {
     rethrow_at(site);
   }
 
+  builder.report(results.has_value());
   if (!results) {
     return false;
   }
@@ -55,7 +121,7 @@ bool try_rule(Assembler& assembler, const Rewrite& rule, Program::Id id) {
 }
 
 /// Gives the last rule that applied, or null.
-const Rewrite* run_pass(Assembler& assembler, const RulesByOperator& rules) {
+const Rewrite* run_pass(Assembler& assembler, Claims& claims, const RulesByOperator& rules) {
   const Program& program = assembler.program();
   const Rewrite* applied = nullptr;
   for (const Program::Id id : program.running_order()) {
@@ -67,7 +133,7 @@ const Rewrite* run_pass(Assembler& assembler, const RulesByOperator& rules) {
     }
 
     const auto rule = std::ranges::find_if(candidates->second, [&](const Rewrite* one) {
-      return one->suits(*node.op) && try_rule(assembler, *one, id);
+      return one->suits(*node.op) && try_rule(assembler, claims, *one, id);
     });
     applied = rule == candidates->second.end() ? applied : *rule;
   }
@@ -78,6 +144,7 @@ const Rewrite* run_pass(Assembler& assembler, const RulesByOperator& rules) {
 
 void apply_rewrites(Assembler& assembler, std::span<const Rewrite* const> rewrites) {
   assembler.set_decomposing(Assembler::Decomposing::never);
+  Claims claims(assembler);
   for (auto next = rewrites.begin(); next != rewrites.end();) {
     RulesByOperator rules;
     for (const int stage = (*next)->stage; next != rewrites.end() && (*next)->stage == stage;
@@ -85,9 +152,9 @@ void apply_rewrites(Assembler& assembler, std::span<const Rewrite* const> rewrit
       rules[(*next)->op].push_back(*next);
     }
 
-    const Rewrite* applied = run_pass(assembler, rules);
+    const Rewrite* applied = run_pass(assembler, claims, rules);
     for (int pass = 1; applied != nullptr && pass < kMostRewritePasses; ++pass) {
-      applied = run_pass(assembler, rules);
+      applied = run_pass(assembler, claims, rules);
     }
     if (applied != nullptr) {
       applied->plugin->runtime->warn_once(

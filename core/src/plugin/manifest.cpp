@@ -141,6 +141,7 @@ Manifest parse_manifest(std::string_view text) {
           .kernels = parse_kernels(fields["kernels"]),
           .needs_device = fields["needs_device"],
           .on_demand = fields["on_demand"] == "yes",
+          .yields = fields["yields"] == "yes",
           .remedy = printable(fields["remedy"])};
 }
 

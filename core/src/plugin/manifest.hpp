@@ -27,6 +27,7 @@ struct Manifest {
   std::vector<DeferredKernel> kernels;
   std::string needs_device;
   bool on_demand = false;
+  bool yields = false;
 
   /// What a user can do if it cannot be opened, such as where to get a library that it links.
   std::string remedy = {};

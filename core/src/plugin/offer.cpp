@@ -1,7 +1,10 @@
 #include "plugin/offer.hpp"
 
+#include <algorithm>
+
 #include "base/strings.hpp"
 #include "plugin/context.hpp"
+#include "plugin/inspection.hpp"
 #include "plugin/plugin_set.hpp"
 
 namespace tenon::detail {
@@ -94,6 +97,20 @@ class Registrar {
     offer.interfaces.emplace_back(name, definition.table);
   }
 
+  /// Gives the offer up, once it is whole.
+  Offer finish() {
+    for (const auto& added : offer.implementations) {
+      added->is_foreign = std::ranges::none_of(offer.operators, [&](const auto& op) {
+        return op->schema.name == added->op && op->schema.version == added->op_version;
+      });
+      added->yields = added->yields || !added->is_foreign;
+    }
+    if (const auto& inspector = plugin_.owner->options().inspector) {
+      submit_to_inspector(offer, *inspector);
+    }
+    return std::move(offer);
+  }
+
   Offer offer;
 
  private:
@@ -111,6 +128,8 @@ class Registrar {
     added.dtypes = DTypeSet::from_bits(definition.dtypes & sdk::kAllDTypes.bits);
     added.priority = definition.priority;
     added.revision = definition.revision;
+    added.number = static_cast<int>(offer.implementations.size()) - 1;
+    added.yields = plugin_.manifest.yields || (definition.flags & TENON_KERNEL_YIELDS) != 0;
     return added;
   }
 
@@ -156,7 +175,7 @@ Offer promised_offer(const PluginState& plugin) {
     registrar.add(definition);
     registrar.offer.implementations.back()->is_promise = true;
   }
-  return std::move(registrar.offer);
+  return registrar.finish();
 }
 
 const TenonKernelDef& Implementation::promised_kernel() const {
@@ -186,7 +205,7 @@ Offer collect_offer(PluginState& plugin, decltype(&tenon_plugin_entry) entry) {
   plugin.state = call.state;
   plugin.release = call.release;
   context.require_success(status);
-  return std::move(registrar.offer);
+  return registrar.finish();
 }
 
 }  // namespace tenon::detail

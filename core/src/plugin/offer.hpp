@@ -18,6 +18,10 @@ struct Rewrite {
     return (version.hooks.flags & traits) == traits;
   }
 
+  [[nodiscard]] RewriteInfo info() const {
+    return {.name = name, .plugin = plugin->info.name, .op = op, .device = device, .stage = stage};
+  }
+
   const PluginState* plugin;
   std::string name;
   std::string op;
@@ -37,6 +41,7 @@ struct DeviceKind {
 
   /// `run` is null if it has none.
   TenonKernelDef fusion{};
+  std::shared_ptr<InspectedKernel> inspected_fusion;
 
   /// The registry's number for `name`.
   int number = -1;

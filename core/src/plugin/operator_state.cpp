@@ -13,6 +13,21 @@ const Choices& no_choices() {
 
 }  // namespace
 
+KernelInfo Implementation::info() const {
+  return {.device = device,
+          .plugin = plugin->info.name,
+          .dtypes = dtypes,
+          .priority = priority,
+          .fusable = is_body,
+          .strided = is_body || (kernel.flags & TENON_KERNEL_STRIDED) != 0,
+          .op = op,
+          .op_version = op_version,
+          .revision = revision,
+          .may_decline = may_decline(),
+          .yields = yields,
+          .number = number};
+}
+
 OperatorState::OperatorState(const PluginState& plugin, const TenonOperatorDef& definition)
     : plugin(plugin),
       schema(read_schema(plugin.info, definition)),

@@ -14,6 +14,7 @@
 namespace tenon::detail {
 
 class AttributeSet;
+struct InspectedKernel;
 
 /// A kernel or an elementwise body that a plugin offers for an operator.
 struct Implementation {
@@ -23,6 +24,9 @@ struct Implementation {
   }
   [[nodiscard]] const TenonKernelDef& promised_kernel() const;
 
+  [[nodiscard]] bool may_decline() const { return kernel.prepare != nullptr; }
+  [[nodiscard]] KernelInfo info() const;
+
   const PluginState* plugin = nullptr;
   std::string op;
   int op_version = 1;
@@ -30,6 +34,13 @@ struct Implementation {
   DTypeSet dtypes;
   int priority = 0;
   int revision = 0;
+
+  /// Its place among those that its plugin added.
+  int number = 0;
+
+  /// Whether its operator is another plugin's, and whether rewrites may replace its calls.
+  bool is_foreign = true;
+  bool yields = false;
 
   /// The registry's number for `device`.
   int device_kind = -1;
@@ -43,6 +54,9 @@ struct Implementation {
   TenonBodyDef body{};
   std::string expression;
   std::string preamble;
+
+  /// What `kernel` leads to, in a runtime that has an inspector.
+  std::shared_ptr<InspectedKernel> inspected;
 };
 
 /// An operator's implementations in the order of choice. Loading a plugin publishes a new list.

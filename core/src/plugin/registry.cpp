@@ -193,6 +193,12 @@ std::vector<const OperatorState*> Registry::operators() const {
   return all;
 }
 
+std::vector<const Implementation*> Registry::implementations() const {
+  const std::shared_lock lock(mutex_);
+  const auto all = std::views::values(implementations_);
+  return {all.begin(), all.end()};
+}
+
 std::vector<const Rewrite*> Registry::rewrites(std::string_view device) const {
   const std::shared_lock lock(mutex_);
   std::vector<const Rewrite*> rules = pointers_of(accepted_.rewrites);
@@ -201,7 +207,7 @@ std::vector<const Rewrite*> Registry::rewrites(std::string_view device) const {
     rules.push_back(&rule);
   }
   std::erase_if(rules, [device](const Rewrite* rule) {
-    return !rule->device.empty() && rule->device != device;
+    return !device.empty() && !rule->device.empty() && rule->device != device;
   });
   std::ranges::stable_sort(rules, {}, [](const Rewrite* rule) {
     return std::tie(rule->stage, rule->plugin->info.name, rule->name);

@@ -30,8 +30,11 @@ class Registry {
   /// The operator with which dtypes are converted, or null.
   [[nodiscard]] const OperatorState* converter() const { return converter_.load(); }
 
-  /// Those for one kind of device, by stage, then plugin, then name. A rule that matches by trait
-  /// comes once for each operator that has it.
+  /// By operator, whether or not that is there.
+  [[nodiscard]] std::vector<const Implementation*> implementations() const;
+
+  /// Those for one kind of device, or without a name for any, by stage, then plugin, then name. A
+  /// rule that matches by trait comes once for each operator that has it.
   [[nodiscard]] std::vector<const Rewrite*> rewrites(std::string_view device) const;
 
   [[nodiscard]] std::vector<const DeviceKind*> devices() const;

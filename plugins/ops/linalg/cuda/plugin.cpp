@@ -1,4 +1,6 @@
+#include <tenon/yields.h>
+
 #include <tenon/plugin.hpp>
 
-TENON_PLUGIN(linalg_cuda, "1.0.0", plugin, TENON_NEEDS_DEVICE("cuda") TENON_USES("linalg layout")) {
-}
+TENON_PLUGIN(linalg_cuda, "1.0.0", plugin,
+             TENON_NEEDS_DEVICE("cuda") TENON_KERNELS_YIELD TENON_USES("linalg layout")) {}

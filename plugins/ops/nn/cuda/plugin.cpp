@@ -1,3 +1,6 @@
+#include <tenon/yields.h>
+
 #include <tenon/plugin.hpp>
 
-TENON_PLUGIN(nn_cuda, "1.0.0", plugin, TENON_NEEDS_DEVICE("cuda") TENON_USES("nn layout")) {}
+TENON_PLUGIN(nn_cuda, "1.0.0", plugin,
+             TENON_NEEDS_DEVICE("cuda") TENON_KERNELS_YIELD TENON_USES("nn layout")) {}

@@ -1,3 +1,5 @@
+#include <tenon/yields.h>
+
 #include <tenon/plugin.hpp>
 
-TENON_PLUGIN(random_cuda, "1.0.0", plugin, TENON_NEEDS_DEVICE("cuda")) {}
+TENON_PLUGIN(random_cuda, "1.0.0", plugin, TENON_NEEDS_DEVICE("cuda") TENON_KERNELS_YIELD) {}
