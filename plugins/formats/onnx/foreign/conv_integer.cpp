@@ -43,7 +43,13 @@ void conv_integer_shape(ShapeContext& ctx) {
   }
 }
 
-void conv_integer_dtype(DTypeContext& ctx) { ctx.set_output(0, DType::int32); }
+void conv_integer_dtype(DTypeContext& ctx) {
+  require(!ctx.has_input(kImageZero) || ctx.input(kImageZero) == ctx.input(kImages),
+          "'x_zero' must have the dtype of 'x'");
+  require(!ctx.has_input(kFilterZeros) || ctx.input(kFilterZeros) == ctx.input(kFilters),
+          "'weight_zero' must have the dtype of 'weight'");
+  ctx.set_output(0, DType::int32);
+}
 
 void conv_integer_decomposition(DecomposeContext& ctx) {
   Values inputs = ctx.inputs();

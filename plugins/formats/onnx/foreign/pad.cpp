@@ -36,11 +36,17 @@ void signed_pad_shape(ShapeContext& ctx) {
                   "'widths' must be a vector of two numbers for each axis");
 
   const Dims widths = ctx.integers(kPadWidths);
+  bool lacks_border = false;
   for (int64_t index = 0; index < axes.size(); ++index) {
     Dim& size = padded[axes[index]];
+    const Dim kept = size + min(widths[index], 0) + min(widths[axes.size() + index], 0);
+    lacks_border = lacks_border || surely_less(kept, 1);
     size = size + widths[index] + widths[axes.size() + index];
     require(!surely_less(size, 0), "more is cropped from axis ", axes[index], " than it has");
   }
+  require(!lacks_border || ctx.attr<std::string_view>("mode") == "constant" ||
+              !std::ranges::all_of(padded, [](Dim size) { return surely_less(0, size); }),
+          "only a constant can pad an empty axis");
   ctx.set_output(0, padded);
 }
 
