@@ -2,6 +2,7 @@
 
 import resource
 import signal
+import tomllib
 
 import pytest
 
@@ -17,6 +18,14 @@ def test_the_last_part_of_a_path_names_the_plugin(opctl, tmp_path):
     result = opctl.call("new", "deep/my-ops/", "--lang", "c")
     assert "deep/my-ops/build/libmy_ops.so" in result.stdout
     assert '"my_ops.square"' in (tmp_path / "deep/my-ops/plugin.c").read_text()
+
+
+@pytest.mark.parametrize("language", ["c++", "c"])
+def test_the_entry_point_of_the_wheel_names_where_it_installs(opctl, tmp_path, language):
+    opctl("new", "acme", "--lang", language)
+    project = tomllib.loads((tmp_path / "acme/pyproject.toml").read_text())
+    assert project["project"]["entry-points"] == {"tenon.plugins": {"acme": "tenon_plugins.acme"}}
+    assert project["tool"]["scikit-build"]["wheel"]["install-dir"] == "tenon_plugins/acme"
 
 
 @pytest.mark.parametrize("arguments", [["3d"], ["a b"], ["."], ["acme", "--lang", "rust"], []])
@@ -41,7 +50,7 @@ def test_existing_work_is_left_alone(opctl, tmp_path):
 
 def test_a_failed_attempt_does_not_block_the_next(opctl):
     def fill_the_disk_after_one_file():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 
     assert "plugin.c" in opctl.error(

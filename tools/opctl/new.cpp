@@ -110,7 +110,8 @@ class NewCommand : public Command {
     fmt::print(
         "Wrote the plugin '{0}'. Build and check it with:\n\n"
         "  cmake -S {1} -B {1}/build && cmake --build {1}/build\n"
-        "  opctl check {1}/build/lib{0}.so\n",
+        "  opctl check {1}/build/lib{0}.so\n\n"
+        "Its pyproject.toml lets pip install it for Python.\n",
         name, folder.string());
   }
 

@@ -8,5 +8,9 @@ find_package(Tenon 1.0 REQUIRED)
 tenon_add_plugin(my_plugin_library)
 set_target_properties(my_plugin_library PROPERTIES OUTPUT_NAME my_plugin)
 
+if(SKBUILD)
+  install(TARGETS my_plugin_library DESTINATION .)
+endif()
+
 enable_testing()
 add_test(NAME check COMMAND Tenon::opctl check $<TARGET_FILE:my_plugin_library>)

@@ -1,7 +1,9 @@
 #include "interpreter.hpp"
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -99,14 +101,25 @@ bool run_until_interrupted(const std::function<void(const Cancellation&)>& work)
   return true;
 }
 
+void open_runtime() {
+  const auto folders = nb::cast<std::vector<std::filesystem::path>>(
+      call_python(nb::module_::import_("tenon._installed").attr("plugin_folders"), nb::tuple()));
+
+  // Python may have let another thread in meanwhile.
+  if (the_runtime == nullptr) {
+    RuntimeOptions options = chosen_options;
+    options.log = &keep_warning;
+    options.plugin_folders = folders;
+    the_runtime = new Runtime(std::move(options));
+  }
+}
+
 }  // namespace
 
 const Runtime& runtime() {
   refuse_if_forked_during_call();
   if (the_runtime == nullptr) [[unlikely]] {
-    RuntimeOptions options = chosen_options;
-    options.log = &keep_warning;
-    the_runtime = new Runtime(std::move(options));
+    open_runtime();
   }
   return *the_runtime;
 }

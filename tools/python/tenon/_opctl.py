@@ -5,6 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
+from tenon._installed import plugin_folders
+
 
 def main() -> None:
     # Python ignores these, and the program would inherit that.
@@ -12,4 +14,5 @@ def main() -> None:
         signal.signal(number, signal.SIG_DFL)
 
     program = str(Path(__file__).parent / "bin" / "opctl")
-    os.execv(program, [program, *sys.argv[1:]])
+    folders = os.pathsep.join([os.environ.get("TENON_PLUGIN_PATH", ""), *plugin_folders()])
+    os.execve(program, [program, *sys.argv[1:]], os.environ | {"TENON_PLUGIN_PATH": folders})
