@@ -10,7 +10,7 @@ add_executable(Tenon::opctl ALIAS opctl)
 target_include_directories(opctl PRIVATE ..)
 target_link_libraries(opctl PRIVATE
   Tenon::core tenon_schema_text CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
-  Threads::Threads ${CMAKE_DL_LIBS})
+  Threads::Threads rt ${CMAKE_DL_LIBS})
 
 # Only these files include CLI11 and nlohmann_json. They are slow to optimise and quick to run.
 set_source_files_properties(command_line.cpp json.cpp PROPERTIES

@@ -5,7 +5,6 @@
 #include "opctl/check/report.hpp"
 #include "opctl/check/supervisor.hpp"
 #include "opctl/command.hpp"
-#include "opctl/terminal.hpp"
 
 namespace tenon::opctl {
 namespace {
@@ -17,14 +16,23 @@ class CheckCommand : public Command {
         {"PLUGIN", &request_.plugins, "A plugin's file, or its name as 'opctl plugins' lists it"},
         {"--all", &checks_all_, "Check every plugin that is found"},
         {"--op", &request_.operators, "Check only this operator; repeatable", "NAME"},
+        {"--rewrite", &request_.rewrites, "Check only this rewrite; repeatable", "NAME"},
         {"--device", &request_.devices,
          "Compare this device with the host; repeatable. By default all are", "DEVICE"},
-        {"--case", &cases_, "Run just this call of --op, as a finding prints it", "ARGUMENTS"},
+        {"--case", &cases_, "Run just this case of --op or --rewrite, as a finding prints it",
+         "ARGUMENTS"},
+        {"--in-process", &request_.is_in_process,
+         "Start no child process, so that a debugger or a sanitizer sees a fault"},
         {.name = "--cases",
          .target = &request_.effort.random_cases,
          .help = "How many random cases follow the systematic ones (60)",
          .value = "N",
          .minimum = 0},
+        {.name = "--graphs",
+         .target = &request_.effort.graphs,
+         .help = "The most graphs to try on each rewrite (20000)",
+         .value = "N",
+         .minimum = 1},
         {"--seed", &request_.effort.seed, "Choose other elements and random cases (0)", "N"},
         {.name = "--timeout",
          .target = &request_.seconds,
@@ -38,15 +46,17 @@ class CheckCommand : public Command {
     const check::Survey survey = check::survey(request_);
     size_t name_width = 0;
     for (const check::Target& target : survey.targets) {
-      name_width = std::max(name_width, target.name.size());
+      name_width = std::max(name_width, check::title_of(target).size());
     }
 
     std::vector<check::Result> results;
-    int64_t failures = 0;
+    std::vector<check::Result> failures;
     for (const check::Target& target : survey.targets) {
       const check::Result& result =
-          results.emplace_back(check::check_operator(survey.request, target));
-      failures += result.findings.empty() ? 0 : 1;
+          results.emplace_back(check::check_target(survey.request, target));
+      if (!result.findings.empty()) {
+        failures.push_back(result);
+      }
       if (!settings.json) {
         check::print_result(request_, result, name_width);
       }
@@ -57,8 +67,8 @@ class CheckCommand : public Command {
     } else {
       fmt::print("\n{}\n", check::summary_of(results));
     }
-    if (failures > 0) {
-      throw std::runtime_error(counted(failures, "operator") + " failed the check");
+    if (!failures.empty()) {
+      throw std::runtime_error(check::targets_text(failures) + " failed the check");
     }
   }
 
@@ -68,8 +78,8 @@ class CheckCommand : public Command {
       throw UsageError("check takes either plugins or --all\nRun 'opctl check --help' for usage.");
     }
     if (!cases_.empty()) {
-      if (cases_.size() > 1 || request_.operators.size() != 1) {
-        throw UsageError("--case is given once, with one --op");
+      if (cases_.size() > 1 || request_.operators.size() + request_.rewrites.size() != 1) {
+        throw UsageError("--case is given once, with one --op or --rewrite");
       }
       request_.only_case = cases_.front();
     }
@@ -85,7 +95,8 @@ class CheckCommand : public Command {
 
 const CommandRegistration<CheckCommand> kCheck(
     "check",
-    {.summary = "Find the bugs of a plugin's operators, with inputs made from their schemas",
+    {.summary =
+         "Find the bugs of a plugin's operators, kernels and rewrites, with inputs of its own",
      .examples = {"opctl check build/libacme.so", "opctl check --all --device cuda",
                   "opctl check layout --op stack --case \"1., 2., axis=-1\""}});
 

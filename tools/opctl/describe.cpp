@@ -4,6 +4,7 @@
 #include "opctl/command.hpp"
 #include "opctl/devices.hpp"
 #include "opctl/json.hpp"
+#include "opctl/precedence.hpp"
 #include "opctl/terminal.hpp"
 
 namespace tenon::opctl {
@@ -51,7 +52,15 @@ Json json_of(const KernelInfo& kernel) {
                        {"dtypes", json_of(kernel.dtypes)},
                        {"priority", kernel.priority},
                        {"fusable", kernel.fusable},
-                       {"strided", kernel.strided}});
+                       {"strided", kernel.strided},
+                       {"yields", kernel.yields}});
+}
+
+Json json_of(const Winner& winner) {
+  return Json::object({{"device", winner.device},
+                       {"dtypes", json_of(winner.dtypes)},
+                       {"plugin", winner.plugin},
+                       {"reason", winner.reason}});
 }
 
 template <typename Item>
@@ -71,7 +80,7 @@ std::vector<KernelInfo> merged_kernels(const Operator& op) {
     KernelInfo* last = merged.empty() ? nullptr : &merged.back();
     if (last != nullptr && last->device == kernel.device && last->plugin == kernel.plugin &&
         last->priority == kernel.priority && last->fusable == kernel.fusable &&
-        last->strided == kernel.strided) {
+        last->strided == kernel.strided && last->yields == kernel.yields) {
       last->dtypes = last->dtypes | kernel.dtypes;
     } else {
       merged.push_back(kernel);
@@ -97,7 +106,8 @@ Json json_of(const Operator& op, const std::vector<std::string>& devices) {
                        {"traits", traits(schema)},
                        {"gradient", gradient_source(schema)},
                        {"devices", devices},
-                       {"kernels", json_of(merged_kernels(op))}});
+                       {"kernels", json_of(merged_kernels(op))},
+                       {"winners", json_of(winners_of(op))}});
 }
 
 void print_description(const Operator& op, const std::vector<std::string>& devices) {
@@ -124,6 +134,10 @@ void print_description(const Operator& op, const std::vector<std::string>& devic
                                      to_string(kernel.dtypes), kernel.plugin, kernel.priority,
                                      kernel.fusable ? ", fusable" : "",
                                      kernel.strided ? ", any strides" : "")});
+  }
+  for (const Winner& winner : winners_of(op)) {
+    facts.add({"wins", fmt::format("{}: {}: plugin {} ({})", winner.device,
+                                   to_string(winner.dtypes), winner.plugin, winner.reason)});
   }
   facts.print("  ");
 }
@@ -158,9 +172,11 @@ class DescribeCommand : public Command {
 };
 
 const CommandRegistration<DescribeCommand> kDescribe(
-    "describe", {.summary = "Show an operator's inputs, attributes, example and kernels",
-                 .examples = {"opctl describe stack",
-                              "opctl describe acme.rms_norm --plugin libacme_ops.so --json"}});
+    "describe",
+    {.summary =
+         "Show an operator's inputs, attributes, example and kernels, and which of them wins",
+     .examples = {"opctl describe stack",
+                  "opctl describe acme.rms_norm --plugin libacme_ops.so --json"}});
 
 }  // namespace
 }  // namespace tenon::opctl

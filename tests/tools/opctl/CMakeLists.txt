@@ -1,14 +1,17 @@
 find_package(Python COMPONENTS Interpreter REQUIRED)
 
 tenon_add_plugin(planted plugins/planted.cpp)
+file(GLOB authored_sources CONFIGURE_DEPENDS plugins/authored/*.cpp)
+tenon_add_plugin(authored ${authored_sources})
 
 add_test(NAME opctl_tests
   COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(opctl_tests PROPERTIES
   ENVIRONMENT "OPCTL=$<TARGET_FILE:opctl>;PLANTED_PLUGIN=$<TARGET_FILE:planted>")
+set_property(TEST opctl_tests APPEND PROPERTY ENVIRONMENT AUTHORED_PLUGIN=$<TARGET_FILE:authored>)
 
 # A planted crash must reach opctl as a signal, which ASan would turn into an exit.
 set_property(TEST opctl_tests APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=handle_segv=0)
 
-# Every operator of every plugin in the build, on every device that is present.
-add_test(NAME operators_pass_their_check COMMAND opctl check --all)
+# Every operator and rewrite of every plugin in the build, on every device that is present.
+add_test(NAME operators_pass_their_check COMMAND opctl check --all --cases 30 --graphs 1000)

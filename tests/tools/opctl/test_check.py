@@ -71,7 +71,7 @@ def test_a_finding_is_shrunk(planted_report, bug, smallest):
 def test_a_sound_operator_meets_every_property(planted_report):
     sound = planted_report["sound"]
     properties = {"kernel", "outputs", "inference", "strides", "threads", "decomposition"}
-    properties |= {"modes", "fusion", "devices", "gradient", "slopes"}
+    properties |= {"modes", "fusion", "devices", "gradient", "slopes", "reads", "races"}
     assert set(sound["passes"]) == properties
     assert sound["cases"] == sound["passes"]["kernel"] > 50
 

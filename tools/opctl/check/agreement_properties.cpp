@@ -1,75 +1,73 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "opctl/check/compare.hpp"
+#include "opctl/check/judge.hpp"
 #include "opctl/check/properties.hpp"
 #include "opctl/check/violation.hpp"
 
 namespace tenon::opctl::check {
 namespace {
 
-Tolerance tolerance_for(const Trial& trial, const Way& way) {
-  const bool is_elementwise = trial.subject.schema.elementwise;
-  Tolerance tolerance{.spans_tensor = !is_elementwise};
-  for (const Operand& input : trial.call.inputs) {
-    tolerance.relative = std::max(tolerance.relative, rounding_of(input.dtype));
+Kinship kinship_of(const Way& way) {
+  if (way.is_without_guests) {
+    return Kinship::replacement;
   }
-  for (const Array& output : *trial.outcome.outputs) {
-    tolerance.relative = std::max(tolerance.relative, rounding_of(output.dtype));
-  }
-
-  // With infinities and huge numbers, the order of operations decides the result.
-  if (trial.call.is_extreme() && (!is_elementwise || way.is_decomposed)) {
-    tolerance.relative = std::numeric_limits<double>::infinity();
-  }
-  return tolerance;
+  return way.is_decomposed ? Kinship::other_formula : Kinship::same_formula;
 }
 
-/// How an outcome differs from that of the plain call, if it does.
-std::optional<std::string> find_disagreement(const Trial& trial, const Way& way,
-                                             const Outcome& other) {
-  const Outcome& plain = trial.outcome;
-  if (plain.error) {
-    if (other.failed_with(plain.error->code())) {
-      return std::nullopt;
-    }
-    return fmt::format("it {}, but a plain call fails: {}",
-                       other.error ? "fails (" + other.error->cause() + ")" : "succeeds",
-                       plain.error->cause());
+/// Whether a way may pass a case over.
+bool has_declined(const Trial& trial, const Way& way, const Outcome& other) {
+  if (trial.outcome.failed_with(ErrorCode::out_of_memory) ||
+      (other.failed_with(ErrorCode::out_of_memory) && trial.call.is_extreme())) {
+    return true;
   }
 
-  if (other.error) {
-    return "it fails: " + other.error->cause();
+  // A decomposition may make an index of a number that has none.
+  if (way.is_decomposed && other.failed_with(ErrorCode::invalid_input)) {
+    const Evidence evidence = evidence_of(trial.subject.schema, trial.call, kinship_of(way));
+    return evidence.has_nan || evidence.has_infinity;
   }
-  if (trial.subject.schema.side_effects) {
-    return std::nullopt;
-  }
-  return find_difference(trial.subject.schema, *other.outputs, *plain.outputs,
-                         tolerance_for(trial, way));
-}
-
-/// Returns whether there was anything to compare.
-bool require_agreement(const char* property, const Trial& trial, const Way& way) {
-  if (trial.outcome.failed_with(ErrorCode::out_of_memory)) {
-    return false;
-  }
-  const Outcome other = run_case(trial.subject, trial.call, way);
 
   // A device may serve only some dtypes, and a decomposition only some calls.
-  const bool may_decline = way.device || way.is_decomposed;
-  const bool declined =
-      other.failed_with(ErrorCode::unsupported) || (!other.error && !other.outputs);
-  if ((may_decline && declined) ||
-      (other.failed_with(ErrorCode::out_of_memory) && trial.call.is_extreme())) {
-    return false;
+  return (way.device || way.is_decomposed || way.is_without_guests) &&
+         ((other.failed_with(ErrorCode::unsupported) && !is_missing_operator(*other.error)) ||
+          (!other.error && !other.outputs));
+}
+
+/// How the errors of two outcomes differ, if they do. `standard` names the expected one.
+std::optional<std::string> find_error_difference(const Outcome& actual, const Outcome& expected,
+                                                 const char* standard) {
+  if (!expected.error) {
+    return actual.error ? std::optional("it fails: " + actual.error->cause()) : std::nullopt;
+  }
+  if (actual.failed_with(expected.error->code())) {
+    return std::nullopt;
+  }
+  return fmt::format("it {}, but {} fails: {}",
+                     actual.error ? "fails (" + actual.error->cause() + ")" : "succeeds", standard,
+                     expected.error->cause());
+}
+
+Judgement judge_way(const Trial& trial, const Way& way, const Arrays& outputs) {
+  const Schema& schema = trial.subject.schema;
+  const auto repeated = [&](const Way& how) {
+    return [&, how](Nudge& nudge) {
+      return run_case(trial.subject, nudge.moved(schema, trial.call), how).outputs;
+    };
+  };
+
+  const Contestant plain{*trial.outcome.outputs, repeated({})};
+  Contestant other{outputs};
+  if (way.sharing == Sharing::none || way.sharing == Sharing::backward) {
+    other.repeat = repeated(way);
   }
 
-  if (const std::optional<std::string> disagreement = find_disagreement(trial, way, other)) {
-    throw Violation(property, way.name + ", " + *disagreement);
-  }
-  return true;
+  const Contestant& expected = way.is_without_guests ? other : plain;
+  return judge(evidence_of(schema, trial.call, kinship_of(way)),
+               output_names(schema, expected.outputs.size()), way.is_without_guests ? plain : other,
+               expected);
 }
 
 Way with_neighbours(bool fuses) {
@@ -80,25 +78,60 @@ Way with_neighbours(bool fuses) {
 
 /// The compiled mode as a model meets it, and as it is without constant weights.
 std::vector<Way> compiled_ways(const Trial& trial) {
-  std::vector<Way> ways = {{.name = "in compiled mode", .compile = CompileOptions()}};
-  if (data_inputs(trial.subject.schema, trial.call).size() > 1) {
+  std::vector<Way> ways = {
+      {.name = "in compiled mode, on a second call", .compile = CompileOptions()}};
+  const std::vector<size_t> data = data_inputs(trial.subject.schema, trial.call);
+  if (data.size() > 1) {
     ways.push_back({.name = "in compiled mode with all inputs but the first constant",
                     .compile = CompileOptions(),
-                    .form = {.constants = Constants::weights}});
+                    .form = {.weights = {data.begin() + 1, data.end()}}});
   }
   return ways;
 }
 
 }  // namespace
 
-bool check_strides(const Trial& trial) {
+bool is_missing_operator(const Error& error) {
+  return error.cause().starts_with("unsupported operator");
+}
+
+bool require_agreement(const char* property, Trial& trial, const Way& way) {
+  return !trial.outcome.failed_with(ErrorCode::out_of_memory) &&
+         require_agreement(property, trial, way, run_case(trial.subject, trial.call, way));
+}
+
+bool require_agreement(const char* property, Trial& trial, const Way& way, const Outcome& other) {
+  if (has_declined(trial, way, other)) {
+    return false;
+  }
+
+  // The kernel that a guest replaces is the standard, and otherwise the plain call is.
+  const auto error_difference = way.is_without_guests
+                                    ? find_error_difference(trial.outcome, other, "that one")
+                                    : find_error_difference(other, trial.outcome, "a plain call");
+  if (error_difference) {
+    throw Violation(property, way.name + ", " + *error_difference);
+  }
+  if (other.error || trial.subject.schema.side_effects) {
+    return false;
+  }
+
+  const Judgement judgement = judge_way(trial, way, *other.outputs);
+  if (judgement.difference) {
+    throw Violation(property, way.name + ", " + *judgement.difference);
+  }
+  (judgement.is_conclusive ? trial.is_compared : trial.is_inconclusive) = true;
+  return judgement.is_conclusive;
+}
+
+bool check_strides(Trial& trial) {
   const auto is_dense = [](const Operand& input) { return input.layout == Layout::dense; };
   return !std::ranges::all_of(trial.call.inputs, is_dense) &&
          require_agreement("strides", trial,
                            {.name = "with dense inputs", .has_dense_inputs = true});
 }
 
-bool check_modes(const Trial& trial) {
+bool check_modes(Trial& trial) {
   for (const Way& way : compiled_ways(trial)) {
     require_agreement("modes", trial, way);
   }
@@ -108,25 +141,42 @@ bool check_modes(const Trial& trial) {
                             .form = {.constants = Constants::none}});
 }
 
-bool check_fusion(const Trial& trial) {
+bool check_fusion(Trial& trial) {
   const Subject& subject = trial.subject;
-  return offers_neighbours(subject.runtime) && subject.home.has_host_memory() &&
-         require_agreement("fusion", trial, with_neighbours(false)) &&
-         require_agreement("fusion", trial, with_neighbours(true));
+  if (!offers_neighbours(subject.runtime) || !subject.home.has_host_memory()) {
+    return false;
+  }
+  const bool compared = require_agreement("fusion", trial, with_neighbours(false));
+
+  // Other operators stay out of groups, though the calls of a decomposition need not.
+  const bool may_fuse = subject.schema.elementwise || subject.kernels.empty();
+  return may_fuse ? require_agreement("fusion", trial, with_neighbours(true)) : compared;
 }
 
-bool check_threads(const Trial& trial) {
-  return trial.subject.home.has_host_memory() &&
-         require_agreement("threads", trial, {.name = "on several threads", .is_threaded = true});
+bool check_replacement(Trial& trial) {
+  const Subject& subject = trial.subject;
+
+  // A body runs unseen, so it is taken to have run if it could have.
+  const auto is_serving_body = [&](const KernelInfo& kernel) {
+    return kernel.fusable && kernel.plugin != subject.schema.plugin && trial.outcome.outputs &&
+           (kernel.dtypes.contains(trial.call.inputs.front().dtype) ||
+            kernel.dtypes.contains(trial.outcome.outputs->front().dtype));
+  };
+  return subject.without_guests &&
+         (subject.watcher->seen.has_guest_run ||
+          std::ranges::any_of(subject.kernels, is_serving_body)) &&
+         require_agreement(
+             "replacement", trial,
+             {.name = "against the kernel that it replaces", .is_without_guests = true});
 }
 
-bool check_decomposition(const Trial& trial) {
+bool check_decomposition(Trial& trial) {
   return trial.subject.schema.has_decomposition && trial.outcome.outputs &&
          require_agreement("decomposition", trial,
                            {.name = "through the decomposition", .is_decomposed = true});
 }
 
-bool check_devices(const Trial& trial) {
+bool check_devices(Trial& trial) {
   const Subject& subject = trial.subject;
   std::vector<Way> ways(1);
   for (const Way& way : compiled_ways(trial)) {

@@ -24,7 +24,7 @@ struct Array {
 
   explicit operator bool() const { return dtype != DType::unknown; }
 
-  [[nodiscard]] int64_t count() const { return shape.count(); }
+  [[nodiscard]] int64_t count() const { return *this ? shape.count() : 0; }
 
   /// Elements are counted in row-major order.
   [[nodiscard]] const std::byte* element(int64_t index) const {

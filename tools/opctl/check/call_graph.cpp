@@ -1,5 +1,6 @@
 #include "opctl/check/call_graph.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include "opctl/check/arrays.hpp"
@@ -11,6 +12,22 @@ namespace {
 Tensor inverted_twice(const Runtime& runtime, const Tensor& value) {
   const char* inverse = value.dtype() == DType::boolean ? "logical_not" : "negative";
   return runtime.call(inverse, {runtime.call(inverse, {value})});
+}
+
+/// Gives its first output.
+Tensor add_twin(const Runtime& runtime, GraphBuilder& builder, const Operator& op, const Case& twin,
+                const Case& call, const std::vector<Tensor>& shared) {
+  std::vector<Tensor> inputs(twin.inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Operand& operand = twin.inputs[index];
+    if (index < shared.size() && text_of(operand) == text_of(call.inputs[index])) {
+      inputs[index] = shared[index];
+    } else if (operand) {
+      inputs[index] = builder.constant(Array::of(operand).tensor(runtime));
+    }
+  }
+  return builder.add(op, inputs, attributes_of(runtime, op.schema(), twin),
+                     {.output_count = twin.output_count})[0];
 }
 
 }  // namespace
@@ -25,7 +42,6 @@ Graph graph_of(const Runtime& runtime, const Operator& op, const Case& call,
   GraphBuilder builder(runtime);
 
   std::vector<Tensor> inputs(call.inputs.size());
-  bool is_first = true;
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Operand& operand = call.inputs[index];
     if (!operand) {
@@ -34,7 +50,7 @@ Graph graph_of(const Runtime& runtime, const Operator& op, const Case& call,
 
     const bool is_contents = slot_of(schema, index).contents;
     if (is_contents ? form.constants != Constants::none
-                    : form.constants == Constants::weights && !is_first) {
+                    : std::ranges::count(form.weights, index) > 0) {
       inputs[index] = builder.constant(Array::of(operand).tensor(runtime));
       continue;
     }
@@ -42,14 +58,18 @@ Graph graph_of(const Runtime& runtime, const Operator& op, const Case& call,
     const PartialShape shape = form.shapes.empty() ? Shape(operand.shape) : form.shapes[index];
     const Tensor input = builder.input(input_name(schema, index), operand.dtype, shape);
     inputs[index] = form.has_neighbours && !is_contents ? inverted_twice(runtime, input) : input;
-    is_first = false;
   }
 
+  const Tensor twin =
+      form.twin ? add_twin(runtime, builder, op, *form.twin, call, inputs) : Tensor();
   int number = 0;
   for (const Tensor& output : builder.add(op, inputs, attributes_of(runtime, schema, call),
                                           {.output_count = call.output_count})) {
     builder.output(std::to_string(number++),
                    form.has_neighbours ? inverted_twice(runtime, output) : output);
+  }
+  if (twin) {
+    builder.output(std::to_string(number), twin);
   }
   return builder.finish();
 }

@@ -1,6 +1,7 @@
 /// A case as a graph.
 #pragma once
 
+#include <optional>
 #include <tenon/tenon.hpp>
 #include <vector>
 
@@ -8,15 +9,14 @@
 
 namespace tenon::opctl::check {
 
-/// Which inputs of a case are constants of its graph.
-enum class Constants : uint8_t {
-  none,
-  contents,  ///< Those that the hooks read.
-  weights,   ///< Those, and all the others but the first.
-};
+/// Whether the inputs that the hooks read are constants of a case's graph.
+enum class Constants : uint8_t { none, contents };
 
 struct GraphForm {
   Constants constants = Constants::contents;
+
+  /// The other inputs that are constants.
+  std::vector<size_t> weights = {};
 
   /// One for each input of the case. By default the graph declares the actual shapes.
   std::vector<PartialShape> shapes = {};
@@ -24,6 +24,10 @@ struct GraphForm {
   /// Puts elementwise calls that cancel each other around the operator, for it to fuse with and to
   /// take memory from.
   bool has_neighbours = false;
+
+  /// A call of constants that comes first, and shares those that equal the case's. It adds a last
+  /// output.
+  std::optional<Case> twin = std::nullopt;
 };
 
 /// Whether a runtime has the operators that serve as neighbours.

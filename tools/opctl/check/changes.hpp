@@ -32,6 +32,9 @@ Change resizing(const Subject& subject, const Case& call, Axis axis, int64_t siz
 /// Scalars, and an axis more or fewer.
 Changes rank_changes(const Schema& schema, const Case& call);
 
+/// Multiples of sizes that are in proportion, as a packed axis is to a plain one.
+Changes scaling_changes(const Schema& schema, const Case& call);
+
 /// Every dtype for the data inputs together, and for each input alone.
 Changes joint_dtype_changes(const Schema& schema, const Case& call);
 Changes single_dtype_changes(const Schema& schema, const Case& call);

@@ -1,11 +1,13 @@
 #include "opctl/check/examiner.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "opctl/check/example.hpp"
+#include "opctl/check/kernel_choice.hpp"
+#include "opctl/check/messages.hpp"
 #include "opctl/check/parser.hpp"
-#include "opctl/check/properties.hpp"
 #include "opctl/check/simplify.hpp"
 
 namespace tenon::opctl::check {
@@ -13,27 +15,33 @@ namespace {
 
 struct Property {
   const char* name;
-  bool (*check)(const Trial&);
+  bool (*check)(Trial&);
 };
 
 /// The plainest faults come first, since they would show in the later checks too.
 constexpr std::array kProperties = {
     Property{"kernel", check_kernel},
     Property{"outputs", check_outputs},
+    Property{"reads", check_reads},
     Property{"inference", check_inference},
+    Property{"joins", check_joining},
     Property{"strides", check_strides},
-    Property{"threads", check_threads},
+    Property{"replacement", check_replacement},
     Property{"decomposition", check_decomposition},
     Property{"modes", check_modes},
+    Property{"weights", check_weights},
+    Property{"threads", check_threads},
     Property{"fusion", check_fusion},
+    Property{"races", check_races},
     Property{"devices", check_devices},
     Property{"gradient", check_gradient_shapes},
+    Property{"gradient races", check_gradient_races},
     Property{"slopes", check_gradient_values},
 };
 
 }  // namespace
 
-void Examiner::search(const Effort& effort) {
+void Examiner::search(const Effort& effort, const std::vector<std::string>& plugins) {
   std::optional<Case> example;
   try {
     example = example_of(subject_.schema);
@@ -45,6 +53,15 @@ void Examiner::search(const Effort& effort) {
     check_example(*example);
   }
   explore(subject_, example, effort, [this](const Case& call) { return attempt(call); });
+
+  send_({kCaseMessage});
+  for (const KernelInfo& kernel : subject_.kernels) {
+    if (std::ranges::count(plugins, kernel.plugin) > 0) {
+      if (const auto reason = why_passed_over(subject_.op, kernel, subject_.watcher->seen)) {
+        report(Violation("choice", *reason));
+      }
+    }
+  }
 }
 
 void Examiner::replay(const std::string& text) {
@@ -57,6 +74,10 @@ void Examiner::replay(const std::string& text) {
   } catch (const Violation& violation) {
     report(violation);
   }
+
+  // A race shows only by chance.
+  constexpr int kReplayedRaces = 20;
+  budget_.race_attempts = kReplayedRaces;
   attempt(call);
 }
 
@@ -64,6 +85,7 @@ void Examiner::shrink(const std::string& text, const std::string& property) {
   std::vector<Case> candidates = simplifications(subject_, parse_case(subject_.schema, text));
   for (size_t next = 0; next < candidates.size();) {
     const Case& call = candidates[next++];
+    budget_ = {.race_attempts = 0};
     const std::optional<Violation> violation = examine(call).violation;
     if (violation && violation->property() == property) {
       report(*violation);
@@ -81,15 +103,21 @@ Examiner::Verdict Examiner::examine(const Case& call) {
     if (!is_runnable(subject_, call)) {
       return verdict;
     }
-    verdict.is_accepted = true;
+    verdict.reception = Reception::taken;
 
     send_({kStepMessage, "kernel"});
-    const Trial trial{subject_, call, run_case(subject_, call)};
+    subject_.watcher->seen.has_guest_run = false;
+    Trial trial{subject_, call, run_case(subject_, call), budget_};
     for (const Property& property : kProperties) {
       send_({kStepMessage, property.name});
       if (property.check(trial)) {
         passed.emplace_back(property.name);
       }
+    }
+
+    verdict.reception = trial.outcome.error ? Reception::rejected : Reception::taken;
+    if (trial.is_compared || trial.is_inconclusive) {
+      send_({trial.is_inconclusive ? kInconclusiveMessage : kComparedMessage});
     }
   } catch (const Violation& violation) {
     verdict.violation = violation;
@@ -100,12 +128,12 @@ Examiner::Verdict Examiner::examine(const Case& call) {
   return verdict;
 }
 
-bool Examiner::attempt(const Case& call) {
+Reception Examiner::attempt(const Case& call) {
   const Verdict verdict = examine(call);
   if (verdict.violation) {
     report(*verdict.violation);
   }
-  return verdict.is_accepted;
+  return verdict.reception;
 }
 
 void Examiner::check_example(const Case& example) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <map>
+#include <ranges>
 #include <string>
 
 #include "opctl/check/changes.hpp"
@@ -14,9 +16,10 @@ namespace {
 
 using Family = Changes (*)(const Schema&, const Case&);
 
-constexpr std::array<Family, 8> kFamilies = {
-    rank_changes,          presence_changes,     joint_dtype_changes, joint_layout_changes,
-    single_layout_changes, single_dtype_changes, setting_changes,     contents_changes};
+constexpr std::array<Family, 9> kFamilies = {
+    rank_changes,         presence_changes,      joint_dtype_changes,
+    joint_layout_changes, single_layout_changes, single_dtype_changes,
+    setting_changes,      contents_changes,      scaling_changes};
 
 /// Sizes around the widths of vectors and tiles.
 constexpr std::array<int64_t, 11> kSmallSizes = {0, 1, 1, 2, 2, 3, 3, 4, 5, 8, 17};
@@ -27,6 +30,10 @@ constexpr int64_t kMostParentElements = 2000;
 
 /// Enough for a kernel of the cheapest kind to split its work among threads.
 constexpr int64_t kThreadedElements = 100000;
+
+/// A case grows to that size only if a smaller one was quick, as the work may be quadratic.
+constexpr int64_t kLastGrowth = 12;
+constexpr double kMostSecondsBeforeGrowth = 0.1;
 
 /// Enough for an operator without a kernel, which may well make a call for each row.
 constexpr int64_t kDecomposedElements = 600;
@@ -39,6 +46,12 @@ std::string outline_of(const Schema& schema, Case call) {
   return text_of(call);
 }
 
+/// The elements of an input for each step along one of its axes.
+int64_t others_than(const Case& call, Axis axis) {
+  const Operand& input = call.inputs[axis.input];
+  return std::max<int64_t>(1, input.count() / std::max<int64_t>(1, input.shape[axis.index]));
+}
+
 class Explorer {
  public:
   Explorer(const Subject& subject, const Effort& effort, const Attempt& attempt)
@@ -48,7 +61,7 @@ class Explorer {
   std::optional<Case> start(const std::optional<Case>& example) {
     constexpr int kMostGuesses = 1000;
 
-    if (example && attempt_(*example)) {
+    if (example && attempt_(*example) != Reception::refused) {
       parents_.push_back(*example);
     }
     for (int count = 0; parents_.empty() && count < kMostGuesses; ++count) {
@@ -93,6 +106,35 @@ class Explorer {
     }
   }
 
+  /// A case like this one with one size on as many axes as a small case allows. Fast paths ask for
+  /// such sizes, and only a square can be transposed unnoticed.
+  Case uniform(Case call, int64_t size) {
+    const int64_t most_elements = std::max<int64_t>(size * size, 512);
+    const std::vector<Axis> axes = axes_of(schema_, call);
+    for (const Axis axis : std::views::reverse(axes)) {
+      const Operand& input = call.inputs[axis.input];
+      if (input.shape[axis.index] != size && others_than(call, axis) * size <= most_elements) {
+        call = apply(call, resizing(subject_, call, axis, size)).value_or(call);
+      }
+    }
+    return call;
+  }
+
+  /// Tries each kind of floats, in float32 if the operator takes that.
+  void try_floats(Case call) {
+    const auto is_real = [&](size_t index) { return is_float(call.inputs[index].dtype); };
+    if (std::ranges::none_of(data_inputs(schema_, call), is_real)) {
+      const auto place = std::ranges::find(sdk::kDTypes, DType::float32) - sdk::kDTypes.begin();
+      call = apply(call, joint_dtype_changes(schema_, call)[place]).value_or(call);
+    }
+    if (std::ranges::any_of(data_inputs(schema_, call), is_real)) {
+      for (const Floats kind : kAllFloats) {
+        fill_floats(schema_, call, kind, random_);
+        attempt_(call);
+      }
+    }
+  }
+
   /// Tries one new neighbour of an accepted case, and returns whether the hooks accepted it.
   bool wander() {
     // Later cases have more changes behind them.
@@ -110,21 +152,43 @@ class Explorer {
     return accepted_ > before;
   }
 
-  /// Widens a case axis by axis, and then stretches one axis until threads share the work.
-  void enlarge(Case call, size_t stretched) {
-    const int64_t goal = subject_.op.kernels().empty() ? kDecomposedElements : kThreadedElements;
+  /// Widens a case axis by axis, and then stretches one axis until threads share the work. Gives
+  /// the axes that have become long.
+  std::vector<size_t> enlarge(Case call, size_t stretched) {
     const std::vector<Axis> axes = axes_of(schema_, call);
-    for (size_t step = 1; step <= axes.size(); ++step) {
+    if (axes.empty()) {
+      return {};
+    }
+    for (size_t step = 1; step < axes.size(); ++step) {
       const Axis axis = axes[(stretched + step) % axes.size()];
-      const Operand& input = call.inputs[axis.input];
-      const int64_t others =
-          std::max<int64_t>(1, input.count() / std::max<int64_t>(1, input.shape[axis.index]));
-      const bool is_last = step == axes.size();
-      const int64_t size = is_last ? (goal / others) + 1 : random_.pick(kMediumSizes);
-      if (is_last || others * size <= kMostParentElements) {
+      const int64_t size = random_.pick(kMediumSizes);
+      if (others_than(call, axis) * size <= kMostParentElements) {
         call = apply(call, resizing(subject_, call, axis, size)).value_or(call);
       }
     }
+
+    const Case medium = call;
+    const Axis axis = axes[stretched % axes.size()];
+    const auto stretch = [&](int64_t elements) {
+      const std::clock_t start = std::clock();
+      const int64_t size = (elements / others_than(call, axis)) + 1;
+      call = apply(call, resizing(subject_, call, axis, size)).value_or(call);
+      return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    };
+    if (subject_.op.kernels().empty()) {
+      stretch(kDecomposedElements);
+    } else if (stretch(kThreadedElements / kLastGrowth) < kMostSecondsBeforeGrowth) {
+      stretch(kThreadedElements);
+    }
+
+    std::vector<size_t> long_axes;
+    for (size_t place = 0; place < axes.size(); ++place) {
+      const auto [input, index] = axes[place];
+      if (call.inputs[input].shape[index] != medium.inputs[input].shape[index]) {
+        long_axes.push_back(place);
+      }
+    }
+    return long_axes;
   }
 
   Case any_parent() { return random_.pick(parents_); }
@@ -176,23 +240,55 @@ class Explorer {
     return std::nullopt;
   }
 
-  /// Fills a case and tries it, unless one like it was tried. Returns it if the hooks accept it.
-  std::optional<Case> offer(Case call) {
+  /// Fills a case and tries it, unless one like it was tried. Returns it if the operator takes it.
+  std::optional<Case> offer(const Case& edited) {
     constexpr int64_t kSpecialRarity = 8;
 
-    const auto [entry, is_new] = verdicts_.emplace(outline_of(schema_, call), false);
-    fill_ordinary(schema_, call, random_);
-    if (is_new) {
-      if (random_.one_in(kSpecialRarity)) {
-        add_special_elements(schema_, call, random_);
+    const auto [entry, is_new] = taken_.try_emplace(outline_of(schema_, edited));
+    if (!is_new) {
+      return entry->second;
+    }
+
+    Case ordinary = edited;
+    fill_ordinary(schema_, ordinary, random_);
+    Case call = ordinary;
+    if (random_.one_in(kSpecialRarity)) {
+      add_special_elements(schema_, call, random_);
+    }
+
+    Reception reception = attempt_(call);
+    accepted_ += reception == Reception::refused ? 0 : 1;
+    if (reception == Reception::rejected) {
+      for (const Case& repair : repairs_of(edited, ordinary)) {
+        if (reception == Reception::rejected) {
+          reception = attempt_(call = repair);
+        }
       }
-      entry->second = attempt_(call);
-      accepted_ += entry->second ? 1 : 0;
-      if (entry->second && call.count() <= kMostParentElements) {
+    }
+
+    if (reception == Reception::taken) {
+      entry->second = call;
+      if (call.count() <= kMostParentElements) {
         parents_.push_back(call);
       }
     }
-    return entry->second ? std::optional(call) : std::nullopt;
+    return entry->second;
+  }
+
+  /// For a case whose elements are rejected: the integers that it had before its edit, which may be
+  /// offsets or sizes; all those elements; and zeros with fractions.
+  std::array<Case, 3> repairs_of(const Case& edited, const Case& filled) {
+    std::array<Case, 3> repairs = {filled, filled, filled};
+    for (const size_t index : data_inputs(schema_, edited)) {
+      const Operand& old = edited.inputs[index];
+      if (!old.elements.empty()) {
+        repairs[0].inputs[index] = is_float(old.dtype) ? filled.inputs[index] : old;
+        repairs[1].inputs[index] = old;
+      }
+      repairs[2].inputs[index].elements = {0};
+    }
+    fill_floats(schema_, repairs[2], Floats::fractions, random_);
+    return repairs;
   }
 
   const Subject& subject_;
@@ -200,8 +296,8 @@ class Explorer {
   const Attempt& attempt_;
   Random random_;
 
-  /// By outline, whether the hooks accepted it.
-  std::map<std::string, bool> verdicts_;
+  /// By outline, the case that was taken, if one was.
+  std::map<std::string, std::optional<Case>> taken_;
   std::vector<Case> parents_;
   size_t accepted_ = 0;
 };
@@ -212,7 +308,7 @@ void explore(const Subject& subject, const std::optional<Case>& example, const E
              const Attempt& attempt) {
   constexpr int64_t kTriesPerCase = 10;
   constexpr int kCasesPerLargeOne = 30;
-  constexpr size_t kMostStretchedAxes = 4;
+  constexpr size_t kMostStretchedAxes = 5;
 
   Explorer explorer(subject, effort, attempt);
   const std::optional<Case> first = explorer.start(example);
@@ -225,6 +321,10 @@ void explore(const Subject& subject, const std::optional<Case>& example, const E
   explorer.sweep(irregular);
   explorer.sweep(*first);
   explorer.try_special_elements(irregular);
+  explorer.uniform(irregular, 4);
+  explorer.try_floats(irregular);
+  explorer.try_floats(explorer.uniform(irregular, 16));
+  explorer.uniform(irregular, 64);
 
   int found = 0;
   for (int64_t tries = kTriesPerCase * effort.random_cases;
@@ -232,9 +332,14 @@ void explore(const Subject& subject, const std::optional<Case>& example, const E
     found += explorer.wander() ? 1 : 0;
   }
 
-  const size_t axis_count = axes_of(subject.schema, irregular).size();
-  for (size_t axis = 0; axis < std::min(axis_count, kMostStretchedAxes); ++axis) {
-    explorer.enlarge(irregular, axis);
+  std::vector<bool> was_long(axes_of(subject.schema, irregular).size());
+  for (size_t axis = 0, stretched = 0; axis < was_long.size() && stretched < kMostStretchedAxes;
+       ++axis) {
+    if (!was_long[axis]) {
+      const std::vector<size_t> long_axes = explorer.enlarge(irregular, axis);
+      std::ranges::for_each(long_axes, [&](size_t place) { was_long[place] = true; });
+      stretched += long_axes.empty() ? 0 : 1;
+    }
   }
   for (int count = 0; count < effort.random_cases / kCasesPerLargeOne; ++count) {
     explorer.enlarge(explorer.any_parent(), count);

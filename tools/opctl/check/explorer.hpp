@@ -13,10 +13,19 @@ namespace tenon::opctl::check {
 struct Effort {
   int random_cases = 60;
   int seed = 0;
+
+  /// The most graphs to try on a rewrite.
+  int graphs = 20000;
 };
 
-/// Tries a case, and returns whether the hooks accepted it.
-using Attempt = std::function<bool(const Case&)>;
+/// What an operator makes of a case.
+enum class Reception : uint8_t {
+  refused,   ///< By its hooks, or it is too large.
+  rejected,  ///< For its elements.
+  taken,
+};
+
+using Attempt = std::function<Reception(const Case&)>;
 
 /// Makes cases for an operator. It starts from the example, or else from guesses, tries each change
 /// of that, and then changes accepted cases at random.

@@ -1,7 +1,9 @@
 #include "opctl/check/filling.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <numbers>
 #include <vector>
 
 namespace tenon::opctl::check {
@@ -27,34 +29,97 @@ std::vector<Number> special_numbers(DType dtype) {
   return {0, 1, holds(dtype, -1) ? -1.0L : 0.0L, lowest_of(dtype), highest_of(dtype)};
 }
 
+Number magnitude_of(Floats kind, Random& random) {
+  constexpr int64_t kSixteenths = 16;
+  const auto power_between = [&](double low, double high) {
+    return static_cast<float>(std::exp2(low + ((high - low) * random.fraction())));
+  };
+
+  switch (kind) {
+    case Floats::fractions:
+      return static_cast<Number>(1 + random.below(kSixteenths - 1)) / kSixteenths;
+    case Floats::fine:
+      return static_cast<float>(std::numbers::sqrt2 * 3 * random.fraction());
+    case Floats::wide:
+      return random.one_in(4) ? power_between(-10, 0) : power_between(0, 7);
+    case Floats::huge:
+      return power_between(7, 15.8);
+    case Floats::round:
+      return random.pick(std::array{0.0L, 0.25L, 0.5L, 1.0L, 2.0L, 4.0L});
+    default:
+      return static_cast<Number>(random.below(4 * kSixteenths)) / kSixteenths;
+  }
+}
+
+void fill_integers(Operand& operand, int64_t end, bool is_positive, Random& random) {
+  const int64_t start = is_positive || !holds(operand.dtype, -1) ? 0 : -end;
+  operand.elements.resize(std::min(operand.count(), kLongestPeriod));
+  for (Number& element : operand.elements) {
+    element = start + random.below(end - start);
+  }
+}
+
 }  // namespace
 
 bool takes_indices(const Slot& slot) {
-  return slot.dtypes.contains(DType::int64) && !slot.dtypes.contains(DType::float32);
+  return (slot.dtypes.contains(DType::int64) || slot.dtypes.contains(DType::int32)) &&
+         !slot.dtypes.contains(DType::float32);
+}
+
+void fill_floats(Operand& operand, Floats kind, bool is_positive, Random& random) {
+  using Limits = std::numeric_limits<Number>;
+  constexpr int64_t kNonFiniteRarity = 12;
+  constexpr Number kLeastPositive = 1.0L / 16;
+
+  if (!is_float(operand.dtype)) {
+    return;
+  }
+  operand.elements.resize(std::min(operand.count(), kLongestPeriod));
+  for (Number& element : operand.elements) {
+    element = magnitude_of(kind, random);
+    if (element == 0) {
+      element = is_positive ? kLeastPositive : 0;
+    } else if (!is_positive && kind != Floats::fractions && random.one_in(2)) {
+      element = -element;
+    }
+
+    if (kind == Floats::with_nan && random.one_in(kNonFiniteRarity)) {
+      element = Limits::quiet_NaN();
+    } else if (kind == Floats::with_infinities && random.one_in(kNonFiniteRarity)) {
+      element = random.one_in(4) ? Limits::infinity() : -Limits::infinity();
+    }
+  }
+}
+
+void fill_floats(const Schema& schema, Case& call, Floats kind, Random& random) {
+  for (const size_t index : data_inputs(schema, call)) {
+    fill_floats(call.inputs[index], kind, false, random);
+  }
 }
 
 void fill_ordinary(const Schema& schema, Case& call, Random& random) {
   constexpr int64_t kIntegerBound = 8;
-  constexpr int64_t kFloatBound = 64;
-  constexpr Number kFloatStep = 1.0L / 16;
+  constexpr std::array kKinds = {Floats::coarse,    Floats::coarse, Floats::coarse, Floats::coarse,
+                                 Floats::fractions, Floats::fine,   Floats::fine,   Floats::wide};
 
   // Many functions are defined for positive numbers alone.
   const bool is_positive = random.one_in(2);
+  const Floats kind = random.pick(kKinds);
   for (const size_t index : data_inputs(schema, call)) {
     Operand& operand = call.inputs[index];
-    const bool is_real = is_float(operand.dtype);
-    int64_t end = is_real ? kFloatBound : kIntegerBound;
-    if (operand.dtype == DType::boolean) {
-      end = 2;
-    } else if (index > 0 && takes_indices(slot_of(schema, index))) {
-      end = index_bound(call, random);
-    }
-    const int64_t positive_start = is_real ? 1 : 0;
-    const int64_t start = is_positive || !holds(operand.dtype, -1) ? positive_start : -end;
-
-    operand.elements.resize(std::min(operand.count(), kLongestPeriod));
-    for (Number& element : operand.elements) {
-      element = (start + random.below(end - start)) * (is_real ? kFloatStep : 1);
+    const Slot& slot = slot_of(schema, index);
+    if (is_float(operand.dtype)) {
+      fill_floats(operand, kind, is_positive, random);
+    } else if (index > 0 && takes_indices(slot) && operand.dtype != DType::boolean) {
+      fill_integers(operand, index_bound(call, random), is_positive, random);
+    } else {
+      // An input that takes no long integers holds quantised or packed values, whose bits all
+      // count.
+      const bool is_full = element_bytes(operand.dtype) == 1 &&
+                           (operand.dtype == DType::boolean || !slot.dtypes.contains(DType::int64));
+      const auto end =
+          is_full ? static_cast<int64_t>(highest_of(operand.dtype)) + 1 : kIntegerBound;
+      fill_integers(operand, end, is_positive, random);
     }
   }
 }
@@ -68,6 +133,17 @@ void add_special_elements(const Schema& schema, Case& call, Random& random) {
       element = random.one_in(rarity) ? random.pick(specials) : element;
     }
   }
+}
+
+Case decoy_of(const Schema& schema, Case call) {
+  for (const size_t index : data_inputs(schema, call)) {
+    Operand& operand = call.inputs[index];
+    std::ranges::reverse(operand.elements);
+    for (Number& element : operand.elements) {
+      element /= is_float(operand.dtype) ? 2 : 1;
+    }
+  }
+  return call;
 }
 
 }  // namespace tenon::opctl::check

@@ -1,18 +1,45 @@
 /// The elements of the inputs that the hooks do not read.
 #pragma once
 
+#include <array>
+
 #include "opctl/check/case.hpp"
 #include "opctl/check/random.hpp"
 
 namespace tenon::opctl::check {
 
-/// Whether an input's slot takes integers but no floats, as one for indices does.
+/// The kinds of floats, each of which brings out faults that the others hide.
+enum class Floats : uint8_t {
+  coarse,     ///< Sixteenths up to 4, which every dtype holds exactly, and which often tie.
+  fractions,  ///< Between 0 and 1, as probabilities and relative places are.
+  fine,       ///< With all of float32's digits, so that no table or shorter dtype holds them.
+  wide,       ///< From a thousandth to a hundred, where approximations end.
+  huge,       ///< Up to the end of float16, where exponentials overflow.
+  round,      ///< 0 and powers of two, on which thresholds lie.
+  with_nan,
+  with_infinities,
+};
+
+inline constexpr std::array kAllFloats = {Floats::coarse,   Floats::fractions,      Floats::fine,
+                                          Floats::wide,     Floats::huge,           Floats::round,
+                                          Floats::with_nan, Floats::with_infinities};
+
+/// Whether an input's slot takes long integers but no floats, as one for indices does.
 bool takes_indices(const Slot& slot);
 
-/// Gives them small numbers, which every float dtype holds exactly.
+/// Fills an operand, unless it is not of floats.
+void fill_floats(Operand& operand, Floats kind, bool is_positive, Random& random);
+
+/// Fills the floats of a case, and leaves its integers.
+void fill_floats(const Schema& schema, Case& call, Floats kind, Random& random);
+
+/// Gives them all finite numbers, most often small ones.
 void fill_ordinary(const Schema& schema, Case& call, Random& random);
 
 /// Puts NaN, infinities, zeros and the ends of integer dtypes among them.
 void add_special_elements(const Schema& schema, Case& call, Random& random);
+
+/// The case with other elements, which are likely to be as valid as its own.
+Case decoy_of(const Schema& schema, Case call);
 
 }  // namespace tenon::opctl::check

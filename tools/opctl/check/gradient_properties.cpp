@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "opctl/check/attributes.hpp"
+#include "opctl/check/filling.hpp"
+#include "opctl/check/judge.hpp"
 #include "opctl/check/properties.hpp"
 #include "opctl/check/random.hpp"
 #include "opctl/check/violation.hpp"
@@ -37,8 +39,8 @@ class WeightedSum {
 
   [[nodiscard]] const std::vector<Tensor>& outputs() const { return record_.outputs; }
 
-  /// What the hook gives for each input; nothing if it declines the call.
-  [[nodiscard]] std::optional<Arrays> gradients(const std::vector<size_t>& inputs) const {
+  /// What the hook gives for each input.
+  [[nodiscard]] Outcome gradients(const std::vector<size_t>& inputs) const {
     std::vector<Tensor> upstream;
     upstream.reserve(weights_.size());
     for (const Array& weights : weights_) {
@@ -49,17 +51,34 @@ class WeightedSum {
       wanted[input] = true;
     }
 
+    return outcome_of([&] { return subject_.op.gradient(record_, upstream, wanted); });
+  }
+
+  /// Whether the hook's calls are valid for these shapes, as far as that shows without elements.
+  [[nodiscard]] bool has_valid_calls() const {
+    GraphBuilder builder(subject_.runtime);
+    int count = 0;
+    const auto stand_in = [&](const Tensor& tensor) {
+      return builder.input(std::to_string(count++), tensor.dtype(), tensor.shape());
+    };
+
+    Operator::Record record = record_;
+    std::vector<bool> wanted;
+    for (Tensor& input : record.inputs) {
+      const bool is_data = input && !slot_of(subject_.schema, wanted.size()).contents;
+      wanted.push_back(is_data && is_float(input.dtype()));
+      input = is_data ? stand_in(input) : input;
+    }
+    std::ranges::transform(record.outputs, record.outputs.begin(), stand_in);
+    std::vector<Tensor> upstream;
+    for (const Tensor& output : record_.outputs) {
+      upstream.push_back(is_float(output.dtype()) ? stand_in(output) : Tensor());
+    }
+
     try {
-      Arrays arrays;
-      for (const Tensor& gradient : subject_.op.gradient(record_, upstream, wanted)) {
-        arrays.push_back(gradient ? Array::of(gradient) : Array());
-      }
-      return arrays;
+      return subject_.op.gradient(record, upstream, wanted).size() == wanted.size();
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::unsupported || error.code() == ErrorCode::out_of_memory) {
-        return std::nullopt;
-      }
-      throw Violation("gradient", "the gradient fails: " + error.cause());
+      return error.code() == ErrorCode::unsupported;
     }
   }
 
@@ -115,6 +134,37 @@ std::vector<size_t> differentiable_inputs(const Trial& trial) {
   std::vector<size_t> inputs = data_inputs(trial.subject.schema, trial.call);
   std::erase_if(inputs, [&](size_t index) { return !is_float(trial.call.inputs[index].dtype); });
   return inputs;
+}
+
+/// The gradients of a case, if it and they can be computed.
+std::optional<Arrays> gradients_of(const Subject& subject, const Case& call,
+                                   const std::vector<size_t>& inputs) {
+  try {
+    return WeightedSum(subject, call).gradients(inputs).outputs;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// Whether a gradient may fail like this: it declines the call, or has no value at these elements.
+bool is_fair_refusal(const Trial& trial, const WeightedSum& function, const Error& error,
+                     const std::vector<size_t>& inputs) {
+  const Subject& subject = trial.subject;
+  if (error.code() != ErrorCode::invalid_input) {
+    return error.code() == ErrorCode::out_of_memory ||
+           (error.code() == ErrorCode::unsupported && !is_missing_operator(error));
+  }
+  if (!function.has_valid_calls()) {
+    return false;
+  }
+
+  // Another author's operator may as well have been given the wrong indices.
+  Random random(0);
+  Case other = trial.call;
+  fill_floats(subject.schema, other, Floats::fractions, random);
+  const std::optional<Operator> rejecter = subject.runtime.find_op(error.op());
+  return !rejecter || rejecter->schema().plugin == subject.schema.plugin ||
+         gradients_of(subject, other, inputs).has_value();
 }
 
 /// A gradient's part for one element of an input, summed over the axes that were broadcast.
@@ -200,12 +250,6 @@ Case smoothed(const Trial& trial, const std::vector<size_t>& inputs) {
   return run_case(trial.subject, widened).outputs ? widened : single;
 }
 
-bool has_nan(const Case& call) {
-  return std::ranges::any_of(call.inputs, [](const Operand& input) {
-    return std::ranges::any_of(input.elements, [](Number number) { return std::isnan(number); });
-  });
-}
-
 /// Returns whether any slope could be measured.
 bool require_slopes(const Schema& schema, const WeightedSum& function, size_t input,
                     const Array& point, const Array& gradient, const Precision& precision) {
@@ -231,17 +275,24 @@ bool require_slopes(const Schema& schema, const WeightedSum& function, size_t in
 
 }  // namespace
 
-bool check_gradient_shapes(const Trial& trial) {
+bool check_gradient_shapes(Trial& trial) {
   const Schema& schema = trial.subject.schema;
   const std::vector<size_t> inputs = differentiable_inputs(trial);
-  const std::optional<Arrays> gradients =
-      inputs.empty() ? std::nullopt : WeightedSum(trial.subject, trial.call).gradients(inputs);
-  if (!gradients) {
+  if (inputs.empty()) {
     return false;
   }
 
+  const WeightedSum function(trial.subject, trial.call);
+  const Outcome outcome = function.gradients(inputs);
+  if (outcome.error && is_fair_refusal(trial, function, *outcome.error, inputs)) {
+    return false;
+  }
+  if (outcome.error) {
+    throw Violation("gradient", "the gradient fails: " + outcome.error->cause());
+  }
+
   for (const size_t input : inputs) {
-    const Array& gradient = gradients->at(input);
+    const Array& gradient = outcome.outputs->at(input);
     const Shape shape = trial.call.inputs[input].shape;
     const bool is_broadcast =
         schema.elementwise && gradient.shape == trial.outcome.outputs->front().shape;
@@ -254,13 +305,69 @@ bool check_gradient_shapes(const Trial& trial) {
   return true;
 }
 
-bool check_gradient_values(const Trial& trial) {
+bool check_gradient_races(Trial& trial) {
+  const Subject& subject = trial.subject;
+  const std::vector<size_t> inputs = differentiable_inputs(trial);
+  if (inputs.empty() || !trial.is_raced) {
+    return false;
+  }
+
+  const WeightedSum function(subject, trial.call);
+  uint64_t seed = 0;
+  const auto shared = [&](Sharing sharing) {
+    Loops loops(sharing, ++seed);
+    const Watcher::Steering steering(*subject.watcher, &loops);
+    Outcome outcome = function.gradients(inputs);
+    outcome.has_split = loops.have_split();
+    return outcome;
+  };
+  const Outcome backward = shared(Sharing::backward);
+  const Outcome plain = backward.has_split ? function.gradients(inputs) : Outcome();
+  if (!plain.outputs) {
+    return false;
+  }
+
+  std::vector<std::string> names;
+  while (names.size() < plain.outputs->size()) {
+    names.push_back("the gradient of " + input_name(subject.schema, names.size()));
+  }
+  const Contestant expected{*plain.outputs, [&](Nudge& nudge) {
+                              return gradients_of(subject, nudge.moved(subject.schema, trial.call),
+                                                  inputs);
+                            }};
+  const auto require_same = [&](const Outcome& other) {
+    const std::optional<std::string> difference =
+        other.error ? "the gradient fails: " + other.error->cause()
+                    : judge(evidence_of(subject.schema, trial.call, Kinship::same_formula), names,
+                            {*other.outputs}, expected)
+                          .difference;
+    if (difference) {
+      throw Violation("races", "on several threads, " + *difference);
+    }
+  };
+
+  require_same(backward);
+  for (const Sharing sharing : racing_ways(trial)) {
+    require_same(shared(sharing));
+  }
+  return true;
+}
+
+bool check_gradient_values(Trial& trial) {
   constexpr int64_t kMostElements = 400;
+
+  // Beside a larger number, a step is lost in rounding.
+  constexpr Number kLargestElement = 16;
+  const auto is_unfit = [](const Operand& input) {
+    return is_float(input.dtype) && std::ranges::any_of(input.elements, [](Number number) {
+             return !(std::abs(number) <= kLargestElement);
+           });
+  };
 
   const std::vector<size_t> inputs = differentiable_inputs(trial);
   const auto is_large = [](const Array& output) { return output.count() > kMostElements; };
   if (inputs.empty() || trial.call.count() > kMostElements || trial.call.is_extreme() ||
-      has_nan(trial.call) || trial.subject.schema.side_effects ||
+      std::ranges::any_of(trial.call.inputs, is_unfit) || trial.subject.schema.side_effects ||
       std::ranges::any_of(*trial.outcome.outputs, is_large)) {
     return false;
   }
@@ -274,7 +381,7 @@ bool check_gradient_values(const Trial& trial) {
   for (const Tensor& output : function.outputs()) {
     dtypes.push_back(output.dtype());
   }
-  const std::optional<Arrays> gradients = function.gradients(inputs);
+  const std::optional<Arrays> gradients = function.gradients(inputs).outputs;
   const auto is_half = [](DType dtype) { return sdk::kHalves.contains(dtype); };
   if (!gradients || std::ranges::any_of(dtypes, is_half)) {
     return false;
@@ -283,10 +390,12 @@ bool check_gradient_values(const Trial& trial) {
   const bool is_single = std::ranges::count(dtypes, DType::float32) > 0;
   bool measured = false;
   for (const size_t input : inputs) {
-    measured |=
-        !is_half(call.inputs[input].dtype) &&
-        require_slopes(trial.subject.schema, function, input, Array::of(call.inputs[input]),
-                       gradients->at(input), is_single ? kSinglePrecision : kDoublePrecision);
+    // A gradient must be the same when it alone is wanted.
+    const bool is_alone = inputs.size() > 1 && trial.call.count() % 2 == 0;
+    const std::optional<Arrays> stated = is_alone ? function.gradients({input}).outputs : gradients;
+    measured |= stated && !is_half(call.inputs[input].dtype) &&
+                require_slopes(trial.subject.schema, function, input, Array::of(call.inputs[input]),
+                               stated->at(input), is_single ? kSinglePrecision : kDoublePrecision);
   }
   return measured;
 }

@@ -53,6 +53,7 @@ class Disguise {
       require_fit(output_name(subject.schema, index), inference.outputs[index],
                   trial_.outcome.outputs->at(index));
     }
+    require_bounded(inference);
   }
 
  private:
@@ -88,6 +89,29 @@ class Disguise {
     }
   }
 
+  /// Each size that depends on data keeps to its bound, and is the same wherever it stands.
+  void require_bounded(const Inference& inference) const {
+    std::map<std::string, int64_t> found;
+    for (size_t output = 0; output < inference.outputs.size(); ++output) {
+      const PartialShape& shape = inference.outputs[output].shape;
+      for (size_t axis = 0; shape.has_rank() && axis < shape.sizes().size(); ++axis) {
+        const auto bound = inference.upper_bounds.find(to_string(shape.sizes()[axis]));
+        if (bound == inference.upper_bounds.end()) {
+          continue;
+        }
+
+        const int64_t size = trial_.outcome.outputs->at(output).shape[axis];
+        const int64_t first = found.emplace(bound->first, size).first->second;
+        if (size > bound->second || size != first) {
+          fail(fmt::format("axis {} of {} has size {}, but the shape hook states {}", axis,
+                           output_name(trial_.subject.schema, output), size,
+                           size == first ? fmt::format("a bound of {}", bound->second)
+                                         : fmt::format("the same size where there are {}", first)));
+        }
+      }
+    }
+  }
+
   [[noreturn]] void fail(const std::string& message) const {
     const Schema& schema = trial_.subject.schema;
     std::vector<std::string> declared;
@@ -109,8 +133,10 @@ class Disguise {
 
 }  // namespace
 
-bool check_inference(const Trial& trial) {
-  if (!trial.outcome.outputs) {
+bool check_inference(Trial& trial) {
+  // Inference sees no layout, so such a case tells it nothing new.
+  const auto is_dense = [](const Operand& input) { return input.layout == Layout::dense; };
+  if (!trial.outcome.outputs || !std::ranges::all_of(trial.call.inputs, is_dense)) {
     return false;
   }
 

@@ -1,9 +1,15 @@
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstring>
+#include <deque>
 
+#include "opctl/check/attributes.hpp"
 #include "opctl/check/compare.hpp"
+#include "opctl/check/example.hpp"
 #include "opctl/check/filling.hpp"
 #include "opctl/check/properties.hpp"
 #include "opctl/check/violation.hpp"
@@ -11,19 +17,53 @@
 namespace tenon::opctl::check {
 namespace {
 
-/// The elements that repeat to make identity matrices of the last two axes.
-std::vector<Number> identity_elements(const Operand& operand) {
-  if (operand.rank() < 2 || operand.count() == 0) {
-    return {1};
+/// Whether the call fails before it has read any element, on memory that tells.
+bool fails_without_reading(const Trial& trial) {
+  const Subject& subject = trial.subject;
+  std::deque<Pages> memory;
+  std::vector<Tensor> inputs;
+  for (const Operand& input : trial.call.inputs) {
+    inputs.push_back(Array::of(input).tensor(subject.runtime));
+  }
+  for (const size_t index : data_inputs(subject.schema, trial.call)) {
+    const Operand& input = trial.call.inputs[index];
+    const Pages& pages = memory.emplace_back(input.count() * element_bytes(input.dtype), PROT_READ);
+    inputs[index] = Tensor::over(subject.runtime, input.dtype, input.shape, pages.data());
   }
 
-  const int64_t columns = operand.shape.back();
-  const int64_t rows = operand.shape[operand.rank() - 2];
-  std::vector<Number> elements(rows * columns);
-  for (int64_t row = 0; row < std::min(rows, columns); ++row) {
-    elements[(row * columns) + row] = 1;
+  try {
+    subject.op(inputs, attributes_of(subject.runtime, subject.schema, trial.call),
+               {.device = subject.home, .output_count = trial.call.output_count});
+    return false;
+  } catch (const Error&) {
+    return std::ranges::none_of(memory, &Pages::were_touched);
   }
-  return elements;
+}
+
+/// Whether the call is decomposed and prepared without an error, which takes no elements.
+bool can_be_planned(const Trial& trial) {
+  const Subject& subject = trial.subject;
+  try {
+    const Graph graph = graph_of(subject.runtime, subject.op, trial.call);
+    subject.runtime.compile(graph, {.mode = Mode::graph, .device = subject.home}).warm();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// Whether the operator is one that demands something of its elements, such as a sum of 1.
+bool demands_elements(const Subject& subject) {
+  std::optional<Case> call = example_of(subject.schema);
+  if (!call) {
+    return false;
+  }
+  return std::ranges::any_of(std::array<Number, 3>{0, -1, NAN}, [&](Number number) {
+    for (const size_t index : data_inputs(subject.schema, *call)) {
+      call->inputs[index].elements = {holds(call->inputs[index].dtype, number) ? number : 0};
+    }
+    return run_case(subject, *call).failed_with(ErrorCode::invalid_input);
+  });
 }
 
 /// Whether a rejection is one that no hook could have made, such as that of an index out of range.
@@ -31,21 +71,17 @@ bool is_due_to_elements(const Trial& trial) {
   const Schema& schema = trial.subject.schema;
   bool has_indices = false;
   bool has_empty_input = false;
-  Case zeros = trial.call;
-  Case ones = trial.call;
-  Case identities = trial.call;
   for (const size_t index : data_inputs(schema, trial.call)) {
-    const Operand& operand = trial.call.inputs[index];
     has_indices |= takes_indices(slot_of(schema, index));
-    has_empty_input |= operand.count() == 0;
-    zeros.inputs[index].elements = {0};
-    ones.inputs[index].elements = {1};
-    identities.inputs[index] = {operand.dtype, operand.shape, identity_elements(operand)};
+    has_empty_input |= trial.call.inputs[index].count() == 0;
   }
 
-  // No index is in range of an empty axis.
-  const auto runs = [&](const Case& call) { return !run_case(trial.subject, call).error; };
-  return (has_indices && has_empty_input) || runs(zeros) || runs(ones) || runs(identities);
+  // No index is in range of an empty axis, and no elements meet a demand.
+  const bool lacks_elements =
+      has_empty_input && trial.outcome.failed_with(ErrorCode::invalid_input);
+  return (lacks_elements && has_indices) ||
+         (can_be_planned(trial) &&
+          (!fails_without_reading(trial) || (lacks_elements && demands_elements(trial.subject))));
 }
 
 /// Whether the shape hook has yet to see some contents, as those that need a conversion.
@@ -77,7 +113,9 @@ void require_written(const std::string& name, const Array& first, const Array& s
     if (is_filled_with(first, index, kPoison) && is_filled_with(second, index, kOtherPoison)) {
       fault = "is never written, or is copied from outside an input";
     } else if (std::memcmp(first.element(index), second.element(index), size) != 0) {
-      fault = "changes from one call to the next: is uninitialised memory read?";
+      fault =
+          "changes from one call to the next: it keeps state without declaring side effects, or "
+          "reads uninitialised memory";
     } else if (first.dtype == DType::boolean && *first.element(index) > std::byte{1}) {
       fault = "is a bool that is neither 0 nor 1";
     }
@@ -107,7 +145,7 @@ bool is_runnable(const Subject& subject, const Case& call) {
   }
 }
 
-bool check_kernel(const Trial& trial) {
+bool check_kernel(Trial& trial) {
   const Outcome& outcome = trial.outcome;
   if (!outcome.error) {
     return true;
@@ -119,13 +157,17 @@ bool check_kernel(const Trial& trial) {
   }
 
   if (outcome.failed_with(ErrorCode::unsupported)) {
+    if (!outcome.error->cause().starts_with("no kernel") && !is_missing_operator(*outcome.error) &&
+        is_due_to_elements(trial)) {
+      return false;
+    }
     throw Violation("coverage",
                     "the hooks accept a call that no kernel takes: " + outcome.error->cause());
   }
   throw Violation("kernel", "the hooks accept a call that then fails: " + outcome.error->cause());
 }
 
-bool check_outputs(const Trial& trial) {
+bool check_outputs(Trial& trial) {
   const Schema& schema = trial.subject.schema;
   if (!trial.outcome.outputs) {
     return false;
@@ -142,6 +184,16 @@ bool check_outputs(const Trial& trial) {
     require_written(output_name(schema, output), trial.outcome.outputs->at(output),
                     again.outputs->at(output));
   }
+  return true;
+}
+
+bool check_reads(Trial& trial) {
+  const Subject& subject = trial.subject;
+  if (subject.home != Device(subject.runtime) ||
+      std::ranges::all_of(subject.kernels, &KernelInfo::fusable)) {
+    return false;
+  }
+  run_case(subject, trial.call, {.is_fenced = true});
   return true;
 }
 

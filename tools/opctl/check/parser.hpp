@@ -1,4 +1,4 @@
-/// Reads the examples of schemas, and the cases that findings print. docs/opctl.md has the grammar.
+/// Reads the examples of schemas and the cases that findings print, as docs/checking.md has them.
 #pragma once
 
 #include <string_view>

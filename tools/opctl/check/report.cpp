@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstdio>
 
+#include "generate/schema_text.hpp"
 #include "opctl/json.hpp"
 #include "opctl/terminal.hpp"
 
@@ -47,7 +49,7 @@ std::string replay_command(const Request& request, const Target& target, const F
   add("--plugin", request.settings.plugins);
   add("--option", request.settings.plugin_options);
   add("--device", request.devices);
-  add("--op", {target.name});
+  add(target.is_rewrite ? "--rewrite" : "--op", {target.name});
   if (request.seconds != Request().seconds) {
     add("--timeout", {fmt::to_string(request.seconds)});
   }
@@ -74,20 +76,45 @@ Json json_of(const Request& request, const Result& result) {
   return Json::object({{"name", result.target.name},
                        {"version", result.target.version},
                        {"cases", result.cases},
+                       {"compared", result.compared},
+                       {"inconclusive", result.inconclusive},
                        {"passes", passes},
                        {"findings", findings}});
 }
 
+/// What a pass rests on, such as ", 110 compared (97 with its decomposition)".
+std::string comparisons_text(const Result& result) {
+  constexpr std::array<std::pair<const char*, const char*>, 3> kStandards = {
+      {{"decomposition", "with its decomposition"},
+       {"replacement", "with the kernel that is replaced"},
+       {"devices", "on another device too"}}};
+
+  if (result.target.is_rewrite && result.cases == 0) {
+    return ": no graph that it applies to was found";
+  }
+  std::vector<std::string> parts;
+  for (const auto& [property, words] : kStandards) {
+    if (const auto count = result.passes.find(property); count != result.passes.end()) {
+      parts.push_back(fmt::format("{} {}", count->second, words));
+    }
+  }
+  return fmt::format(
+      ", {} compared{}{}", result.compared, parts.empty() ? "" : " (" + joined(parts) + ")",
+      result.inconclusive == 0 ? "" : fmt::format(", {} too ill-conditioned", result.inconclusive));
+}
+
 }  // namespace
+
+std::string title_of(const Target& target) {
+  return (target.is_rewrite ? "rewrite " : "") + printable(target.name);
+}
 
 void print_result(const Request& request, const Result& result, size_t name_width) {
   const Target& target = result.target;
-  const auto compared = result.passes.find("devices");
-  fmt::print("{:<4}  {:<{}}  {}{}{}\n", result.findings.empty() ? "ok" : "FAIL",
-             printable(target.name), name_width, counted(result.cases, "case"),
-             compared == result.passes.end()
-                 ? ""
-                 : fmt::format(", {} on another device too", compared->second),
+  const bool has_passed = result.findings.empty();
+  const char* pass = result.cases == 0 ? "none" : "ok";
+  fmt::print("{:<4}  {:<{}}  {}{}{}\n", has_passed ? pass : "FAIL", title_of(target), name_width,
+             counted(result.cases, "case"), has_passed ? comparisons_text(result) : "",
              target.version == 1 ? "" : fmt::format(" (version {})", target.version));
 
   for (const Finding& finding : result.findings) {
@@ -97,6 +124,16 @@ void print_result(const Request& request, const Result& result, size_t name_widt
   std::fflush(stdout);
 }
 
+std::string targets_text(const std::vector<Result>& results) {
+  const int64_t rewrites = std::ranges::count_if(results, &Target::is_rewrite, &Result::target);
+  const int64_t operators = std::ssize(results) - rewrites;
+  if (rewrites == 0) {
+    return counted(operators, "operator");
+  }
+  return (operators == 0 ? "" : counted(operators, "operator") + " and ") +
+         counted(rewrites, "rewrite");
+}
+
 std::string summary_of(const std::vector<Result>& results) {
   int64_t cases = 0;
   int64_t findings = 0;
@@ -104,17 +141,17 @@ std::string summary_of(const std::vector<Result>& results) {
     cases += result.cases;
     findings += std::ssize(result.findings);
   }
-  return fmt::format("{}, {}, {}", counted(std::ssize(results), "operator"), counted(cases, "case"),
+  return fmt::format("{}, {}, {}", targets_text(results), counted(cases, "case"),
                      counted(findings, "finding"));
 }
 
 void print_results_as_json(const Request& request, const std::vector<Result>& results) {
   std::vector<Json> operators;
-  operators.reserve(results.size());
+  std::vector<Json> rewrites;
   for (const Result& result : results) {
-    operators.push_back(json_of(request, result));
+    (result.target.is_rewrite ? rewrites : operators).push_back(json_of(request, result));
   }
-  Json::object({{"operators", operators}}).print();
+  Json::object({{"operators", operators}, {"rewrites", rewrites}}).print();
 }
 
 }  // namespace tenon::opctl::check

@@ -106,6 +106,32 @@ Change resizing(const Subject& subject, const Case& call, Axis axis, int64_t siz
   return change;
 }
 
+Changes scaling_changes(const Schema& schema, const Case& call) {
+  constexpr int64_t kLongestAxis = 256;
+
+  const std::vector<size_t> inputs = data_inputs(schema, call);
+  Changes changes;
+  for (const int64_t factor : {2, 3, 16}) {
+    Change& change = changes.emplace_back();
+
+    // After the first input, the axis may come last, first, or last in a matrix alone.
+    for (const int64_t least_rank : {1, 2}) {
+      for (const bool is_last : {true, false}) {
+        change.emplace_back([=](Case& next) {
+          for (const size_t input : inputs) {
+            std::vector<int64_t>& shape = next.inputs[input].shape;
+            if (std::ssize(shape) >= least_rank) {
+              int64_t& size = is_last || input == inputs.front() ? shape.back() : shape.front();
+              size *= size * factor <= kLongestAxis ? factor : 1;
+            }
+          }
+        });
+      }
+    }
+  }
+  return changes;
+}
+
 Changes rank_changes(const Schema& schema, const Case& call) {
   const std::vector<size_t> inputs = data_inputs(schema, call);
   int64_t highest = 0;

@@ -4,6 +4,8 @@
 #include <functional>
 
 #include "opctl/check/examiner.hpp"
+#include "opctl/check/messages.hpp"
+#include "opctl/check/rewrites/examination.hpp"
 
 namespace tenon::opctl::check {
 namespace {
@@ -11,21 +13,25 @@ namespace {
 constexpr const char* kCrash = "crash";
 constexpr const char* kHang = "hang";
 
-/// Has a child work on an operator, and gathers what it tells. A crash or hang is the last finding.
+/// Has a child work on a target, and gathers what it tells. A crash or hang is the last finding.
 Result supervise(const Request& request, const Target& target,
-                 const std::function<void(Examiner&)>& task) {
+                 const std::function<void(const Send&)>& work) {
   Result result{.target = target};
   std::optional<std::string> call;
   std::string step;
   const auto receive = [&](const Message& message) {
     const std::string& kind = message.at(0);
     if (kind == kCaseMessage) {
-      call = message.at(1);
-      step = "hooks";
+      call = message.size() > 1 ? std::optional(message[1]) : std::nullopt;
+      step = target.is_rewrite ? "rewrite" : "hooks";
     } else if (kind == kStepMessage) {
       step = message.at(1);
     } else if (kind == kFindingMessage) {
       result.findings.push_back({message.at(1), message.at(2), call});
+    } else if (kind == kComparedMessage) {
+      ++result.compared;
+    } else if (kind == kInconclusiveMessage) {
+      ++result.inconclusive;
     } else if (kind == kPassMessage) {
       ++result.cases;
       std::for_each(message.begin() + 1, message.end(),
@@ -33,18 +39,22 @@ Result supervise(const Request& request, const Target& target,
     }
   };
 
-  const auto work = [&](const Send& send) {
-    const Subject subject(request.settings, target.name, target.version, request.devices);
-    Examiner examiner(subject, send);
-    task(examiner);
-  };
-  const Ending ending = run_in_child(work, receive, request.seconds);
+  const Ending ending = run_apart(request, work, receive, request.seconds);
   if (ending.kind != Ending::Kind::finished) {
     const std::string moment = call ? "in the check of '" + step + "', " : "before any call, ";
     result.findings.push_back(
         {ending.kind == Ending::Kind::hung ? kHang : kCrash, moment + ending.description, call});
   }
   return result;
+}
+
+Result supervise_operator(const Request& request, const Target& target,
+                          const std::function<void(Examiner&)>& task) {
+  return supervise(request, target, [&](const Send& send) {
+    const Subject subject(request.settings, target.name, target.version, request.devices);
+    Examiner examiner(subject, send);
+    task(examiner);
+  });
 }
 
 /// Each simpler crash or hang costs a new child, and a hang the whole time limit as well.
@@ -54,7 +64,7 @@ Finding shrunk(const Request& request, const Target& target, Finding finding) {
 
   const int most_children = finding.property == kHang ? kMostHangs : kMostCrashes;
   for (int children = 0; children < most_children; ++children) {
-    const Result result = supervise(request, target, [&](Examiner& examiner) {
+    const Result result = supervise_operator(request, target, [&](Examiner& examiner) {
       examiner.shrink(*finding.call, finding.property);
     });
 
@@ -82,20 +92,20 @@ std::vector<Finding> first_of_each_property(const std::vector<Finding>& findings
   return firsts;
 }
 
-}  // namespace
-
 Result check_operator(const Request& request, const Target& target) {
-  Result result = supervise(request, target, [&](Examiner& examiner) {
+  Result result = supervise_operator(request, target, [&](Examiner& examiner) {
     if (request.only_case) {
       examiner.replay(*request.only_case);
     } else {
-      examiner.search(request.effort);
+      examiner.search(request.effort, request.plugin_names);
     }
   });
 
   result.findings = first_of_each_property(result.findings);
   for (Finding& finding : result.findings) {
-    if (!request.only_case && finding.call && finding.property != "example") {
+    // The smallest case of a race is the one least likely to show it again.
+    if (!request.only_case && finding.call && finding.property != "example" &&
+        finding.property != "races") {
       finding = shrunk(request, target, finding);
     }
   }
@@ -107,6 +117,31 @@ Result check_operator(const Request& request, const Target& target) {
                                                  : "no valid input was found: give it an example",
                                std::nullopt});
   }
+  return result;
+}
+
+}  // namespace
+
+Ending run_apart(const Request& request, const std::function<void(const Send&)>& work,
+                 const Send& receive, double seconds) {
+  if (request.is_in_process) {
+    work(receive);
+    return {};
+  }
+  return run_in_child(work, receive, seconds);
+}
+
+Result check_target(const Request& request, const Target& target) {
+  Result result{.target = target};
+  if (target.can_run && target.is_rewrite) {
+    result = supervise(request, target,
+                       [&](const Send& send) { examine_rewrite(request, target, send); });
+  } else if (target.can_run) {
+    result = check_operator(request, target);
+  }
+
+  result.findings.insert(result.findings.begin(), target.findings.begin(), target.findings.end());
+  result.findings = first_of_each_property(result.findings);
   return result;
 }
 

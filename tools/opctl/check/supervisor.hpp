@@ -1,4 +1,5 @@
-/// The parent's side of a check. No plugin is loaded in this process, so none can harm it.
+/// The parent's side of a check. Unless that is asked for, no plugin is loaded in this process, so
+/// none can harm it.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "opctl/check/child_process.hpp"
 #include "opctl/check/explorer.hpp"
 #include "opctl/settings.hpp"
 
@@ -21,6 +23,7 @@ struct Request {
 
   /// Narrow the check, unless they are empty.
   std::vector<std::string> operators;
+  std::vector<std::string> rewrites;
   std::vector<std::string> devices;
 
   /// The one case to run, in place of a search.
@@ -30,30 +33,42 @@ struct Request {
 
   /// The time limit of one step of one case.
   double seconds = 20;
+
+  /// Does the children's work in this process, where a debugger or a sanitizer sees it.
+  bool is_in_process = false;
+
+  /// The names in the manifests of the plugins that are checked, which a survey fills in.
+  std::vector<std::string> plugin_names;
 };
 
-/// An operator to check.
-struct Target {
-  std::string name;
-  int version = 1;
-
-  /// The plugin that it is checked for, as the user named it.
-  std::string plugin;
-};
-
-/// What there is to check, and the request with its plugin files and devices filled in.
-struct Survey {
-  Request request;
-  std::vector<Target> targets;
-};
-
-/// A property that an operator lacks.
+/// A property that an operator or a rewrite lacks.
 struct Finding {
   std::string property;
   std::string message;
 
   /// The arguments of the simplest call that shows it, if a call does.
   std::optional<std::string> call;
+};
+
+/// An operator or a rewrite to check.
+struct Target {
+  bool is_rewrite = false;
+  std::string name;
+  int version = 1;
+
+  /// The plugin that it is checked for, as the user named it and as its manifest does.
+  std::string plugin;
+  std::string plugin_name;
+
+  /// What the declarations alone show. It cannot be run if it is only a misspelt name.
+  std::vector<Finding> findings = {};
+  bool can_run = false;
+};
+
+/// What there is to check, and the request with its plugins and devices filled in.
+struct Survey {
+  Request request;
+  std::vector<Target> targets;
 };
 
 struct Result {
@@ -63,14 +78,23 @@ struct Result {
   int64_t cases = 0;
   std::map<std::string, int64_t> passes = {};
 
+  /// In how many the outputs were compared with others, and in how many rounding left that open.
+  int64_t compared = 0;
+  int64_t inconclusive = 0;
+
   /// At most one for each property.
   std::vector<Finding> findings = {};
 };
 
-/// Finds the operators that the plugins define or give a kernel, or that run on their devices.
+/// Has a child do some work, unless the request is for this process.
+Ending run_apart(const Request& request, const std::function<void(const Send&)>& work,
+                 const Send& receive, double seconds);
+
+/// Finds the plugins' rewrites, and the operators that they define or give a kernel, or that run on
+/// their devices.
 Survey survey(const Request& request);
 
-/// Checks an operator, and shrinks what it finds. The request is that of a survey.
-Result check_operator(const Request& request, const Target& target);
+/// Checks a target, and shrinks what it finds. The request is that of a survey.
+Result check_target(const Request& request, const Target& target);
 
 }  // namespace tenon::opctl::check

@@ -1,0 +1,131 @@
+"""What `opctl check` makes of operators such as authors write, sound and with one mistake each."""
+
+import os
+import shlex
+
+import numpy as np
+import pytest
+
+PLUGIN = os.environ["AUTHORED_PLUGIN"]
+
+# Each mistake, where it is, the property that it violates, and words of the message.
+MISTAKES = {
+    "rough_kernel": ("--op=exp", "replacement", "against the kernel that it replaces"),
+    "unshifted_softmax": ("--op=softmax", "replacement", "instead of"),
+    "low_priority": ("--op=exp", "choice", "is above -1"),
+    "behind_prepared_kernel": ("--op=matmul", "choice", "plugin linalg took every call"),
+    "misspelt_operator": ("--op=epx", "choice", "no plugin provides the operator 'epx'"),
+    "misspelt_device": ("--op=exp", "choice", "no plugin provides the device 'CPU'"),
+    "rule_name": ("--rewrite=log_softmax", "choice", "operator 'lgo'"),
+    "rule_attribute": ("--rewrite=log_softmax", "rewrite", "instead of"),
+    "rule_operand": ("--rewrite=relu", "rewrite", "with the rewrite"),
+    "rule_consumer": ("--rewrite=relu", "rewrite", "instead of"),
+    "rule_dtype": ("--rewrite=casts", "rewrite", "instead of"),
+    "static_scratch": ("--op=authored.gate", "races", "two threads call"),
+    "member_scratch": ("--op=authored.nibble_product", "races", "two threads call"),
+    "shared_workspace": ("--op=authored.nibble_product", "races", "workers of its loops"),
+    "racing_scatter": ("--op=authored.sample", "races", "the gradient of values"),
+    "ordered_pieces": ("--op=authored.running_sum", "threads", "on several threads"),
+    "assumed_constant": ("--op=authored.nibble_product", "kernel", "only a constant"),
+    "kept_weight": ("--op=authored.nibble_product", "modes", "on a second call"),
+    "short_key": ("--op=authored.nibble_product", "weights", "on the same weight as"),
+    "packed_path": ("--op=authored.nibble_product", "modes", "but the first constant"),
+    "low_bound": ("--op=authored.voxelize", "inference", "a bound of 8"),
+    "undeclared_state": ("--op=authored.smooth", "outputs", "it keeps state"),
+    "unchecked_rank": ("--op=authored.voxelize", "reads", "the shape of input 'points'"),
+    "unchecked_length": ("--op=authored.voxelize", "reads", "attribute 'sizes'"),
+    "unequal_sizes": ("--op=authored.sample", "outputs", "from outside an input"),
+    "decomposition_inputs": ("--op=authored.gate", "decomposition", "is given 3"),
+    "decomposition_outputs": ("--op=authored.gate", "decomposition", "is asked for 3"),
+    "decomposition_name": ("--op=authored.gate", "decomposition", "'sigmod'"),
+    "gradient_inputs": ("--op=authored.sample", "gradient", "the gradient fails"),
+    "overflow": ("--op=authored.gate", "decomposition", "instead of"),
+    "false_joining": ("--op=authored.append", "joins", "end to end"),
+}
+
+
+def results_of(report):
+    return {result["name"]: result for result in report["operators"] + report["rewrites"]}
+
+
+@pytest.fixture(scope="module")
+def sound(session_opctl):
+    return results_of(session_opctl.json("check", PLUGIN, "--graphs", 4000))
+
+
+def test_nothing_sound_is_accused_and_most_cases_are_compared(sound):
+    assert len(sound) == 14
+    for name, result in sound.items():
+        assert result["findings"] == []
+        assert result["inconclusive"] <= result["cases"] / 4
+        assert result["compared"] > 20 or name == "authored.smooth"
+
+
+def test_a_guest_is_compared_only_where_it_runs(sound):
+    softmax = sound["softmax"]
+    assert 20 < softmax["passes"]["replacement"] < softmax["passes"]["decomposition"]
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_mistake_is_found_and_its_command_replays_it(opctl, mistake):
+    target, violated, words = MISTAKES[mistake]
+    options = [target, "--option", f"mistake={mistake}", "--cases", 0]
+    (result,) = results_of(opctl.json("check", PLUGIN, *options, status=1)).values()
+    (finding,) = [one for one in result["findings"] if one["property"] == violated]
+    assert words in finding["message"]
+
+    if finding["case"]:
+        replay = shlex.split(finding["replay"])[1:]
+        (again,) = results_of(opctl.json(*replay, "--in-process", status=1)).values()
+        assert violated in [one["property"] for one in again["findings"]]
+
+
+def test_a_crash_in_the_same_process_is_opctl_s_own(opctl, planted):
+    words = ["check", planted, "--op", "planted.crash", "--case", "[[[1.]]]", "--in-process"]
+    assert opctl.call(*words).returncode == -11
+
+
+def test_describe_says_which_kernel_wins_and_why(opctl):
+    def winner(*options):
+        winners = opctl.json("describe", "exp", "--plugin", PLUGIN, *options)["winners"]
+        (found,) = [w for w in winners if w["device"] == "cpu" and "float32" in w["dtypes"]]
+        return found["plugin"], found["reason"]
+
+    plugin, reason = winner()
+    assert plugin == "authored"
+    assert "ahead of plugin elementwise, as its priority 100 is above" in reason
+    assert "rewrites leave its calls alone" in reason
+    assert winner("--option", "mistake=low_priority")[0] == "elementwise"
+
+
+@pytest.mark.parametrize(("option", "steps"), [("", 2), ("yielding", 1)])
+def test_fusion_passes_a_kernel_over_only_if_it_yields(opctl, option, steps):
+    model = opctl.text_model("m (float[4] x) => (float[4] y) { e = Exp (x) y = Abs (e) }")
+    options = ["--plugin", PLUGIN, "--option", f"mistake={option}", "--profile", "--seconds", 0.01]
+    assert len(opctl.json("bench", model, *options)["profile"]["steps"]) == steps
+
+
+def test_convert_writes_an_operator_as_its_decomposition(opctl):
+    model = opctl.text_model(
+        '<ir_version: 9, opset_import: ["" : 18, "authored" : 1]>'
+        "m (float[N, 4] x, bool c) => (float[N, 2] y, float[N, 2] z) { y = authored.gate (x)"
+        "  z = If (c) <then_branch = a () => (float[N, 2] t) { t = authored.gate (x) },"
+        "              else_branch = b () => (float[N, 2] e) { e = Neg (y) }> }"
+    )
+    opctl("convert", model, "plain.onnx", "--plugin", PLUGIN, "--decompose")
+    assert b"authored" not in (opctl.folder / "plain.onnx").read_bytes()
+
+    x = np.array([[1, 0, 2, 5], [-1, 3, 4, 1]], np.float32)
+    expected = x[:, :2] / (1 + np.exp(-x[:, :2])) * x[:, 2:]
+    for result in opctl.run("plain.onnx", {"x": x, "c": np.array(True)}):
+        np.testing.assert_allclose(result, expected, rtol=1e-6)
+
+
+def test_convert_names_an_operator_that_it_cannot_decompose(opctl):
+    model = opctl.text_model(
+        '<ir_version: 9, opset_import: ["" : 18, "authored" : 1]>'
+        "m (float[2] x) => (float[2] y) { y = authored.smooth (x) }"
+    )
+    error = opctl.error("convert", model, "plain.onnx", "--plugin", PLUGIN, "--decompose")
+    assert "'authored.smooth' has no decomposition" in error
+    assert not (opctl.folder / "plain.onnx").exists()

@@ -1,0 +1,17 @@
+/// What a child tells its parent. It announces each step, so that the parent can tell which one
+/// crashed or hung.
+#pragma once
+
+namespace tenon::opctl::check {
+
+/// The kinds of message, with the fields that follow.
+inline constexpr const char* kCaseMessage = "case";        ///< The case's text, or none.
+inline constexpr const char* kStepMessage = "step";        ///< What is about to be checked.
+inline constexpr const char* kPassMessage = "pass";        ///< Each property that the case had.
+inline constexpr const char* kFindingMessage = "finding";  ///< A property, and how it is violated.
+
+/// These have no fields. The case's outputs were compared, or rounding left a comparison open.
+inline constexpr const char* kComparedMessage = "compared";
+inline constexpr const char* kInconclusiveMessage = "inconclusive";
+
+}  // namespace tenon::opctl::check
