@@ -179,6 +179,14 @@ TEST(TransformerRewrites, FindAttentionHoweverItIsMasked) {
         return where(flags, scalar(0), softmax(where(flags, scalar(-3e38), x)));
       },
       [&](auto& x, auto& flags) {
+        const Tensor kept = where(flags, scalar(1), scalar(0));
+        return softmax(op("add", {op("multiply", {times(x, 0.2F), kept}),
+                                  times(op("subtract", {scalar(1), kept}), -1e4F)}));
+      },
+      [&](auto& x, auto& flags) {
+        return softmax(where(flags, op("multiply", {noise({3, 1, 1}), x}), scalar(-9)));
+      },
+      [&](auto& x, auto& flags) {
         const Tensor masked = where(flags, op("reshape", {x, list({2, 3, 9, 9})}), scalar(-1e9));
         return op("reshape",
                   {softmax(op("reshape", {masked, list({6, 9, 9})})), list({2, 3, 9, 9})});

@@ -120,8 +120,7 @@ TENON_REGISTER(plugin) {
       plugin.op("attention", attention_shape, promote_inputs)
           .doc(
               "Computes softmax(query @ key.T * scale + mask) @ value for each head of tensors "
-              "with "
-              "the axes (batch, tokens, heads, features).")
+              "with the axes (batch, tokens, heads, features).")
           .example(
               "[[[[0.]]]], [[[[1.]], [[2.]], [[3.]]]], [[[[2.]], [[4.]], [[9.]]]], [0., 0., -inf]",
               "[[[[3.]]]]")

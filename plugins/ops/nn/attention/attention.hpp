@@ -8,7 +8,7 @@ namespace tenon::nn::attention {
 
 using namespace sdk;
 
-enum Input : uint8_t { kQuery, kKey, kValue, kMask, kVisible, kFill, kStarts, kStops };
+enum Input : uint8_t { kQuery, kKey, kValue, kMask, kVisible, kFill, kStarts, kStops, kFactor };
 
 /// The axes of the query, key, value and result.
 enum Axis : uint8_t { kBatch, kToken, kHead, kFeature, kRank };

@@ -19,11 +19,13 @@ constexpr double kMostMovedFactor = 0x1p12;
 /// Bounds the work on one softmax, whatever the graph.
 constexpr int kMostMaskingSteps = 8;
 
-/// Scores in the form `visible ? query @ key * scale + mask : fill`. The last three may be absent.
+/// Scores in the form `visible ? query @ key * scale * factor + mask : fill`, of which all after
+/// the scale may be absent.
 struct ScoreTerms {
   Value query;
   Value key;
   double scale;
+  Value factor = {};
   Value mask = {};
   Value visible = {};
   Value fill = {};
@@ -102,6 +104,18 @@ std::optional<ScoreTerms> as_sum(const RewriteContext& ctx, const Node& call, in
   return std::nullopt;
 }
 
+/// Only plain scores, as a factor would not meet a mask's infinities as it does their sum.
+std::optional<ScoreTerms> as_product(const RewriteContext& ctx, const Node& call, int steps) {
+  for (const int side : {0, 1}) {
+    std::optional<ScoreTerms> terms = scores_in(ctx, call, side, steps);
+    if (terms && !terms->factor && !terms->mask && !terms->visible) {
+      terms->factor = call.input(1 - side);
+      return terms;
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<ScoreTerms> as_selection(const RewriteContext& ctx, const Node& where, int steps) {
   for (const int side : {1, 2}) {
     if (std::optional<ScoreTerms> terms = scores_in(ctx, where, side, steps)) {
@@ -133,6 +147,8 @@ std::optional<ScoreTerms> as_scores(const RewriteContext& ctx, Value scores, int
   std::optional<ScoreTerms> terms;
   if (op == "add" || op == "subtract") {
     terms = as_sum(ctx, *call, steps);
+  } else if (op == "multiply") {
+    terms = as_product(ctx, *call, steps);
   } else if (op == "where") {
     terms = as_selection(ctx, *call, steps);
   }
@@ -185,6 +201,10 @@ Weights as_weights(const RewriteContext& ctx, Value value) {
 
 /// Whether the weights that are made 0 are just those of the scores that were replaced.
 bool zeroes_the_hidden(const RewriteContext& ctx, const Weights& weights, ScoreTerms& terms) {
+  if (!terms.visible) {
+    return false;
+  }
+
   const Value condition = weights.selection->input(0);
   const std::optional<Node> negation = ctx.producer(terms.visible, "logical_not");
   const bool is_same =
@@ -207,13 +227,13 @@ void replace_with_attention(RewriteContext& ctx, const ScoreTerms& terms, const 
   Values inputs = {arranged(terms.query, {0, 2, 1, 3}), arranged(terms.key, {0, 3, 1, 2}),
                    arranged(ctx.input(1), {0, 2, 1, 3}), terms.mask};
   Arguments arguments = {{"scale", terms.scale}, {"zero_masked_rows", weights.zero_masked_rows}};
-  if (terms.visible) {
-    inputs.insert(inputs.end(), {terms.visible, terms.fill});
+  const bool is_plain = !terms.visible && !terms.factor;
+  if (!is_plain) {
+    inputs.insert(inputs.end(), {terms.visible, terms.fill, Value(), Value(), terms.factor});
     arguments.emplace_back("zero_hidden", weights.selection.has_value());
   }
 
-  const Value attended =
-      ctx.call(terms.visible ? "masked_attention" : "attention", inputs, arguments);
+  const Value attended = ctx.call(is_plain ? "attention" : "masked_attention", inputs, arguments);
   const Value by_head = ctx.call("transpose", {attended}, {{"axes", {0, 2, 1, 3}}});
   ctx.set_output(0, have_same_type(by_head, ctx.output())
                         ? by_head

@@ -19,9 +19,10 @@ void masked_attention_shape(ShapeContext& ctx) {
   }
 
   const Shape scores = infer_result(ctx, true);
-  for (const int input : {kVisible, kFill}) {
-    check_broadcast(ctx, input, scores,
-                    "'visible' and 'fill' must broadcast to (batch, heads, queries, keys)");
+  for (const int input : {kVisible, kFill, kFactor}) {
+    check_broadcast(
+        ctx, input, scores,
+        "'visible', 'fill' and 'factor' must broadcast to (batch, heads, queries, keys)");
   }
   for (const int input : {kStarts, kStops}) {
     check_broadcast(ctx, input, {scores[0], scores[2]},
@@ -31,10 +32,10 @@ void masked_attention_shape(ShapeContext& ctx) {
 
 void masked_attention_dtype(DTypeContext& ctx) {
   DType dtype = ctx.input(kQuery);
-  for (const int input : {kKey, kValue, kMask, kFill}) {
+  for (const int input : {kKey, kValue, kMask, kFill, kFactor}) {
     dtype = ctx.has_input(input) ? promote(dtype, ctx.input(input)) : dtype;
   }
-  for (const int input : {kQuery, kKey, kValue, kMask, kFill}) {
+  for (const int input : {kQuery, kKey, kValue, kMask, kFill, kFactor}) {
     ctx.convert_input(input, dtype);
   }
   ctx.set_output(0, dtype);
@@ -94,10 +95,11 @@ void masked_attention_decomposition(DecomposeContext& ctx) {
   }
 
   const Value visible = ctx.input(kVisible);
+  const Value factor = ctx.input(kFactor);
   const Value keys = for_each_head(ctx, kKey);
   const Value values = for_each_head(ctx, kValue);
   const Value mask = mask_within_spans(ctx);
-  if (!visible) {
+  if (!visible && !factor) {
     Arguments arguments = {{"zero_masked_rows", ctx.attr<bool>("zero_masked_rows")}};
     if (ctx.has_attr("scale")) {
       arguments.emplace_back("scale", ctx.attr<double>("scale"));
@@ -106,10 +108,12 @@ void masked_attention_decomposition(DecomposeContext& ctx) {
     return;
   }
 
-  const Value scores = scaled_scores(ctx, keys);
-  Value weights = weights_of(
-      ctx, ctx.call("where", {visible, mask ? scores + mask : scores, ctx.input(kFill)}));
-  if (ctx.attr<bool>("zero_hidden")) {
+  Value scores = scaled_scores(ctx, keys);
+  scores = factor ? scores * factor : scores;
+  scores = mask ? scores + mask : scores;
+  scores = visible ? ctx.call("where", {visible, scores, ctx.input(kFill)}) : scores;
+  Value weights = weights_of(ctx, scores);
+  if (visible && ctx.attr<bool>("zero_hidden")) {
     weights = ctx.call("where", {visible, weights, numerics::number_like(weights, 0)});
   }
   ctx.set_output(0, weighted_sum(weights, values));
@@ -121,10 +125,9 @@ TENON_REGISTER(plugin) {
   OperatorBuilder& op =
       plugin.op("masked_attention", masked_attention_shape, masked_attention_dtype)
           .doc(
-              "Is `attention` in which neighbouring heads may share keys and values, the mask is "
-              "minus "
-              "infinity outside each query's keys from `starts` up to `stops`, and a score that is "
-              "not "
+              "Is `attention` in which neighbouring heads may share keys and values, the scores "
+              "are multiplied by `factor` before the mask is added, the mask is minus infinity "
+              "outside each query's keys from `starts` up to `stops`, and a score that is not "
               "`visible` is `fill`, with the weight 0 if `zero_hidden`.")
           .example(
               "[[[[0.], [0.]]]], [[[[1.]], [[2.]], [[3.]]]], [[[[2.]], [[4.]], [[9.]]]], stops=2",
@@ -141,6 +144,8 @@ TENON_REGISTER(plugin) {
           .input("starts", DType::int64)
           .optional()
           .input("stops", DType::int64)
+          .optional()
+          .input("factor", kFloats)
           .optional()
           .output("attended")
           .optional_attr<double>("scale")

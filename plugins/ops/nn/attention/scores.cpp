@@ -86,7 +86,8 @@ Rows<T> Masks::Operand<T>::rows(const KernelContext& ctx, const Block& block, in
 Masks::Masks(PrepareContext& ctx, const Problem& problem, int64_t rows, int64_t keys)
     : mask_(ctx, kMask, shape_of_scores(problem), Dim(rows) * keys),
       visible_(ctx, kVisible, shape_of_scores(problem), Dim(rows) * keys),
-      fill_(ctx, kFill, shape_of_scores(problem), Dim(rows) * keys) {
+      fill_(ctx, kFill, shape_of_scores(problem), Dim(rows) * keys),
+      factor_(ctx, kFactor, shape_of_scores(problem), Dim(rows) * keys) {
   for (const int input : {kStarts, kStops}) {
     if (ctx.has_input(input)) {
       bound_strides_[input - kStarts] =
@@ -96,7 +97,8 @@ Masks::Masks(PrepareContext& ctx, const Problem& problem, int64_t rows, int64_t 
   if (ctx.has_input(kStarts) || ctx.has_input(kStops)) {
     spans_ = WorkspaceBuffer<Interval>(ctx, rows, ctx.threads().count());
   }
-  may_hide_keys_ = !ctx.has_input(kVisible) && (spans_ || mask_.strides[kKeyAxis] == 1);
+  may_hide_keys_ = !ctx.has_input(kVisible) && !ctx.has_input(kFactor) &&
+                   (spans_ || mask_.strides[kKeyAxis] == 1);
 }
 
 Interval Masks::span_of(const KernelContext& ctx, const Block& block, int64_t row) const {
@@ -142,6 +144,7 @@ void Masks::apply(const KernelContext& ctx, const Block& block, int worker, Scor
   scores.mask = mask_.rows(ctx, block, worker);
   scores.visible = visible_.rows(ctx, block, worker);
   scores.fill = fill_.rows(ctx, block, worker);
+  scores.factor = factor_.rows(ctx, block, worker);
 
   Interval* spans = spans_.data(ctx, worker);
   for (int64_t row = 0; spans != nullptr && row < block.rows; ++row) {

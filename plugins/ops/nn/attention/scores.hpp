@@ -83,6 +83,7 @@ class Masks {
   Operand<float> mask_;
   Operand<bool> visible_;
   Operand<float> fill_;
+  Operand<float> factor_;
 
   /// Of `starts` and of `stops`, along (batch, queries).
   std::array<Extents, 2> bound_strides_;

@@ -204,6 +204,7 @@ HWY_INLINE float mask_row(const Scores& scores, int64_t index) {
   const float* mask = scores.mask.row(index);
   const bool* visible = scores.visible.row(index);
   const float* fill = scores.fill.row(index);
+  const float* factor = scores.factor.row(index);
   const Interval span = scores.spans == nullptr ? Interval{0, scores.length} : scores.spans[index];
 
   const Vector never = hn::Neg(hn::Inf(kTag));
@@ -213,7 +214,10 @@ HWY_INLINE float mask_row(const Scores& scores, int64_t index) {
     if (part.start < span.start || part.start + kLanes > span.stop) {
       addend = hn::IfThenElse(are_within(part, span), addend, never);
     }
-    Vector score = hn::MulAdd(part.load(row), hn::Set(kTag, scores.scale), addend);
+    const Vector scale = hn::Set(kTag, scores.scale);
+    Vector score = factor == nullptr
+                       ? hn::MulAdd(part.load(row), scale, addend)
+                       : hn::MulAdd(hn::Mul(part.load(row), scale), part.load(factor), addend);
     if (visible != nullptr) {
       score = hn::IfThenElse(are_set(part, visible), score, part.load(fill));
     }

@@ -52,6 +52,7 @@ struct Scores {
   Rows<float> mask = {};
   Rows<bool> visible = {};
   Rows<float> fill = {};
+  Rows<float> factor = {};
 
   /// Null, or one for each row.
   const Interval* spans = nullptr;
