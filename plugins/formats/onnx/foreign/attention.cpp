@@ -239,9 +239,19 @@ Value attend_by_head(DecomposeContext& ctx, Value query, Value keys, Value value
   if (ctx.output(kScores) || ctx.attr<double>("cap") > 0) {
     return Attending(ctx, query, keys, values).stepwise();
   }
-  return ctx.input(kAttentionMask)
-             ? Attending(ctx, query, keys, values).fused()
-             : attend_within(ctx, query, keys, values, spans_in_view(ctx, query));
+
+  KeySpans spans = spans_in_view(ctx, query);
+  if (!ctx.input(kAttentionMask)) {
+    return attend_within(ctx, query, keys, values, spans);
+  }
+
+  // A mask of keys alone stays that small beside the spans.
+  const Value mask = given_addend(ctx, keys);
+  if ((spans.starts || spans.stops) && mask.shape()[kHeads].is(1) && mask.shape()[kTokens].is(1)) {
+    spans.may_be_empty = true;
+    return attend_within(ctx, query, keys, values, spans, mask);
+  }
+  return Attending(ctx, query, keys, values).fused();
 }
 
 void onnx_attention_decomposition(DecomposeContext& ctx) {

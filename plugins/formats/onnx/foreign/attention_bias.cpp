@@ -41,10 +41,13 @@ Value query_places(const DecomposeContext& ctx, Value query) {
              : places;
 }
 
-/// The call's own mask as an addend, with the axes of the scores.
-Value given_addend(const DecomposeContext& ctx, Value keys, Value zero, Value never) {
+}  // namespace
+
+Value given_addend(const DecomposeContext& ctx, Value keys) {
   constexpr int64_t kScoresRank = 4;
   const Value mask = ctx.input(kAttentionMask);
+  const Value zero = ctx.scalar(0, keys.dtype());
+  const Value never = ctx.scalar(-INFINITY, keys.dtype());
   Value addend = mask.dtype() == DType::boolean
                      ? ctx.call("where", {mask, zero, never})
                      : ctx.call("cast", {mask}, {{"dtype", zero.dtype()}});
@@ -63,8 +66,6 @@ Value given_addend(const DecomposeContext& ctx, Value keys, Value zero, Value ne
   const Value others = ctx.integers(Shape::filled((2 * kScoresRank) - 1, 0).extents());
   return ctx.call("pad", {addend, ctx.call("concat", {others, missing}), never});
 }
-
-}  // namespace
 
 KeySpans spans_in_view(const DecomposeContext& ctx, Value query) {
   const int64_t before = std::min(ctx.attr<int64_t>("before"), kWidestWindow);
@@ -89,7 +90,7 @@ AttentionBias attention_bias(const DecomposeContext& ctx, Value query, Value key
   const Value zero = ctx.scalar(0, query.dtype());
   const Value never = ctx.scalar(-INFINITY, query.dtype());
 
-  Value addend = ctx.input(kAttentionMask) ? given_addend(ctx, keys, zero, never) : Value();
+  Value addend = ctx.input(kAttentionMask) ? given_addend(ctx, keys) : Value();
   const KeySpans spans = spans_in_view(ctx, query);
   if (spans.starts || spans.stops) {
     const Value in_view = spans.contain(token_numbers(ctx, keys));

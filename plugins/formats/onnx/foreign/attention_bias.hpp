@@ -29,6 +29,9 @@ struct AttentionBias {
 /// `query` and `keys` have the axes (batch, heads, tokens, features), and `keys` includes the past.
 AttentionBias attention_bias(const sdk::DecomposeContext& ctx, sdk::Value query, sdk::Value keys);
 
+/// The call's own mask as an addend, with the axes of the scores.
+sdk::Value given_addend(const sdk::DecomposeContext& ctx, sdk::Value keys);
+
 /// The keys that causality, the window and the lengths leave in view. The bias includes them.
 KeySpans spans_in_view(const sdk::DecomposeContext& ctx, sdk::Value query);
 

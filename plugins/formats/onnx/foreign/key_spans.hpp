@@ -24,7 +24,8 @@ struct KeySpans {
 };
 
 /// The operands and the result have the axes (batch, heads, tokens, features), and heads may share
-/// keys. A query that sees none gives zeros. The scale is the call's "scale", if it has one.
+/// keys. A query that sees none gives zeros. The scale is the call's "scale", if it has one. If a
+/// query may see none, a mask must have the shape (batch or 1, 1, 1, keys or 1).
 sdk::Value attend_within(const sdk::DecomposeContext& ctx, sdk::Value query, sdk::Value keys,
                          sdk::Value values, KeySpans spans, sdk::Value mask = {});
 

@@ -1,8 +1,10 @@
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <tenon/plugin.hpp>
 
 #include "foreign/heads.hpp"
+#include "foreign/key_spans.hpp"
 
 namespace tenon::onnx_format::heads::multiple {
 namespace {
@@ -116,16 +118,24 @@ Value is_kept(const DecomposeContext& ctx, Dim batch, Value key_places) {
 }
 
 /// The last query sees every key, even where there are more new keys than queries.
-Value is_in_future(const DecomposeContext& ctx, Dim queries, Value key_places) {
-  const Value places = with_axes(numbers_below(ctx, ctx.sizes({queries})), {1});
+KeySpans causal_spans(const DecomposeContext& ctx, Dim queries, Dim keys) {
+  const Value places = with_axes(numbers_below(ctx, ctx.sizes({queries})), {0});
   const Dim past = ctx.input(kPastKey) ? ctx.input(kPastKey).shape()[kToken] : Dim(0);
-  return ctx.call("logical_and", {ctx.call("greater", {key_places, places + ctx.sizes({past})}),
-                                  ctx.call("less", {places, ctx.sizes({queries - 1})})});
+  const Value is_last = ctx.call("equal", {places, ctx.sizes({queries - 1})});
+  return {.stops = ctx.call("where", {is_last, ctx.sizes({keys}), places + ctx.sizes({past + 1})})};
+}
+
+/// A later key's score is the lowest finite number. That is as good as minus infinity, unless it
+/// is shown or an earlier key's may be as low.
+bool can_leave_out_later_keys(const DecomposeContext& ctx) {
+  constexpr double kFarFromLowest = 1e30;
+  return !ctx.output(kScores) && !ctx.input(kScoreBias) &&
+         (!ctx.input(kMask) || std::abs(ctx.attr<double>("masked")) < kFarFromLowest);
 }
 
 /// What is added to the scores, if anything. Hidden keys get finite numbers, so that a query which
 /// sees none still takes a mean of the values.
-Value score_addend(const DecomposeContext& ctx, Value query, Value keys) {
+Value score_addend(const DecomposeContext& ctx, Value query, Value keys, const KeySpans& spans) {
   const auto number = [&](double value) { return ctx.scalar(value, query.dtype()); };
   const Value key_places = numbers_below(ctx, ctx.sizes({keys.shape()[kToken]}));
 
@@ -134,10 +144,9 @@ Value score_addend(const DecomposeContext& ctx, Value query, Value keys) {
     addend = ctx.call("where", {is_kept(ctx, query.shape()[kBatch], key_places), number(0),
                                 number(ctx.attr<double>("masked"))});
   }
-  if (ctx.attr<bool>("causal")) {
-    addend = ctx.call("where",
-                      {is_in_future(ctx, query.shape()[kToken], key_places),
-                       number(std::numeric_limits<float>::lowest()), addend ? addend : number(0)});
+  if (spans.stops) {
+    addend = ctx.call("where", {spans.contain(key_places), addend ? addend : number(0),
+                                number(std::numeric_limits<float>::lowest())});
   }
   if (const Value bias = ctx.input(kScoreBias)) {
     addend = addend ? addend + bias : bias;
@@ -154,18 +163,22 @@ void multi_head_attention_decomposition(DecomposeContext& ctx) {
   const Value query = projected(ctx, kQuery);
   const Value keys = after_past(ctx, kPastKey, kKey);
   const Value values = after_past(ctx, kPastValue, kValue);
-  const Value addend = score_addend(ctx, query, keys);
   ctx.set_output(kPresentKey, keys);
   ctx.set_output(kPresentValue, values);
 
-  const Arguments scale =
-      ctx.has_attr("scale") ? Arguments{{"scale", ctx.attr<double>("scale")}} : Arguments();
+  const KeySpans spans = ctx.attr<bool>("causal")
+                             ? causal_spans(ctx, query.shape()[kToken], keys.shape()[kToken])
+                             : KeySpans();
+  const bool keeps_to_spans = can_leave_out_later_keys(ctx);
+  const Value addend = score_addend(ctx, query, keys, keeps_to_spans ? KeySpans() : spans);
   const Value attended =
-      ctx.call("attention", {swapped(query), swapped(keys), swapped(values), addend}, scale);
+      swapped(attend_within(ctx, query, keys, values, keeps_to_spans ? spans : KeySpans(), addend));
   ctx.set_output(kAttended,
                  ctx.call("reshape", {attended, ctx.sizes(ctx.output(kAttended).shape())}));
 
   if (ctx.output(kScores)) {
+    const Arguments scale =
+        ctx.has_attr("scale") ? Arguments{{"scale", ctx.attr<double>("scale")}} : Arguments();
     const Value scores = ctx.add({.op = "onnx.attention",
                                   .inputs = {query, keys, values},
                                   .arguments = scale,

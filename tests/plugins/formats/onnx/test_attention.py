@@ -1,5 +1,7 @@
 """Attention at the edges that ONNX's own cases leave out."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -75,6 +77,33 @@ def test_a_query_that_sees_no_key_gives_zeros(opctl, mode, as_float, opset, colu
     )
     y = attend(opctl, mode, opset=opset, q=q, k=k, v=v, mask=mask)
     assert_allclose(y, expected(q, k, v, lambda _, query, key: whole[query, key]), atol=1e-6)
+
+
+@pytest.mark.parametrize("window", [-1, 1])
+@pytest.mark.parametrize("columns", [1, 5])
+def test_padding_and_causality_together_may_leave_no_key(opctl, mode, window, columns):
+    q, k, v = floats(3, 2, 5, 2), floats(3, 2, 5, 2), floats(3, 2, 5, 3)
+    kept = np.array([[0, 0, 1, 1, 1], [1, 0, 0, 0, 1], [0, 0, 0, 0, 0]], bool)[:, :columns]
+
+    def sees(batch, query, key):
+        return kept[batch, key % columns] and 0 <= query - key <= (5 if window < 0 else window)
+
+    attributes = f"is_causal = 1, left_window_size = {window}"
+    mask = kept[:, None, None]
+    if columns == 1 and window < 0:
+        y = attend(opctl, mode, "is_causal = 1", 23, q=q, k=k, v=v, mask=mask)
+    else:
+        y = attend(opctl, mode, attributes, q=q, k=k, v=v, mask=mask.repeat(5 // columns, -1))
+    assert_allclose(y, expected(q, k, v, sees), atol=1e-6)
+
+
+def test_padding_and_causality_need_no_mask_of_all_pairs(opctl):
+    x = floats(1, 1, 2000, 4)
+    inputs = {"q": x, "k": x, "v": x, "mask": np.ones((1, 1, 1, 2000), bool)}
+    shapes = [f"--shape={name}={list(value.shape)}" for name, value in inputs.items()]
+    model = model_of(opctl, inputs, "is_causal = 1")
+    plan = json.loads(opctl.output("show", model, "--compiled", "--json", *shapes))
+    assert plan["arena_bytes"] < 2000 * 2000
 
 
 def test_a_nan_is_not_taken_for_a_masked_row(opctl, mode):
