@@ -1,5 +1,8 @@
 #include "rows.hpp"
 
+#include <algorithm>
+#include <string_view>
+
 #include "vector_bodies.hpp"
 
 namespace tenon::elementwise {
@@ -22,7 +25,17 @@ OperatorBuilder& binary(Plugin& plugin, const char* name, ShapeHook shape, DType
 
 OperatorBuilder& with_vector_body(OperatorBuilder& op, const char* name) {
   const BlockFunction body = find_vector_body(name);
-  return body == nullptr ? op : op.body("cpu", body, {.dtypes = kHalves | DType::float32});
+  if (body == nullptr) {
+    return op;
+  }
+
+  // A compiled graph rounds the operands of a body that is for 16-bit floats alone.
+  constexpr std::string_view kJumping[] = {"ceil",      "floor", "floor_divide", "fmod",
+                                           "remainder", "round", "sign"};
+  if (std::ranges::count(kJumping, name) > 0) {
+    return op.body("cpu", body, {.dtypes = kHalves}).body("cpu", body, {.dtypes = DType::float32});
+  }
+  return op.body("cpu", body, {.dtypes = kHalves | DType::float32});
 }
 
 void promote_to_number(DTypeContext& ctx) {

@@ -101,6 +101,8 @@ TEST_P(Halves, WhatCanSeeARoundingGetsIt) {
   const std::vector<Program> programs = {
       [&](const Tensors& x) -> Tensors { return {in(DType::float32, product(x))}; },
       [&](const Tensors& x) -> Tensors { return {op("equal", {product(x), of({}, {1})})}; },
+      [&](const Tensors& x) -> Tensors { return {op("ceil", {product(x)})}; },
+      [&](const Tensors& x) -> Tensors { return {op("fmod", {product(x), of({}, {1})})}; },
       [&](const Tensors& x) -> Tensors { return {product(x), excess(product(x))}; },
       [&](const Tensors& x) -> Tensors {
         return {op("sum", {product(x)}), in(DType::float32, product(x))};
