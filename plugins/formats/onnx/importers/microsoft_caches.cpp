@@ -20,6 +20,9 @@ class CacheCoding {
     if (type != "PER_TENSOR" && type != "PER_CHANNEL") {
       unsupported("unsupported '", type_name, "' ", type, " for a quantised cache");
     }
+    const auto bits = node.attr<int64_t>("kv_cache_bit_width");
+    require(is_packed_ || bits == 8 || bits == 0, "'kv_cache_bit_width' must be 4 or 8, not ",
+            bits);
     const DType dtype = is_packed_ ? DType::uint8 : DType::int8;
     require(past && scale && past.dtype() == dtype,
             "the quantised cache needs scales, and a past of ", dtype);

@@ -14,6 +14,7 @@ namespace {
 /// One of the two layers of all experts.
 struct Layer {
   std::function<Value(Value rows, Value routes)> multiply;
+  Value weight;  ///< Its first axes are the experts and their outputs.
   Value bias;
 };
 
@@ -72,9 +73,10 @@ struct Choice {
   Value shares;
 };
 
-/// Shares come from `given` if there are any, and else from a softmax of the scores.
+/// Shares come from `given` if there are any, and else from a softmax of the scores. Of experts
+/// with equal scores, the later wins.
 Choice choose(const ImportNode& node, Value scores, Value given, bool normalizes) {
-  const Value ranking = node.call("argsort", {scores}, {{"descending", true}});
+  const Value ranking = flipped(node.builder(), node.call("argsort", {scores}), -1);
   const Value experts = first_of_last_axis(node, ranking, node.integers({node.attr<int64_t>("k")}));
   const auto picked = [&](Value all) { return node.call("take_along_axis", {all, experts}); };
   if (!given) {
@@ -104,8 +106,12 @@ void emit_mixture(const ImportNode& node, const std::array<Layer, 2>& layers, Va
   const Value width = size_of(node, node.input(0), -1);
   const Value tokens = reshaped(node, wide_input(node), {node.integer(-1), width});
   const Value count = size_of(node, tokens, 0);
-  const Value scores =
-      reshaped(node, wide_input(node, 1), {count, size_of(node, node.input(2), 0)});
+  const Value expert_count = size_of(node, layers[0].weight, 0);
+  require_sizes(node, layers[0].bias, {expert_count, size_of(node, layers[0].weight, 1)});
+  require_sizes(node, layers[1].weight, {expert_count, width, size_of(node, layers[1].weight, -1)});
+  require_sizes(node, layers[1].bias, {expert_count, width});
+
+  const Value scores = reshaped(node, wide_input(node, 1), {count, expert_count});
   const Choice choice = choose(node, scores, given_shares, normalizes);
 
   const Value experts = reshaped(node, choice.experts, {count * k});
@@ -136,7 +142,7 @@ void import_moe(const ImportNode& node) {
     const auto multiply = [&node, weight](Value rows, Value routes) {
       return node.call("routed_matmul", {rows, node.input(weight), routes});
     };
-    return Layer{multiply, node.input(weight + 1)};
+    return Layer{multiply, node.input(weight), node.input(weight + 1)};
   };
   emit_mixture(node, {layer(kFirst), layer(kSecond)}, Value(),
                node.attr<bool>("normalize_routing_weights"));
@@ -179,7 +185,7 @@ Layer quantized_layer(const ImportNode& node, size_t first, Value zeros) {
                       {"depth", blocks * block_size},
                       {"round_x", rounds}});
   };
-  return {multiply, node.input(first + 2)};
+  return {multiply, packed, node.input(first + 2)};
 }
 
 /// Unlike MoE, it always takes the softmax over the chosen experts alone.

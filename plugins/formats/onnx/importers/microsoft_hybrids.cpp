@@ -101,9 +101,11 @@ void import_gated_add(const ImportNode& node) {
   node.emit("add", {node.input(0), node.call("multiply", {node.input(1), node.input(2)})});
 }
 
-/// For each pair of features, which of a token's time, row and column turns it.
+/// A token's time, row and column.
+constexpr int64_t kStreams = 3;
+
+/// For each pair of features, the stream that turns it.
 std::vector<int64_t> streams_of_pairs(const ImportNode& node) {
-  constexpr int64_t kStreams = 3;
   constexpr int64_t kLongestSection = 1 << 16;
   const Ints sections = node.attr<Ints>("mrope_section");
   const auto fits = [](int64_t size) { return size >= 0 && size <= kLongestSection; };
@@ -124,8 +126,16 @@ std::vector<int64_t> streams_of_pairs(const ImportNode& node) {
 
 void import_multimodal_rotary(const ImportNode& node) {
   refuse_unless(node, "is_packed_batching", 0);
-  const Value streams =
-      node.call("expand_dims", {node.integers(streams_of_pairs(node))}, {{"axes", {0, 1, 2}}});
+  const std::vector<int64_t> of_pairs = streams_of_pairs(node);
+  for (const Value table : {node.input(2), node.input(3)}) {
+    require_sizes(node, table,
+                  {size_of(node, node.input(2), 0), node.integer(std::ssize(of_pairs))});
+  }
+  require_sizes(
+      node, node.input(1),
+      {node.integer(kStreams), size_of(node, node.input(0), 0), size_of(node, node.input(0), -2)});
+
+  const Value streams = node.call("expand_dims", {node.integers(of_pairs)}, {{"axes", {0, 1, 2}}});
   const Value places = node.call(
       "onnx.checked", {node.input(1), node.integer(0), size_of(node, node.input(2), 0) - 1},
       {{"rule", "a position must lie within 'cos_cache' and 'sin_cache'"}});

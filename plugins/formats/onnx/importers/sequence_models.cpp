@@ -46,15 +46,10 @@ void import_attention(const ImportNode& node) {
 }
 
 void import_swi_glu(const ImportNode& node) {
-  // Each is brought to the other's shape, which only equal shapes allow.
-  const auto operand = [&](size_t index) {
-    const Value sizes = node.call("shape", {node.input(1 - index)});
-    return node.cast(node.call("broadcast_to", {node.input(index), sizes}),
-                     promote(node.dtype(), DType::float32));
-  };
-  const Value gate = operand(0);
+  const DType working = promote(node.dtype(), DType::float32);
+  const Value gate = node.cast(node.call("match_shape", {node.input(0), node.input(1)}), working);
   const Value swish = gate * node.call("sigmoid", {gate * node.attr<double>("alpha")});
-  node.emit("cast", {swish * operand(1)}, {{"dtype", node.dtype()}});
+  node.emit("cast", {swish * node.cast(node.input(1), working)}, {{"dtype", node.dtype()}});
 }
 
 void import_rotary_embedding(const ImportNode& node) {
@@ -79,8 +74,8 @@ void import_causal_conv_with_state(const ImportNode& node) {
   const Value remembered = node.call("shape", {weight}, {{"start", kTimeAxis}}) - 1;
   const Value state_shape =
       node.call("concat", {node.call("shape", {x}, {{"stop", kTimeAxis}}), remembered});
-  const Value past = node.input(3) ? node.call("broadcast_to", {node.input(3), state_shape})
-                                   : node.call("full", {state_shape, node.number(0)});
+  const Value zeros = node.call("broadcast_to", {node.number(0), state_shape});
+  const Value past = node.input(3) ? node.call("match_shape", {node.input(3), zeros}) : zeros;
   const Value history = node.call("concat", {past, x}, {{"axis", kTimeAxis}});
   node.emit("slice", {history, node.call("shape", {x}, {{"start", kTimeAxis}})},
             {{"stops", {INT64_MAX}}, {"axes", {kTimeAxis}}}, 1);
@@ -94,12 +89,26 @@ void import_causal_conv_with_state(const ImportNode& node) {
   emit_narrowed(node, "multiply", {sums, node.call("sigmoid", {sums})});
 }
 
+/// ONNX's own function for it would broadcast a state of the wrong shape.
+void import_linear_attention(const ImportNode& node) {
+  const auto features_of = [&](size_t input, Value heads) {
+    return node.call("floor_divide", {size_of(node, node.input(input), -1), heads});
+  };
+  const Value heads = node.integer(node.attr<int64_t>("kv_num_heads"));
+  const Value query_heads = node.integer(node.attr<int64_t>("q_num_heads"));
+  require_sizes(
+      node, node.input(3),
+      {size_of(node, node.input(0), 0), heads, features_of(0, query_heads), features_of(2, heads)});
+  node.expand_function_body();
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
   Importers::of(plugin)
       .add("Attention", import_attention)
       .add("CausalConvWithState", import_causal_conv_with_state)
+      .add("LinearAttention", import_linear_attention)
       .add("RotaryEmbedding", import_rotary_embedding)
       .add("SwiGLU", import_swi_glu);
 }

@@ -21,6 +21,14 @@ inline Value size_of(const ImportNode& node, Value x, int64_t axis) {
   return node.call("take", {node.call("shape", {x}), node.integer(axis)});
 }
 
+/// Has inference fail unless `x`, if it is given, has these sizes, each of rank 0.
+inline void require_sizes(const ImportNode& node, Value x, const Values& sizes) {
+  if (x) {
+    const Value like = node.call("broadcast_to", {node.integer(0), node.call("stack", sizes)});
+    static_cast<void>(node.call("match_shape", {x, like}));
+  }
+}
+
 /// The numbers from 0 up to `count`.
 inline Value counted_to(const ImportNode& node, Value count) {
   return node.call("arange", {node.integer(0), count, node.integer(1)});

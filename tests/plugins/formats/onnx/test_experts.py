@@ -79,6 +79,33 @@ def test_float_experts_agree_with_onnx_runtime(opctl, mode):
     assert_all_close(m.run(opctl, "--mode", mode), m.reference(), 1e-5)
 
 
+def test_a_tie_goes_to_the_expert_that_onnx_runtime_takes(opctl):
+    m = Mixtures()
+    scores = m.input(np.float32(m.scores > 0))
+    weights = [m.floats(EXPERTS, INNER, WIDTH), None, m.floats(EXPERTS, WIDTH, INNER)]
+    m.microsoft("MoE", m.tokens[0], scores, *weights, k=1)
+    assert_all_close(m.run(opctl), m.reference(), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("operand", "shape"),
+    [
+        (1, (2 * EXPERTS, INNER)),
+        (2, (2 * EXPERTS, WIDTH, INNER)),
+        (2, (EXPERTS, 1, INNER)),
+        (3, (EXPERTS, 1)),
+    ],
+)
+def test_weights_and_biases_of_other_sizes_are_refused(opctl, operand, shape):
+    shapes = [(EXPERTS, INNER, WIDTH), (EXPERTS, INNER), (EXPERTS, WIDTH, INNER), (EXPERTS, WIDTH)]
+    shapes[operand] = shape
+    m = Mixtures()
+    m.microsoft("MoE", *m.tokens, *(m.floats(*sizes) for sizes in shapes))
+    message = m.error(opctl)
+    assert "node0" in message
+    assert "the shapes must be equal" in message
+
+
 def test_quantised_experts_follow_their_formula(opctl, instructions):
     m = Mixtures()
     forms = [(2, 16), (4, 16), (4, 0), (8, 0)]

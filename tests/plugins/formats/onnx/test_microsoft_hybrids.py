@@ -78,3 +78,27 @@ def test_each_pair_is_turned_by_its_own_kind_of_position(opctl, layout, streams)
 def test_a_position_outside_the_tables_is_refused(opctl, place):
     node = multimodal(floats(1, 1, 24), np.int64([[[0]], [[place]], [[0]]]), *floats(2, 7, 6))
     node.is_refused(opctl, "a position must lie within")
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "attributes"),
+    [
+        ("CausalConvWithState", [(2, 4, 5), (4, 1, 3), (4,), (2, 4, 1)], {}),
+        ("CausalConvWithState", [(2, 4, 5), (4, 1, 3), (4,), (1, 4, 2)], {}),
+        (
+            "LinearAttention",
+            [(1, 3, 8), (1, 3, 8), (1, 3, 8), (2, 2, 4, 4)],
+            {"q_num_heads": 2, "kv_num_heads": 2, "update_rule": "linear"},
+        ),
+    ],
+)
+def test_a_state_of_another_shape_is_refused(opctl, op, shapes, attributes):
+    inputs = [floats(*shape) for shape in shapes]
+    Node(f"com.microsoft.{op}", inputs, ["y", "state"], **attributes).is_refused(opctl, "be equal")
+
+
+@pytest.mark.parametrize(("streams", "pairs"), [(6, 6), (3, 1)])
+def test_positions_and_tables_are_not_broadcast(opctl, streams, pairs):
+    places = np.zeros((streams, 1, 1), "i8")
+    node = multimodal(floats(1, 1, 24), places, floats(7, pairs), floats(7, 6))
+    node.is_refused(opctl, "be equal")
