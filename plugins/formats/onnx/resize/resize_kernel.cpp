@@ -53,10 +53,32 @@ struct Columns {
   int64_t end;
 };
 
+/// Adjacent elements, and the weight that they have in a sum.
 template <typename T>
-void add_scaled(T* __restrict sums, const T* items, int64_t count, T weight, bool is_first) {
-  for (int64_t index = 0; index < count; ++index) {
-    sums[index] = is_first ? weight * items[index] : sums[index] + (weight * items[index]);
+struct Term {
+  const T* items;
+  T weight;
+};
+
+/// Adds up the terms that `term_at(index)` gives, two at a time: interpolation has an even number.
+template <typename T, typename TermAt>
+void add_terms(T* __restrict sums, int64_t length, int64_t terms, const TermAt& term_at) {
+  for (int64_t term = 0; term < terms; term += 2) {
+    const Term<T> first = term_at(term);
+    const Term<T> second = term_at(term + 1);
+    const auto pair_at = [=](int64_t index) {
+      return (first.weight * first.items[index]) + (second.weight * second.items[index]);
+    };
+
+    if (term == 0) {
+      for (int64_t index = 0; index < length; ++index) {
+        sums[index] = pair_at(index);
+      }
+    } else {
+      for (int64_t index = 0; index < length; ++index) {
+        sums[index] += pair_at(index);
+      }
+    }
   }
 }
 
@@ -132,14 +154,18 @@ class ResizeKernel {
         return false;
       }
 
+      // The first tap comes last, as it overwrites what the others start from.
       const int64_t known = std::ssize(sources);
       sources.resize(known * axis->taps.count);
-      for (int64_t place = std::ssize(sources) - 1; place >= 0; --place) {
-        const SourceRow inner = sources[place % known];
-        const int64_t index = axis->index(place / known, pixel);
-        sources[place] = {.row = inner.row + (index * row_step),
-                          .slot = inner.slot + (index % axis->taps.count * slot_step),
-                          .weight = inner.weight * axis->weight(place / known, pixel)};
+      for (int64_t tap = axis->taps.count - 1; tap >= 0; --tap) {
+        const int64_t index = axis->index(tap, pixel);
+        const int64_t slot = index % axis->taps.count;
+        for (int64_t place = 0; place < known; ++place) {
+          const SourceRow inner = sources[place];
+          sources[(tap * known) + place] = {.row = inner.row + (index * row_step),
+                                            .slot = inner.slot + (slot * slot_step),
+                                            .weight = inner.weight * axis->weight(tap, pixel)};
+        }
       }
       row /= axis->new_size;
       row_step *= axis->size;
@@ -169,10 +195,10 @@ class ResizeKernel {
           std::memcpy(results, row + (indices[pixel] * length), length * sizeof(T));
         }
       } else {
-        for (int64_t tap = 0, place = pixel; tap < axis.taps.count; ++tap, place += axis.new_size) {
-          add_scaled(results, row + (indices[place] * length), length,
-                     static_cast<T>(weights[place]), tap == 0);
-        }
+        add_terms(results, length, axis.taps.count, [&](int64_t tap) {
+          const int64_t place = (tap * axis.new_size) + pixel;
+          return Term<T>{row + (indices[place] * length), static_cast<T>(weights[place])};
+        });
       }
     }
   }
@@ -208,20 +234,22 @@ class ResizeKernel {
         continue;
       }
 
-      for (const SourceRow& source : sources) {
-        const T* x = ctx.input(kResized).data<T>() + (source.row * width.size * pixel_length_);
-        if (slots_ == 1) {
-          resample(x, columns, results);
-        } else if constexpr (!std::is_integral_v<T>) {
+      const auto source_row = [&](const SourceRow& source) {
+        return ctx.input(kResized).data<T>() + (source.row * width.size * pixel_length_);
+      };
+      if (slots_ == 1) {
+        resample(source_row(sources.front()), columns, results);
+      } else if constexpr (!std::is_integral_v<T>) {
+        add_terms(results, (columns.end - first) * pixel_length_, slots_, [&](int64_t index) {
+          const SourceRow& source = sources[index];
           T* slot = reinterpret_cast<T*>(resampled_.data(ctx, worker)) +
                     (source.slot * piece_pixels_ * pixel_length_);
           if (const std::pair piece(source.row, first); held[source.slot] != piece) {
-            resample(x, columns, slot);
+            resample(source_row(source), columns, slot);
             held[source.slot] = piece;
           }
-          add_scaled(results, slot, (columns.end - first) * pixel_length_,
-                     static_cast<T>(source.weight), &source == sources.data());
-        }
+          return Term<T>{slot, static_cast<T>(source.weight)};
+        });
       }
       if (is_cropped) {
         fill_outside(ctx, columns, false, results);

@@ -16,8 +16,8 @@ namespace {
 
 /// A block's inputs and outputs stay in the second-level cache while the panels stream past.
 int64_t most_block_pixels(const Sweep& sweep, const PanelLayout& layout) {
-  constexpr int64_t kBlockFloats = 48 * 1024;
-  constexpr int64_t kFewestTiles = 10;
+  constexpr int64_t kBlockFloats = 64 * 1024;
+  constexpr int64_t kFewestTiles = 17;
   constexpr int64_t kMostPhases = 4;
   const int64_t most_tiles = layout.depth() > kMostSliceRows ? 24 : 64;
   const int64_t tile_floats = kTilePixels * ((layout.groups * layout.channels) + layout.width);

@@ -31,8 +31,9 @@ struct Tile {
   const int64_t* origins = nullptr;
   const int64_t* places = nullptr;
 
-  /// With each row of the panel, it fetches the memory that lies so many floats further on.
-  int64_t ahead = 0;
+  /// It fetches memory from here on, moving this many floats for each row of the panel.
+  const float* upcoming = nullptr;
+  int64_t upcoming_step = 0;
 
   /// Whole vectors for each pixel, end to end: the sums of the slices so far, and the results if
   /// those are not ready for the output.
@@ -130,7 +131,8 @@ HWY_NOINLINE HWY_FLATTEN bool sum_tile(const Tile& tile) {
   unrolled<kPixels * kVectors>([&](int index) HWY_ATTR { sums[index] = hn::Zero(kTag); });
 
   const int64_t width = tile.product.width;
-  const int64_t ahead = tile.ahead;
+  const float* upcoming = tile.upcoming;
+  const int64_t upcoming_step = tile.upcoming_step;
   for (const Segment& segment : tile.segments) {
     const float* x[kPixels];
     unrolled<kPixels>([&](int pixel) {
@@ -140,7 +142,8 @@ HWY_NOINLINE HWY_FLATTEN bool sum_tile(const Tile& tile) {
     const float* row = tile.product.panel + (segment.row * width);
     HWY_UNROLL(4)
     for (int64_t step = 0; step < segment.rows; ++step, row += width) {
-      __builtin_prefetch(row + ahead, 0, 2);
+      __builtin_prefetch(upcoming, 0, 2);
+      upcoming += upcoming_step;
       Vector weights[kVectors];
       unrolled<kVectors>(
           [&](int vector) HWY_ATTR { weights[vector] = hn::Load(kTag, row + (vector * kLanes)); });
@@ -272,6 +275,16 @@ void run_pass(const PixelBlock& block, const Pass& pass, const PanelProduct& pro
   const int32_t least_pixels = pixels / tiles;
   const int32_t larger_tiles = pixels % tiles;
 
+  // Together they fetch the same rows of the next slice, which may be the next panel's first.
+  int64_t rows = 0;
+  for (const Segment& segment : tile.segments) {
+    rows += segment.rows;
+  }
+  const int64_t first_row = rows > 0 ? tile.segments.front().row : 0;
+  tile.upcoming = product.panel + ((first_row + block.slice_rows) * product.width);
+  tile.upcoming_step =
+      std::min<int64_t>(kLineFloats, (static_cast<int32_t>(product.width) + tiles - 1) / tiles);
+
   int64_t pixel = pass.first_pixel;
   for (int32_t index = 0; index < tiles;) {
     const int64_t first = pixel;
@@ -281,16 +294,13 @@ void run_pass(const PixelBlock& block, const Pass& pass, const PanelProduct& pro
       tile.partial_sums = is_partial ? product.partial_sums + (pixel * row_length) : nullptr;
       tile.staged = stages ? staged + ((pixel - first) * row_length) : nullptr;
 
-      // The first tiles fetch the next slice, each one line of every row.
-      const int64_t line = index * kLineFloats;
-      tile.ahead = line < product.width ? (block.slice_rows * product.width) + line : 0;
-
       const int64_t count = least_pixels + (index < larger_tiles ? 1 : 0);
       if (HWY_UNLIKELY(!functions[count - 1](tile))) {
         mend_tile(tile, count, row_length,
                   {segments + pass.earliest_segment, segments + pass.end_segment});
       }
       pixel += count;
+      tile.upcoming += tile.upcoming_step * rows;
     }
 
     if (stages) {

@@ -74,7 +74,8 @@ class TileBlocks {
         std::clamp(kBlockFloats / (patch_rows * kChannelBlock), kFewestBlockTiles, kMostBlockTiles);
 
     const int threads = ctx.threads().count();
-    splits_tiles_ = tiling.count >= kFewestTilesPerThread * threads;
+    const bool has_panels_to_share = layout.panel_count() >= threads;
+    splits_tiles_ = tiling.count >= (has_panels_to_share ? kFewestTilesPerThread : kTile) * threads;
     blocks_ = even_block_count(tiling.count, most_tiles, splits_tiles_ ? threads : 1);
 
     const int64_t block_tiles = ceil_divide(tiling.count, blocks_).value();
