@@ -42,8 +42,8 @@ class Session {
   /// How long the state that grows has become: 0 before the first call.
   [[nodiscard]] int64_t length() const;
 
-  /// Cuts the state that grows back to its first `length` rows. State of a fixed size would not go
-  /// back with it, so a session that has any refuses.
+  /// Cuts the state that grows back to its first `length` rows. Any other that calls have changed
+  /// would not go back with it, so a session that has such state refuses.
   void truncate(int64_t length);
 
   [[nodiscard]] const Function& function() const;
