@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -17,6 +18,7 @@
 #include <stdexcept>
 #include <string_view>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 namespace tenon::opctl::check {
@@ -117,6 +119,11 @@ class Child {
     const ssize_t count = read(pipe_, bytes.data(), bytes.size());
     if (count <= 0) {
       return std::nullopt;
+    }
+
+    // Waking for each message would cost as much as a small case does.
+    if (std::cmp_less(count, bytes.size())) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
 
     std::vector<Message> messages;

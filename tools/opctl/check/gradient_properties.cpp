@@ -71,6 +71,7 @@ class WeightedSum {
     }
     std::ranges::transform(record.outputs, record.outputs.begin(), stand_in);
     std::vector<Tensor> upstream;
+    upstream.reserve(record_.outputs.size());
     for (const Tensor& output : record_.outputs) {
       upstream.push_back(is_float(output.dtype()) ? stand_in(output) : Tensor());
     }

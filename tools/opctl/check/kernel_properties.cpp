@@ -22,6 +22,7 @@ bool fails_without_reading(const Trial& trial) {
   const Subject& subject = trial.subject;
   std::deque<Pages> memory;
   std::vector<Tensor> inputs;
+  inputs.reserve(trial.call.inputs.size());
   for (const Operand& input : trial.call.inputs) {
     inputs.push_back(Array::of(input).tensor(subject.runtime));
   }

@@ -25,6 +25,7 @@ class Caller {
   Caller(const Subject& subject, const Function& function, const Case& call)
       : schema_(subject.schema), function_(function), call_(call) {
     std::vector<Tensor> inputs;
+    inputs.reserve(call.inputs.size());
     for (const Operand& input : call.inputs) {
       inputs.push_back(Array::of(input).tensor(subject.home));
     }
@@ -145,7 +146,7 @@ bool check_races(Trial& trial) {
   // What the threads give is held against the same pieces, run one after another.
   Way way{.name = "when the workers of its loops overlap", .sharing = Sharing::backward};
   if (trial.has_packed) {
-    way.compile = CompileOptions{.mode = Mode::graph};
+    way.compile.emplace().mode = Mode::graph;
     way.form = planned_form(trial);
   }
   if (trial.has_split) {

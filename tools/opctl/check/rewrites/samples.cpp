@@ -67,7 +67,8 @@ void Samples::add(const Operator& op) {
   const Case call = first_call_of(schema);
   samples_.push_back({op, call});
 
-  // A rule's test of an attribute leaves no trace, so the likeliest values are tried blindly.
+  // A rule's test of an attribute or an absent input leaves no trace, so the likeliest answers
+  // are tried blindly.
   Case plain = call;
   Case flagged = call;
   for (const AttributeSchema& attribute : schema.attributes) {
@@ -79,7 +80,11 @@ void Samples::add(const Operator& op) {
       flagged.set({.name = attribute.name, .numbers = Operand::scalar(DType::boolean, 1)});
     }
   }
-  for (const Case& other : {plain, flagged}) {
+  Case bare = call;
+  for (size_t index = 0; index < fixed_input_count(schema); ++index) {
+    bare.inputs[index] = schema.inputs[index].optional ? Operand() : call.inputs[index];
+  }
+  for (const Case& other : {plain, flagged, bare}) {
     if (text_of(other) != text_of(call)) {
       samples_.push_back({op, other});
     }
