@@ -1,5 +1,6 @@
 """The Array API standard and NumPy's methods, against NumPy, which follows that standard."""
 
+import builtins
 import itertools
 import math
 
@@ -18,6 +19,9 @@ ARRAYS = {
     "b": np.array([[True, False], [True, True]]),
     "e": np.zeros((0, 3)),
     "s": np.array(2.5),
+    "t": np.array([1700000000, 1700000010, 1700000020]),
+    "d": np.array([0.1, 0.2, 0.3]),
+    "h": np.array([2**63, 2**63 + 1, 5], np.uint64),
 }
 
 FUNCTIONS = """
@@ -67,7 +71,24 @@ a.reshape(6, 4); a.reshape((2, -1)); a.reshape(-1); s.reshape(()); a.T.ravel(); 
 m[None].squeeze(); m[None].squeeze(0); a.transpose(); a.transpose(1, 0, 2); a.transpose((2, 0, 1))
 a.swapaxes(0, -1); m.repeat(2, axis=1); m.take([0, 5]); a.clip(0, 1); a.clip(max=0); a.round()
 a.round(2); (a * 100).round(-1); m.round(1); m.dot(m.T); m.argsort(); m.nonzero()
-u[1:].searchsorted(1); a.astype("int8"); a.itemsize; m.nbytes; divmod(m, 2)
+u[1:].searchsorted(1); a.astype("int8"); a.itemsize; m.nbytes; divmod(m, 2); divmod(7, d)
+round(a.mean(), 2); round(d.sum()); m.argsort(axis=None, kind="stable"); xp.sort(m, axis=None)
+a.astype("f4"); a.astype("<i2"); m.astype("double"); xp.tensordot(m, m.T, axes=np.int64(1))
+u.clip(-1, 300); u.clip(1, 300); u.clip(min=-1); a.dtype == np.float64; a.dtype != "float64"
+a.dtype == "float32"; np.dtype("f8") == a.dtype; m.dtype in (np.int8, np.int16); a.dtype == "?!"
+"""
+
+# Python's floats have no width, so none may be rounded to float32 on its way to these answers.
+PYTHONS_FLOATS = """
+xp.searchsorted(t, 1700000015.0); xp.searchsorted(t, [1700000005.5]); xp.isin(t, [1700000010.0])
+xp.searchsorted(d, [0.1, 0.2, 0.3]); xp.searchsorted([0.1, 0.2], d); xp.isin(d, [0.1, 0.2])
+xp.searchsorted([1.0, 1.00000001], 1.000000005); xp.isin(u, 300); xp.isin(h[:1], 2**63 + 1)
+xp.searchsorted(t, xp.asarray(1.7e9, dtype=xp.float32), side="right"); xp.isin(h, [5, 7])
+xp.diff(d, prepend=0.1); xp.diff(d, append=[0.3]); d == [0.1, 0.2, 0.4]; d - (0.1, 0.2, 0.3)
+t == 1700000010.0; t < [1700000005.0]; xp.greater(1700000015.0, t); xp.equal(np.asarray(d), 0.1)
+1700000015.0 in t; xp.where(u > 0, d, [0.7]); xp.clip(d, [0.15], [0.25]); xp.hypot(d, [0.1])
+xp.concat([d, [0.1]]); xp.stack([d[0], 0.1]); xp.asarray([d[0], 0.1]); xp.dot(d, [0.1, 0.2, 0.7])
+xp.vecdot(d, [0.1, 0.2, 0.7]); xp.einsum("i,i", d, [0.1, 0.2, 0.7]); xp.arange(d[0], 0.45, 0.1)
 """
 
 
@@ -87,11 +108,46 @@ def assert_equivalent(actual, expected):
         assert actual == expected
 
 
-@pytest.mark.parametrize("expression", expressions(FUNCTIONS) + expressions(METHODS))
+@pytest.mark.parametrize(
+    "expression", expressions(FUNCTIONS + METHODS.lstrip() + PYTHONS_FLOATS.lstrip())
+)
 def test_it_gives_what_numpy_does(expression):
     tensors = {name: tenon.asarray(array) for name, array in ARRAYS.items()}
-    actual = eval(expression, {"xp": tensors["a"].__array_namespace__(), **tensors})
-    assert_equivalent(actual, eval(expression, {"xp": np, **ARRAYS}))
+    actual = eval(expression, {"xp": tensors["a"].__array_namespace__(), "np": np, **tensors})
+    assert_equivalent(actual, eval(expression, {"xp": np, "np": np, **ARRAYS}))
+
+
+def test_pythons_numbers_take_the_dtype_of_a_tensor_beside_them():
+    steps = tenon.diff(tenon.asarray([1, 3], tenon.uint8), prepend=0)
+    assert (steps.dtype, steps.tolist()) == (tenon.uint8, [1, 2])
+    assert tenon.diff(ARRAYS["t"], prepend=1699999999.5).tolist() == [0.5, 10, 10]
+    assert tenon.isin(tenon.asarray([0.1, 0.2]), [0.1]).tolist() == [True, False]
+    assert tenon.astype([0.1], tenon.float64).item() == 0.1
+
+
+def test_work_that_is_cut_into_stretches_for_a_cancellation_joins_up():
+    numbers = RNG.integers(0, 5000, 100_000)
+    assert_equivalent(tenon.unique(numbers, outputs=4), np.unique(numbers, True, True, True))
+
+    signal = RNG.normal(size=(40_000, 1))
+    spectrum = np.asarray(tenon.fft(signal)) @ [1, 1j]
+    np.testing.assert_allclose(spectrum, np.fft.fft(signal[:, 0]), atol=1e-9)
+
+    matrix = RNG.normal(size=(200, 200)) / 8
+    assert_equivalent(tenon.det(matrix), np.linalg.det(matrix))
+
+
+def test_the_older_editions_expand_the_first_axis():
+    assert tenon.expand_dims(tenon.zeros(3)).shape == (1, 3)
+
+
+def test_a_wrong_keyword_names_the_method():
+    with pytest.raises(TypeError, match=r"^Tensor\.max\(\) .* 'dim'"):
+        tenon.zeros(3).max(dim=0)
+
+
+def test_importing_everything_hides_no_more_builtins_than_it_ever_did():
+    assert set(tenon.__all__) & set(dir(builtins)) == {"bool", "compile"}
 
 
 def awkward_floats(dtype):

@@ -57,15 +57,12 @@ class Arguments {
     for (size_t place = 0; place < schema_.inputs.size(); ++place) {
       const Slot& slot = schema_.inputs[place];
       if (!slot.variadic) {
-        tensors.push_back(is_given(place) ? input_from(values_[place], slot, partner_for(slot))
-                                          : Tensor());
+        tensors.push_back(is_given(place) ? input(values_[place], slot) : Tensor());
       } else if (is_given(place)) {
         if (!nb::isinstance<nb::iterable>(values_[place])) {
           reject("needs a sequence of tensors for '" + slot.name + "'");
         }
-        for (const nb::handle item : values_[place]) {
-          tensors.push_back(input_from(item, slot, nullptr));
-        }
+        add_items(nb::list(values_[place]), slot, tensors);
       }
     }
     return tensors;
@@ -124,6 +121,39 @@ class Arguments {
     }
   }
 
+  [[nodiscard]] Tensor input(nb::handle value, const Slot& slot) const {
+    if (!slot.contents && may_hold_plain_floats(value)) {
+      for (size_t place = 0; place < schema_.inputs.size(); ++place) {
+        const Slot& other = schema_.inputs[place];
+        if (is_given(place) && other.dtypes == slot.dtypes && !other.contents &&
+            slot.dtypes.contains(DType::float64) && needs_doubles(values_[place], schema_)) {
+          return unrounded_from(value);
+        }
+      }
+    }
+    return input_from(value, slot, partner_for(slot));
+  }
+
+  /// The items are each other's partners if they make one result, unlike the values of a loop.
+  void add_items(const nb::list& items, const Slot& slot, std::vector<Tensor>& tensors) const {
+    bool has_plain_floats = false;
+    for (const nb::handle item : items) {
+      has_plain_floats = has_plain_floats || may_hold_plain_floats(item);
+    }
+
+    bool keeps_doubles = false;
+    if (has_plain_floats && !schema_.outputs.back().variadic) {
+      for (const nb::handle item : items) {
+        keeps_doubles = keeps_doubles || needs_doubles(item, schema_);
+      }
+    }
+    for (const nb::handle item : items) {
+      tensors.push_back(keeps_doubles && may_hold_plain_floats(item)
+                            ? unrounded_from(item)
+                            : input_from(item, slot, nullptr));
+    }
+  }
+
   /// The tensor whose dtype a plain number in this slot takes: the first in a slot like it.
   [[nodiscard]] const Tensor* partner_for(const Slot& slot) const {
     for (size_t place = 0; place < schema_.inputs.size() && !slot.contents; ++place) {
@@ -168,7 +198,9 @@ void define_binary(nb::class_<Tensor>& tensor, const std::string& method, const 
       *found = runtime().op(name);
     }
 
-    std::array inputs = {self, tensor_from(other, &self)};
+    const bool keeps_doubles =
+        may_hold_plain_floats(other) && needs_doubles(self.dtype(), (*found)->schema());
+    std::array inputs = {self, keeps_doubles ? unrounded_from(other) : tensor_from(other, &self)};
     if (is_reflected) {
       std::swap(inputs[0], inputs[1]);
     }

@@ -3,6 +3,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+#include <array>
+#include <string_view>
 #include <tenon/core/typed_call.hpp>
 #include <variant>
 
@@ -66,6 +69,16 @@ std::vector<Item> list_from(nb::handle value, const std::string& wanted) {
   return items;
 }
 
+/// Whether NumPy has this spelling for a dtype, such as "f8", "<i4" or "double".
+bool is_numpy_spelling(nb::handle text) {
+  try {
+    nb::module_::import_("numpy").attr("dtype")(text);
+  } catch (const nb::python_error&) {
+    return false;
+  }
+  return true;
+}
+
 Size size_from(nb::handle value) {
   if (value.is_none()) {
     return "?";
@@ -100,6 +113,29 @@ Tensor input_from(nb::handle value, const Slot& slot, const Tensor* partner) {
     return runtime().tensor(std::span<const int64_t>(integers));
   }
   return tensor_from(value, partner);
+}
+
+bool needs_doubles(DType partner, const Schema& schema) {
+  constexpr auto kComparisons = std::to_array<std::string_view>(
+      {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"});
+
+  return sdk::kFloats.contains(partner) ? partner == DType::float64
+                                        : std::ranges::count(kComparisons, schema.name) > 0;
+}
+
+bool needs_doubles(nb::handle partner, const Schema& schema) {
+  if (const Tensor* tensor = as_tensor(partner)) {
+    return needs_doubles(tensor->dtype(), schema);
+  }
+  return nb::hasattr(partner, "dtype") && needs_doubles(tensor_from(partner).dtype(), schema);
+}
+
+Tensor unrounded_from(nb::handle value) {
+  if (PyFloat_CheckExact(value.ptr())) {
+    return runtime().tensor(PyFloat_AS_DOUBLE(value.ptr()));
+  }
+  return nb::cast<Tensor>(
+      call_python(nb::module_::import_("tenon._arrays").attr("unrounded"), nb::make_tuple(value)));
 }
 
 std::vector<Tensor> tensors_from(nb::handle values) {
@@ -208,7 +244,11 @@ DType dtype_from(nb::handle value) {
     return dtype;
   }
   if (nb::isinstance<nb::str>(value)) {
-    return parse_dtype(nb::cast<std::string>(value));
+    const auto name = nb::cast<std::string>(value);
+    const auto is_named = [&name](DType dtype) { return name_of(dtype) == name; };
+    if (std::ranges::any_of(sdk::kDTypes, is_named) || !is_numpy_spelling(value)) {
+      return parse_dtype(name);
+    }
   }
   const nb::object numpy_dtype = nb::module_::import_("numpy").attr("dtype")(value);
   return parse_dtype(nb::cast<std::string>(numpy_dtype.attr("name")));

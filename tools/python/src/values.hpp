@@ -29,6 +29,18 @@ Tensor tensor_from(nb::handle value, const Tensor* partner = nullptr);
 /// them.
 Tensor input_from(nb::handle value, const Slot& slot, const Tensor* partner);
 
+/// Whether Python's floats must stay float64 beside this value: it holds float64, or it holds no
+/// floats and the operator compares, so that rounding either side would change the answer.
+bool needs_doubles(DType partner, const Schema& schema);
+bool needs_doubles(nb::handle partner, const Schema& schema);
+
+/// What `asarray` makes of a value, but Python's floats stay float64.
+Tensor unrounded_from(nb::handle value);
+
+inline bool may_hold_plain_floats(nb::handle value) {
+  return PyFloat_CheckExact(value.ptr()) || PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());
+}
+
 /// One tensor stands for a list of one, and not for its rows.
 std::vector<Tensor> tensors_from(nb::handle values);
 

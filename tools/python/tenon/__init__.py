@@ -80,6 +80,7 @@ from tenon._manipulation import (
     broadcast_arrays,
     broadcast_shapes,
     concat,
+    expand_dims,
     flip,
     matrix_transpose,
     moveaxis,
@@ -113,9 +114,9 @@ from tenon._statistics import (
     diff,
     prod,
     std,
-    sum,
     var,
 )
+from tenon._statistics import sum as sum  # Not in __all__, where it would hide the builtin.
 from tenon._training import recording
 
 __array_api_version__ = _tensor.API_VERSIONS[-1]
@@ -201,6 +202,7 @@ __all__ = [
     "einsum",
     "empty",
     "empty_like",
+    "expand_dims",
     "eye",
     "finfo",
     "flip",
@@ -255,7 +257,6 @@ __all__ = [
     "sort",
     "split",
     "std",
-    "sum",
     "swapaxes",
     "take",
     "take_along_axis",

@@ -47,6 +47,8 @@ def _holds(value: Any, is_wanted: Callable[[Any], bool]) -> bool:
 
 
 def _has_float64_dtype(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return value.dtype is DType.float64
     return hasattr(value, "dtype") and np.asarray(value).dtype.name == "float64"
 
 
@@ -92,16 +94,30 @@ def asarray(
         raise InvalidInputError("copy=False, but the value's memory cannot be shared")
     if _holds(obj, lambda item: isinstance(item, Tensor)):
         # Through NumPy, they would lose their gradients and their device.
-        items = [asarray(item, wanted) for item in cast(Sequence[Any], obj)]
+        parts = cast(Sequence[Any], obj)
+        items = together(*parts) if wanted is None else [asarray(part, wanted) for part in parts]
         return _converted(ops.stack(items), wanted, device, None)
     return _converted(from_dlpack(_numpy_array(obj, wanted)), wanted, device, None)
+
+
+def unrounded(value: ArrayLike) -> Tensor:
+    """As `asarray`, but Python's floats stay float64."""
+    has_floats = _holds(value, lambda item: type(item) is float)
+    return asarray(value, DType.float64 if has_floats else None)
+
+
+def together(*values: ArrayLike) -> list[Tensor]:
+    """Tensors that are to be combined. If one holds float64, Python's floats are not rounded."""
+    tensors = [asarray(value) if hasattr(value, "dtype") else value for value in values]
+    convert = unrounded if _holds(tensors, _has_float64_dtype) else asarray
+    return [convert(value) for value in tensors]
 
 
 def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
 ) -> Tensor:
     """The elements in another dtype."""
-    tensor = asarray(x)
+    tensor = unrounded(x)
     return asarray(tensor, dtype, device=device, copy=(copy and not tensor.is_symbolic) or None)
 
 
@@ -117,7 +133,8 @@ def arange(
     """Evenly spaced numbers from `start` up to `stop`, or from 0 up to the only argument."""
     bounds = (0, start, step) if stop is None else (start, stop, step)
     if not all(type(bound) in (int, float) for bound in bounds):
-        return cast(Tensor, ops.arange(*(asarray(bound, dtype) for bound in bounds), device=device))
+        given = together(*bounds) if dtype is None else [asarray(one, dtype) for one in bounds]
+        return cast(Tensor, ops.arange(*given, device=device))
 
     # Python's numbers are counted before they are narrowed, which could change how many there are.
     is_real = any(isinstance(bound, float) for bound in bounds)

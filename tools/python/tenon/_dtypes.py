@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenon import _core
-from tenon._arrays import ArrayLike, DeviceLike, DTypeLike, asarray
+from tenon._arrays import ArrayLike, DeviceLike, DTypeLike, asarray, together, unrounded
 from tenon._core import Device, DType, Tensor, as_dtype
 from tenon._errors import InvalidInputError
 from tenon._operators import ops
@@ -120,11 +120,46 @@ def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> DType:
     return asarray(functools.reduce(ops.add, operands)).dtype
 
 
-def promoted(x: ArrayLike, y: ArrayLike) -> tuple[Tensor, Tensor]:
-    """Both in the dtype in which an operator would combine them."""
-    operands: list[Any] = [value if _is_plain_number(value) else asarray(value) for value in (x, y)]
+def promoted(*values: ArrayLike) -> list[Tensor]:
+    """All in the dtype in which an operator would combine them."""
+    operands: list[Any] = [
+        value if _is_plain_number(value) else tensor
+        for value, tensor in zip(values, together(*values), strict=True)
+    ]
     dtype = result_type(*operands)
-    return asarray(operands[0], dtype), asarray(operands[1], dtype)
+    return [asarray(operand, dtype) for operand in operands]
+
+
+def comparable(x: ArrayLike, y: ArrayLike) -> list[Tensor]:
+    """Both in one dtype, to be compared. Only a tensor of floats rounds Python's floats."""
+    pair = [unrounded(x), unrounded(y)]
+    dtypes = [tensor.dtype for tensor in pair]
+    is_array = [hasattr(value, "dtype") for value in (x, y)]
+    if all(map(is_float, dtypes)):
+        return promoted(x, y) if any(is_array) else pair
+    if any(map(is_float, dtypes)):
+        return [asarray(tensor, DType.float64) for tensor in pair]
+
+    # Python's integers are int64, which beside uint64 would become a float.
+    if DType.uint64 in dtypes and all(
+        tensor.dtype is DType.uint64 or (not is_own and np.all(np.asarray(tensor) >= 0))
+        for tensor, is_own in zip(pair, is_array, strict=True)
+    ):
+        return [asarray(tensor, DType.uint64) for tensor in pair]
+    return promoted(*pair)
+
+
+def _is_same_dtype(dtype: DType, other: object) -> Any:
+    """A dtype equals its name, and NumPy's dtype and scalar type."""
+    if not isinstance(other, str | type | np.dtype):
+        return dtype is other or NotImplemented
+    try:
+        return dtype is as_dtype(other)
+    except (TypeError, ValueError):
+        return False
+
+
+setattr(DType, "__eq__", _is_same_dtype)  # noqa: B010
 
 
 class NamespaceInfo:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tenon._arrays import ArrayLike, asarray
 from tenon._core import DType, Tensor
-from tenon._dtypes import bytes_of, is_float, promoted
+from tenon._dtypes import bytes_of, iinfo, is_float, isdtype, promoted
 from tenon._operators import ops
 
 
@@ -147,9 +147,15 @@ def bitwise_invert(x: ArrayLike, **options: Any) -> Tensor:
 
 def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Tensor:
     """Limits each element to the bounds that are given."""
+    tensor = asarray(x)
+    if isdtype(tensor.dtype, "integral"):
+        limits = iinfo(tensor.dtype)
+        min = None if type(min) is int and min < limits.min else min
+        max = None if type(max) is int and max > limits.max else max
+
     if min is None:
-        return positive(x) if max is None else ops.minimum(asarray(x), max)
-    return ops.maximum(asarray(x), min) if max is None else ops.clip(x, min, max)
+        return positive(tensor) if max is None else ops.minimum(tensor, max)
+    return ops.maximum(tensor, min) if max is None else ops.clip(x, min, max)
 
 
 def positive(x: ArrayLike, /) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from tenon import _core
-from tenon._arrays import ArrayLike, asarray
+from tenon._arrays import ArrayLike, asarray, together
 from tenon._core import DType, Tensor
 from tenon._dtypes import isdtype
 from tenon._errors import InvalidInputError
@@ -55,7 +55,16 @@ def broadcast_arrays(*arrays: ArrayLike) -> tuple[Tensor, ...]:
 
 def concat(arrays: Sequence[ArrayLike], /, axis: int | None = 0) -> Tensor:
     """Joins tensors along an axis, or with `axis=None` all their elements."""
-    return ops.concat([flat_unless(axis, x) for x in arrays], axis or 0)
+    return ops.concat([flat_unless(axis, x) for x in together(*arrays)], axis or 0)
+
+
+def expand_dims(
+    x: ArrayLike, axes: ArrayLike | None = None, *, axis: Axes | None = None, **options: Any
+) -> Tensor:
+    """Inserts axes of size 1 at the given places of the result, or by default before the first."""
+    if axes is not None and axis is not None:
+        raise TypeError("expand_dims() got multiple values for argument 'axes'")
+    return ops.expand_dims(x, next(one for one in (axes, axis, 0) if one is not None), **options)
 
 
 def flip(x: ArrayLike, /, axis: Axes | None = None) -> Tensor:

@@ -76,8 +76,17 @@ def _round(x: Tensor, decimals: int = 0) -> Tensor:
     return asarray(ops.where(ops.isinf(scaled), wide, ops.round(scaled) / scale), x.dtype)
 
 
-def _sort(x: Tensor, axis: int = -1) -> None:
-    """Sorts in place."""
+def _builtin_round(x: Tensor, ndigits: int | None = None) -> Tensor | int:
+    """Without `ndigits`, one number gives an int, as Python's and NumPy's numbers do."""
+    if ndigits is None and x.ndim == 0 and not x.is_symbolic:
+        return round(x.item())
+    return _round(x, ndigits or 0)
+
+
+def _sort(
+    x: Tensor, axis: int = -1, kind: _searching.SortKind = None, *, stable: bool = True
+) -> None:
+    """Sorts in place. Every `kind` is stable."""
     x[...] = ops.sort(x, axis)
 
 
@@ -135,7 +144,11 @@ def _call_numpy(x: Tensor, function: Any, types: Any, positional: Any, keywords:
 for _name, _member in {
     **_METHODS,
     "__array_function__": _call_numpy,
+    "__round__": _builtin_round,
     "itemsize": property(lambda x: bytes_of(x.dtype)),
     "nbytes": property(lambda x: x.size * bytes_of(x.dtype)),
 }.items():
+    # Python's errors about arguments name a function by this.
+    if getattr(_member, "__module__", None) == __name__:
+        _member.__name__, _member.__qualname__ = _name, f"Tensor.{_name}"
     setattr(Tensor, _name, _member)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tenon._arrays import ArrayLike, asarray
+import numpy as np
+
+from tenon._arrays import ArrayLike, together
 from tenon._core import Tensor
 from tenon._errors import InvalidInputError
 from tenon._manipulation import Axes, axes_of, moveaxis, size_along
@@ -25,8 +27,8 @@ def _as_matrix(x: Tensor, rows: Sequence[int], columns: Sequence[int]) -> Tensor
 
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[Axes] = 2) -> Tensor:
     """Sums products over pairs of axes: the last of `x1` and first of `x2`, or two lists' own."""
-    left, right = asarray(x1), asarray(x2)
-    if isinstance(axes, int):
+    left, right = together(x1, x2)
+    if isinstance(axes, int | np.integer):
         if axes < 0:
             raise InvalidInputError(f"tensordot cannot sum over {axes} axes")
         axes = (range(-axes, 0), range(axes))
@@ -48,14 +50,15 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[Axes] = 2) -
 
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Tensor:
     """The dot products of the vectors along an axis. The other axes broadcast."""
-    rows = ops.expand_dims(moveaxis(x1, axis, -1), -2)
-    columns = ops.expand_dims(moveaxis(x2, axis, -1), -1)
+    left, right = together(x1, x2)
+    rows = ops.expand_dims(moveaxis(left, axis, -1), -2)
+    columns = ops.expand_dims(moveaxis(right, axis, -1), -1)
     return ops.squeeze(rows @ columns, [-2, -1])
 
 
 def dot(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """NumPy's: sums over the last axis of `x1`, and the only or second to last of `x2`."""
-    left, right = asarray(x1), asarray(x2)
+    left, right = together(x1, x2)
     if left.ndim == 0 or right.ndim == 0:
         return ops.multiply(x1, x2)
     return left @ right if right.ndim <= 2 else tensordot(left, right, (-1, -2))

@@ -1,14 +1,16 @@
 """Sorting, searching and sets, with the Array API's arguments and results."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from tenon._arrays import ArrayLike, asarray
 from tenon._core import DType, Tensor
-from tenon._dtypes import promoted
+from tenon._dtypes import comparable
 from tenon._errors import InvalidInputError
-from tenon._manipulation import take
+from tenon._manipulation import flat_unless, take
 from tenon._operators import ops
 from tenon._statistics import diff
+
+SortKind: TypeAlias = Literal["quicksort", "mergesort", "heapsort", "stable"] | None
 
 
 class UniqueAll(NamedTuple):
@@ -29,17 +31,29 @@ class UniqueInverse(NamedTuple):
 
 
 def sort(
-    x: ArrayLike, axis: int = -1, descending: bool = False, *, stable: bool = True, **options: Any
+    x: ArrayLike,
+    axis: int | None = -1,
+    descending: bool = False,
+    *,
+    stable: bool = True,
+    kind: SortKind = None,
+    **options: Any,
 ) -> Tensor:
-    """Sorts the elements along an axis, with NaN as the greatest. It is always stable."""
-    return ops.sort(x, axis, descending, **options)
+    """Sorts along an axis, or with None all elements. NaN is greatest. Every `kind` is stable."""
+    return ops.sort(flat_unless(axis, x), axis or 0, descending, **options)
 
 
 def argsort(
-    x: ArrayLike, axis: int = -1, descending: bool = False, *, stable: bool = True, **options: Any
+    x: ArrayLike,
+    axis: int | None = -1,
+    descending: bool = False,
+    *,
+    stable: bool = True,
+    kind: SortKind = None,
+    **options: Any,
 ) -> Tensor:
-    """The indices that sort along an axis, and keep equal elements in their order."""
-    return ops.argsort(x, axis, descending, **options)
+    """The indices that `sort` takes, which keep equal elements in their order."""
+    return ops.argsort(flat_unless(axis, x), axis or 0, descending, **options)
 
 
 def nonzero(x: ArrayLike, /) -> tuple[Tensor, ...]:
@@ -61,7 +75,9 @@ def searchsorted(
     """Where each of `x2` would go in the sorted vector `x1`: before its equals, or after them."""
     if side not in ("left", "right"):
         raise InvalidInputError(f"side must be 'left' or 'right', not {side!r}")
-    ordered, sought = promoted(x1 if sorter is None else take(x1, sorter, 0), x2)
+    ordered, sought = comparable(x1, x2)
+    if sorter is not None:
+        ordered = take(ordered, sorter, 0)
     if ordered.ndim != 1:
         raise InvalidInputError(f"searchsorted needs a vector, but the shape is {ordered.shape}")
 
@@ -78,7 +94,7 @@ def searchsorted(
 
 def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Tensor:
     """Tells which elements of `x1` equal one of `x2`, or with `invert` equal none."""
-    sought, members = promoted(x1, x2)
+    sought, members = comparable(x1, x2)
     ordered = ops.sort(ops.reshape(members, -1))
     if len(ordered) == 0:
         found = ops.zeros_like(sought, DType.bool)

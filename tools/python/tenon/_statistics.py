@@ -6,7 +6,7 @@ from typing import Any
 
 from tenon._arrays import ArrayLike, DTypeLike, asarray
 from tenon._core import DType, Tensor
-from tenon._dtypes import is_float
+from tenon._dtypes import is_float, promoted
 from tenon._errors import InvalidInputError
 from tenon._manipulation import Axes, axes_of, flat_unless, part_along, size_along
 from tenon._operators import ops
@@ -130,8 +130,12 @@ def diff(
         raise InvalidInputError(f"diff cannot be taken {n} times")
 
     tensor = asarray(x)
-    parts = [asarray(part) for part in (prepend, tensor, append) if part is not None]
-    if len(parts) > 1:
+    given = [part for part in (prepend, tensor, append) if part is not None]
+    dtype = tensor.dtype if len(given) == 1 else promoted(*given)[0].dtype
+    if len(given) > 1:
+        # Large integers would lose their differences if they were rounded first.
+        is_rounded = is_float(dtype) and not is_float(tensor.dtype)
+        parts = [asarray(part, DType.float64 if is_rounded else dtype) for part in given]
         (along,) = axes_of(tensor, axis)
         edge = [1 if place == along else size_along(tensor, place) for place in range(tensor.ndim)]
         whole = [ops.broadcast_to(part, edge) if part.ndim == 0 else part for part in parts]
@@ -140,4 +144,4 @@ def diff(
     subtract = ops.not_equal if tensor.dtype == DType.bool else ops.subtract
     for _ in range(n):
         tensor = subtract(part_along(tensor, axis, 1), part_along(tensor, axis, 0, -1))
-    return tensor
+    return asarray(tensor, dtype)

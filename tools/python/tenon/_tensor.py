@@ -98,6 +98,7 @@ _METHODS: dict[str, Any] = {
     "__neg__": lambda x: ops.negative(x),
     "__abs__": lambda x: ops.abs(x),
     "__divmod__": lambda x, y: (x // y, x % y),
+    "__rdivmod__": lambda x, y: (y // x, y % x),
     "__invert__": bitwise_invert,
     **dict.fromkeys(["__and__", "__rand__"], bitwise_and),
     **dict.fromkeys(["__or__", "__ror__"], bitwise_or),

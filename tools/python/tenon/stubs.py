@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import inspect
 import keyword
 import textwrap
 from pathlib import Path
@@ -33,7 +34,8 @@ def _stub_text() -> str:
     """The package's own source without its functions and loops, and then the operators."""
     source = ast.parse(Path(tenon.__file__).read_text())
     source.body = [node for node in source.body if not isinstance(node, ast.FunctionDef | ast.For)]
-    names = [name for name in tenon.operators() if name not in tenon.__all__]
+    functions = {name for name, value in vars(tenon).items() if inspect.isfunction(value)}
+    names = [name for name in tenon.operators() if name not in {*functions, *tenon.__all__}]
     declarations = _declarations("", names).replace(": bool", ": builtins.bool")
     aliases = "".join(f"{alias} = {name}\n" for alias, name in ALIASES.items() if name in names)
     return f"{ast.unparse(source)}\n{_IMPORTS}{declarations}\n{aliases}"
