@@ -53,16 +53,29 @@ double eliminate(std::vector<double>& matrix, int64_t size, Threads threads) {
   return static_cast<double>(determinant);
 }
 
+template <typename T>
+void load_matrix(const T* elements, int64_t area, std::vector<double>& matrix, Threads threads) {
+  matrix.clear();
+  for (int64_t start = 0; start < area; start += kParallelGrain) {
+    if (start > 0) {
+      threads.check_cancelled();
+    }
+    matrix.insert(matrix.end(), elements + start,
+                  elements + std::min(start + kParallelGrain, area));
+  }
+}
+
 void det_cpu(KernelContext& ctx) {
   const TensorView x = ctx.input(0);
   const int64_t size = x.size(-1);
   const int64_t area = size * size;
   ctx.threads().parallel_for(
       ctx.output(0).count(), grain_for(area * size), [&](int64_t begin, int64_t end) {
-        std::vector<double> matrix(area);
+        std::vector<double> matrix;
+        matrix.reserve(area);
         visit_dtype<kDetDTypes>(x.dtype(), [&]<typename T>() {
           for (int64_t index = begin; index < end; ++index) {
-            std::copy_n(x.data<T>() + (index * area), area, matrix.begin());
+            load_matrix(x.data<T>() + (index * area), area, matrix, ctx.threads());
             ctx.output(0).data<T>()[index] = static_cast<T>(eliminate(matrix, size, ctx.threads()));
           }
         });

@@ -82,10 +82,12 @@ class FftKernel {
       const std::span buffer(buffers_.data(ctx, worker), size);
       for (int64_t signal = begin; signal < end; ++signal) {
         visit_dtype<kKernelDTypes>(x.dtype(), [&]<typename T>() {
-          load(x.data<T>() + start_of(x, signal), x.size(axis_), x.size(-1), inner, buffer);
+          load(x.data<T>() + start_of(x, signal), x.size(axis_), x.size(-1), inner, buffer,
+               ctx.threads());
           const double scale = shrink_if_huge(buffer.first(length_));
           plan_.transform(buffer, ctx.threads());
-          store(buffer, scale, y.size(axis_), y.size(-1), inner, y.data<T>() + start_of(y, signal));
+          store(buffer, scale, y.size(axis_), y.size(-1), inner, y.data<T>() + start_of(y, signal),
+                ctx.threads());
         });
       }
     };
@@ -112,11 +114,15 @@ class FftKernel {
 
   /// Cuts the signal to the transform's length or pads it with zeros, and mirrors half a spectrum.
   template <typename T>
-  void load(const T* signal, int64_t count, int64_t parts, int64_t inner,
-            std::span<Complex> buffer) const {
+  void load(const T* signal, int64_t count, int64_t parts, int64_t inner, std::span<Complex> buffer,
+            Threads threads) const {
     const int64_t given = std::min(count, sides_.has_half_input ? (length_ / 2) + 1 : length_);
-    std::fill_n(buffer.begin(), length_, 0);
+    for (int64_t index = given; index < length_; ++index) {
+      heed_cancellation(index, threads);
+      buffer[index] = 0;
+    }
     for (int64_t index = 0; index < given; ++index) {
+      heed_cancellation(index, threads);
       const T* number = signal + (index * inner * parts);
       const Complex value(number[0], parts == 2 ? number[1] : 0);
       buffer[index] = sides_.is_inverse ? std::conj(value) : value;
@@ -128,8 +134,9 @@ class FftKernel {
 
   template <typename T>
   void store(std::span<const Complex> buffer, double scale, int64_t count, int64_t parts,
-             int64_t inner, T* signal) const {
+             int64_t inner, T* signal, Threads threads) const {
     for (int64_t index = 0; index < count; ++index) {
+      heed_cancellation(index, threads);
       const Complex value = sides_.is_inverse
                                 ? std::conj(buffer[index]) / static_cast<double>(length_)
                                 : buffer[index];

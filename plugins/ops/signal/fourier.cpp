@@ -27,13 +27,6 @@ Complex root_of_unity(int64_t step, int64_t steps) {
                     -2 * std::numbers::pi * static_cast<double>(step) / static_cast<double>(steps));
 }
 
-/// Asks once in a while, as an index counts up.
-void heed_cancellation(int64_t index, sdk::Threads threads) {
-  if (index % sdk::kParallelGrain == sdk::kParallelGrain - 1) {
-    threads.check_cancelled();
-  }
-}
-
 /// Without the standard operator's slow care for infinities.
 Complex times(Complex left, Complex right) {
   return {(left.real() * right.real()) - (left.imag() * right.imag()),
@@ -54,12 +47,17 @@ FourierPlan::FourierPlan(int64_t length, sdk::Threads threads)
     return;
   }
 
+  filter_.reserve(size_);
+  for (int64_t index = 0; index < size_; ++index) {
+    heed_cancellation(index, threads);
+    filter_.emplace_back();
+  }
+
   // The square is kept modulo its period, so that the angle loses no precision.
-  chirp_.resize(length_);
-  filter_.resize(size_);
+  chirp_.reserve(length_);
   for (int64_t index = 0, square = 0; index < length_; ++index) {
     heed_cancellation(index, threads);
-    chirp_[index] = root_of_unity(square, 2 * length_);
+    chirp_.push_back(root_of_unity(square, 2 * length_));
     filter_[index] = std::conj(chirp_[index]) / static_cast<double>(size_);
     filter_[(size_ - index) % size_] = filter_[index];
     square = (square + (2 * index) + 1) % (2 * length_);
@@ -78,16 +76,19 @@ void FourierPlan::transform(std::span<Complex> buffer, sdk::Threads threads) con
   }
 
   for (int64_t index = 0; index < size_; ++index) {
+    heed_cancellation(index, threads);
     buffer[index] = index < length_ ? times(buffer[index], chirp_[index]) : 0;
   }
   transform_whole(buffer, threads);
 
   // The transform of a conjugate is the conjugate of the inverse transform.
   for (int64_t index = 0; index < size_; ++index) {
+    heed_cancellation(index, threads);
     buffer[index] = std::conj(times(buffer[index], filter_[index]));
   }
   transform_whole(buffer, threads);
   for (int64_t index = 0; index < length_; ++index) {
+    heed_cancellation(index, threads);
     buffer[index] = times(std::conj(buffer[index]), chirp_[index]);
   }
 }
@@ -133,15 +134,16 @@ void FourierPlan::transform_whole(std::span<Complex> buffer, sdk::Threads thread
   }
 
   for (int64_t half = 1; half < size_; half *= 2) {
-    if (size_ > sdk::kParallelGrain) {
-      threads.check_cancelled();
-    }
     const int64_t root_step = size_ / (2 * half);
+    const int64_t stretch = std::min(half, sdk::kParallelGrain);
     for (int64_t start = 0; start < size_; start += 2 * half) {
-      for (int64_t index = 0; index < half; ++index) {
-        const Complex odd = times(buffer[start + half + index], roots_[index * root_step]);
-        buffer[start + half + index] = buffer[start + index] - odd;
-        buffer[start + index] += odd;
+      for (int64_t first = 0; first < half; first += stretch) {
+        heed_cancellation((start / 2) + first + stretch - 1, threads);
+        for (int64_t index = first; index < first + stretch; ++index) {
+          const Complex odd = times(buffer[start + half + index], roots_[index * root_step]);
+          buffer[start + half + index] = buffer[start + index] - odd;
+          buffer[start + index] += odd;
+        }
       }
     }
   }

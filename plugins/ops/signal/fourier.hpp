@@ -10,6 +10,13 @@ namespace tenon::spectral {
 
 using Complex = std::complex<double>;
 
+/// Asks once in a while, as an index counts up.
+inline void heed_cancellation(int64_t index, sdk::Threads threads) {
+  if (index % sdk::kParallelGrain == sdk::kParallelGrain - 1) {
+    threads.check_cancelled();
+  }
+}
+
 /// The discrete Fourier transform of one length, in n log n steps. A length that is no power of two
 /// becomes a convolution of such a length, by Bluestein's method, unless it is so short that its
 /// sums are quicker as they are. `threads` only tell whether the call was cancelled.

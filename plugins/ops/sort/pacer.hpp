@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <tenon/sdk/threads.hpp>
+#include <vector>
 
 namespace tenon::sort {
 
@@ -26,6 +28,19 @@ class Pacer {
       step();
       return precedes(left, right);
     };
+  }
+
+  /// A vector of zeros. The first touch of that much memory takes long, so it is made in steps.
+  template <typename T>
+  std::vector<T> zeros(int64_t count) {
+    std::vector<T> items;
+    items.reserve(count);
+    while (std::ssize(items) < count) {
+      const int64_t more = std::min(count - std::ssize(items), sdk::kParallelGrain);
+      items.resize(items.size() + more);
+      step(more);
+    }
+    return items;
   }
 
  private:

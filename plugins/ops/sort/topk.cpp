@@ -138,6 +138,7 @@ class TopKKernel {
 
  private:
   static constexpr int64_t kSpareEntries = 16;
+  static constexpr int64_t kElementsPerLine = 16;
 
   /// About how many cheap operations it takes to sort one entry.
   static constexpr int64_t kSortCost = 32;
@@ -147,11 +148,13 @@ class TopKKernel {
     const int64_t outer = lane / inner_;
     const Bits* elements = ctx.input(0).data<Bits>() + (outer * length_ * inner_) + (lane % inner_);
 
+    // Elements that lie far apart each cost a miss of the cache, or the first touch of a page.
+    const int64_t element_cost = 1 + (inner_ / kElementsPerLine);
     Pacer pacer(ctx.threads());
     int64_t count = 0;
     uint64_t threshold = 0;
     for (int64_t index = 0; index < length_; ++index) {
-      pacer.step();
+      pacer.step(element_cost);
       if (count == capacity_) {
         keep_least(buffer, k_, pacer);
         count = k_;
@@ -169,7 +172,7 @@ class TopKKernel {
     Bits* values = ctx.output(0).data<Bits>() + first;
     int64_t* indices = ctx.output(1).data<int64_t>() + first;
     for (int64_t place = 0; place < k_; ++place) {
-      pacer.step();
+      pacer.step(element_cost);
       values[place * inner_] = elements[buffer[place].index * inner_];
       indices[place * inner_] = buffer[place].index;
     }

@@ -80,7 +80,7 @@ struct ItemGroup {
 
 /// The keys of each item, one item after another.
 std::vector<uint64_t> item_keys(const TensorView& x, const ItemLayout& items, Pacer& pacer) {
-  std::vector<uint64_t> keys(x.count());
+  std::vector<uint64_t> keys = pacer.zeros<uint64_t>(x.count());
   visit_dtype(x.dtype(), [&]<typename T>() {
     for (int64_t place = 0; place < std::ssize(keys); ++place) {
       pacer.step();
@@ -90,6 +90,26 @@ std::vector<uint64_t> item_keys(const TensorView& x, const ItemLayout& items, Pa
     }
   });
   return keys;
+}
+
+/// std::stable_sort would begin and end each large merge with a copy that nothing interrupts.
+template <typename Order>
+void sort_stably(std::vector<int64_t>& order, const Order& precedes, Pacer& pacer) {
+  const int64_t count = std::ssize(order);
+  for (int64_t start = 0; start < count; start += kParallelGrain) {
+    std::stable_sort(order.begin() + start, order.begin() + std::min(start + kParallelGrain, count),
+                     precedes);
+  }
+
+  std::vector<int64_t> merged = pacer.zeros<int64_t>(count > kParallelGrain ? count : 0);
+  for (int64_t run = kParallelGrain; run < count; run *= 2) {
+    const auto at = [&](int64_t place) { return order.begin() + std::min(place, count); };
+    for (int64_t start = 0; start < count; start += 2 * run) {
+      std::merge(at(start), at(start + run), at(start + run), at(start + (2 * run)),
+                 merged.begin() + start, precedes);
+    }
+    order.swap(merged);
+  }
 }
 
 /// Fills `order` with the items' indices, sorted stably, and returns its groups.
@@ -103,11 +123,12 @@ std::vector<ItemGroup> group_items(const TensorView& x, const ItemLayout& items,
                                                 std::span(keys).subspan(right * width, width));
   };
 
-  order.resize(items.count);
+  order = pacer.zeros<int64_t>(items.count);
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), precedes);
+  sort_stably(order, precedes, pacer);
 
   std::vector<ItemGroup> groups;
+  groups.reserve(items.count);
   for (int64_t place = 0; place < items.count; ++place) {
     if (place == 0 || precedes(order[place - 1], order[place])) {
       groups.push_back({place, place});
