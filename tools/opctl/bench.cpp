@@ -28,6 +28,7 @@ struct Measurement {
   double p99_us = 0;
   int64_t peak_rss_bytes = 0;
   std::vector<ValueType> inputs = {};
+  std::vector<ValueType> made_inputs = {};
 };
 
 /// getrusage would count the memory of the process that started this one.
@@ -89,17 +90,18 @@ void measure_runs(const Function& function, const NamedTensors& inputs, Seconds 
 NamedTensors measure_first_run(const Execution& execution, Measurement& measurement) {
   const Function& function = execution.function;
   NamedTensors placed;
-  try_inputs(function.graph(), execution.inputs, execution.shapes, [&](const NamedTensors& inputs) {
+  try_inputs(execution, [&](const NamedTensors& inputs, const Cancellation& cancellation) {
     const Clock::time_point start = Clock::now();
     placed = {};
     for (const auto& [name, tensor] : inputs) {
       placed.add(name, tensor.to(function.device()));
     }
-    function(placed);
+    function(placed, {.cancellation = cancellation});
     function.device().synchronize();
     measurement.first_result_ms = measurement.load_ms + Milliseconds(Clock::now() - start).count();
   });
   measurement.inputs = types_of_tensors(placed);
+  measurement.made_inputs = made_among(placed, execution);
   return placed;
 }
 
@@ -141,25 +143,7 @@ void print_measurement(const Measurement& measurement, const Execution& executio
   table.add(
       {"runs", fmt::format("{} on {}, {}, {} mode", measurement.runs, device.name(),
                            counted(device.thread_count(), "thread"), name_of(execution.mode))});
-
-  // A decoder has dozens of inputs that are alike.
-  std::string last;
-  int64_t alike = 0;
-  for (const ValueType& input : measurement.inputs) {
-    const std::string type = type_label(input.dtype, input.shape);
-    if (execution.inputs.find(input.name) != nullptr) {
-      continue;
-    }
-    if (type == last && sdk::kFloats.contains(input.dtype)) {
-      ++alike;
-    } else {
-      table.add({"made input", fmt::format("{}: {}", input.name, type)});
-    }
-    last = type;
-  }
-  if (alike > 0) {
-    table.add({"", fmt::format("and {} more of such types", alike)});
-  }
+  list_made_inputs(measurement.made_inputs, table);
   table.print();
 }
 

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstring>
 #include <fstream>
+#include <sstream>
 #include <string_view>
 #include <tenon/core/error.hpp>
 
@@ -38,19 +39,31 @@ struct ElfTables {
   std::vector<Elf64_Shdr> sections;
 };
 
-std::vector<std::string> needed_names(const std::string& binary) {
-  const std::vector<Elf64_Shdr> sections = ElfTables(binary).sections;
-  const auto dynamic = std::ranges::find(sections, Elf64_Word{SHT_DYNAMIC}, &Elf64_Shdr::sh_type);
-  if (dynamic == sections.end()) {
-    throw Error(ErrorCode::io, "a library has no table of sections, to tell what it links");
+/// What a binary tells the loader.
+struct DynamicTable {
+  explicit DynamicTable(const std::string& binary) {
+    const std::vector<Elf64_Shdr> sections = ElfTables(binary).sections;
+    const auto table = std::ranges::find(sections, Elf64_Word{SHT_DYNAMIC}, &Elf64_Shdr::sh_type);
+    if (table == sections.end()) {
+      throw Error(ErrorCode::io, "a library has no table of sections, to tell what it links");
+    }
+    offset = table->sh_offset;
+    strings = sections.at(table->sh_link).sh_offset;
+    entries = records_at<Elf64_Dyn>(binary, offset, table->sh_size / sizeof(Elf64_Dyn));
   }
 
-  const uint64_t strings = sections.at(dynamic->sh_link).sh_offset;
+  /// Where the entries lie in the file, and the text that they point into.
+  uint64_t offset;
+  uint64_t strings;
+  std::vector<Elf64_Dyn> entries;
+};
+
+std::vector<std::string> needed_names(const std::string& binary) {
+  const DynamicTable table(binary);
   std::vector<std::string> names;
-  for (const Elf64_Dyn& entry :
-       records_at<Elf64_Dyn>(binary, dynamic->sh_offset, dynamic->sh_size / sizeof(Elf64_Dyn))) {
+  for (const Elf64_Dyn& entry : table.entries) {
     if (entry.d_tag == DT_NEEDED) {
-      names.emplace_back(&binary.at(strings + entry.d_un.d_val));
+      names.emplace_back(&binary.at(table.strings + entry.d_un.d_val));
     }
   }
   return names;
@@ -75,17 +88,67 @@ std::filesystem::path loaded_path(const std::string& name) {
   return path;
 }
 
+/// `folder`, and then those of a search path that hold libraries which no bundle has.
+std::string search_path_from(const std::string& folder, const std::string& old_path,
+                             const std::vector<std::string>& needed) {
+  std::string path = folder;
+  std::istringstream folders(old_path);
+  for (std::string old; std::getline(folders, old, ':');) {
+    const auto is_there = [&old](const std::string& name) {
+      return belongs_to_machine(name) && std::filesystem::exists(std::filesystem::path(old) / name);
+    };
+    path += old.starts_with('/') && std::ranges::any_of(needed, is_there) ? ":" + old : "";
+  }
+  return path;
+}
+
 }  // namespace
 
 std::vector<LinkedLibrary> libraries_linked_by(const std::string& binary) {
   std::vector<LinkedLibrary> libraries;
   for (const std::string& name : needed_names(binary)) {
-    // A name with a folder is looked for nowhere else.
-    if (!belongs_to_machine(name) && name.find('/') == std::string::npos) {
+    if (name.find('/') != std::string::npos) {
+      throw Error(ErrorCode::unsupported,
+                  fmt::format("'{}' is linked by its path, so a bundle's copy would not be used: "
+                              "link it with -l, or give it a name with -Wl,-soname",
+                              name));
+    }
+    if (!belongs_to_machine(name)) {
       libraries.push_back({.name = name, .path = loaded_path(name)});
     }
   }
   return libraries;
+}
+
+bool redirect_search(std::string& binary, const std::string& folder) {
+  const auto is_search_path = [](const Elf64_Dyn& entry) {
+    return entry.d_tag == DT_RPATH || entry.d_tag == DT_RUNPATH;
+  };
+  DynamicTable table(binary);
+  const auto found = std::ranges::find_if(table.entries, is_search_path);
+  if (found == table.entries.end()) {
+    return false;
+  }
+
+  const uint64_t text = found->d_un.d_val;
+  const std::string old_path = &binary.at(table.strings + text);
+  if (const std::string first = old_path.substr(0, old_path.find(':'));
+      first == folder || first == folder + "/" || first == folder + "/.") {
+    return true;
+  }
+
+  const size_t count = table.entries.size();
+  std::erase_if(table.entries, is_search_path);
+  const std::string path = search_path_from(folder, old_path, needed_names(binary));
+  const bool fits = path.size() <= old_path.size();
+  if (fits) {
+    // Unlike a RUNPATH, an RPATH also serves the libraries that this one brings in.
+    std::memcpy(&binary.at(table.strings + text), path.c_str(), path.size() + 1);
+    table.entries.insert(table.entries.begin(), {.d_tag = DT_RPATH, .d_un = {.d_val = text}});
+  }
+  table.entries.resize(count);
+  std::memcpy(&binary.at(table.offset), table.entries.data(), count * sizeof(Elf64_Dyn));
+  return fits;
 }
 
 std::string stripped_binary(std::string binary) {

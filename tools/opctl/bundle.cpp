@@ -22,6 +22,8 @@ using PluginNames = std::set<std::string>;
 /// So that a bundle's opctl can read and write tensors.
 constexpr const char* kTensorFormatPlugin = "numpy";
 
+constexpr const char* kPluginFolder = "lib/tenon/plugins/";
+
 PluginNames plugins_in_state(const Runtime& runtime, PluginInfo::Status status) {
   PluginNames names;
   for (const PluginInfo& plugin : runtime.plugins()) {
@@ -32,32 +34,60 @@ PluginNames plugins_in_state(const Runtime& runtime, PluginInfo::Status status) 
   return names;
 }
 
-/// Adds the plugins that define a graph's operators, and tells whether it has subgraphs.
-bool add_definers(const Graph& graph, PluginNames& names) {
-  bool has_subgraphs = false;
-  for (size_t index = 0; index < graph.node_count(); ++index) {
-    const Graph::Node node = graph.node(index);
+/// What goes into a bundle.
+struct BundleChoice {
+  std::vector<PluginInfo> plugins;
+
+  /// For the run that showed them.
+  std::vector<ValueType> made_inputs;
+};
+
+void add_definers(const Graph& graph, PluginNames& names) {
+  any_node(graph, [&names](const Graph::Node& node) {
     names.insert(node.op.schema().plugin);
-    for (const auto& [name, subgraph] : subgraphs_of(node)) {
-      add_definers(subgraph, names);
-      has_subgraphs = true;
-    }
-  }
-  return has_subgraphs;
+    return false;
+  });
 }
 
-/// Runs the model, and adds the plugins whose operators and kernels that took.
-void add_workers(const Execution& execution, PluginNames& names) {
-  const Function& function = execution.function;
-  const Runtime runtime = function.graph().runtime();
+/// A format's plugin, which is deferred, uses every family that any model could need. This adds
+/// those that its operators decompose into here, and gives the plugins for which that settles it:
+/// all but those with an operator that would not say, in a branch that a trial could miss.
+PluginNames add_decomposed(const Graph& graph, const PluginNames& deferred, PluginNames& names) {
+  const auto is_deferred = [&](const Schema& schema) { return deferred.contains(schema.plugin); };
+  const auto has_subgraphs = [](const Graph::Node& node) { return !subgraphs_of(node).empty(); };
+  if (!any_node(graph, has_subgraphs)) {
+    return deferred;
+  }
+
+  const Graph decomposed = graph.decompose(is_deferred);
+  add_definers(decomposed, names);
+  PluginNames settled = deferred;
+  for (size_t index = 0; index < decomposed.node_count(); ++index) {
+    for (const auto& [name, subgraph] : subgraphs_of(decomposed.node(index))) {
+      any_node(subgraph, [&settled](const Graph::Node& node) {
+        if (node.op.schema().has_decomposition) {
+          settled.erase(node.op.schema().plugin);
+        }
+        return false;
+      });
+    }
+  }
+  return settled;
+}
+
+/// Runs the model, and adds the plugins whose operators and kernels that took. Gives the inputs.
+NamedTensors add_workers(const Execution& execution, PluginNames& names) {
+  const Progress progress("running the model, to see what it needs");
+  const Runtime runtime = execution.function.graph().runtime();
   const auto on_step = [&](const TimedStep& step) {
     names.insert(step.info.plugin);
     for (const std::string& op : step.info.ops) {
       names.insert(runtime.op(op).schema().plugin);
     }
   };
-  try_inputs(function.graph(), execution.inputs, execution.shapes,
-             [&](const NamedTensors& inputs) { function(inputs, {.on_step = on_step}); });
+  return try_inputs(execution, [&](const NamedTensors& inputs, const Cancellation& cancellation) {
+    execution.function(inputs, {.cancellation = cancellation, .on_step = on_step});
+  });
 }
 
 /// The named plugins, and those that any but the `unfollowed` uses, however indirectly.
@@ -94,25 +124,52 @@ void add_binary(BundleFiles& files, const std::string& place, const std::filesys
   }
 }
 
-/// Each of Tenon's binaries looks for its libraries in the `lib` of the tree that it lies in.
+/// Makes the binaries look in the bundle's `lib`, as Tenon's own do. There is no need where they
+/// link only the `resident` files, which any host has loaded.
+void redirect_to_lib(BundleFiles& files, const std::set<std::string>& resident) {
+  const auto is_resident = [&](const LinkedLibrary& one) {
+    return resident.contains("lib/" + one.name);
+  };
+  for (auto& [place, binary] : files) {
+    if (resident.contains(place) || std::ranges::all_of(libraries_linked_by(binary), is_resident)) {
+      continue;
+    }
+    const bool is_plugin = place.starts_with(kPluginFolder);
+    if (!redirect_search(binary, is_plugin ? "$ORIGIN/../.." : "$ORIGIN") && is_plugin) {
+      print_diagnostic(
+          "warning",
+          fmt::format("{} has no room for the way to its libraries. The bundle's opctl finds them, "
+                      "but a host needs the bundle's lib in LD_LIBRARY_PATH, unless the plugin is "
+                      "linked with -Wl,-rpath,'$ORIGIN/../..'",
+                      place));
+    }
+  }
+}
+
 BundleFiles files_for(const Runtime& runtime, const std::vector<PluginInfo>& plugins) {
   BundleFiles files;
   add_binary(files, "bin/opctl", "/proc/self/exe");
+  std::set<std::string> resident;
+  for (const auto& [place, binary] : files) {
+    resident.insert(place);
+  }
+
   for (const PluginInfo& plugin : plugins) {
     runtime.load(plugin.path);
-    std::string place = "lib/tenon/plugins/" + plugin.path.filename().string();
+    std::string place = kPluginFolder + plugin.path.filename().string();
     if (files.contains(place) || plugin.path.extension() != ".so") {
-      place = fmt::format("lib/tenon/plugins/{}.so", plugin.name);
+      place = fmt::format("{}{}.so", kPluginFolder, plugin.name);
     }
     add_binary(files, place, plugin.path);
   }
+  redirect_to_lib(files, resident);
   return files;
 }
 
-void print_bundle(const std::string& folder, const std::vector<PluginInfo>& plugins,
-                  const BundleFiles& files, bool as_json) {
+void print_bundle(const std::string& folder, const BundleChoice& choice, const BundleFiles& files,
+                  bool as_json) {
   std::vector<std::string> names;
-  std::ranges::transform(plugins, std::back_inserter(names), &PluginInfo::name);
+  std::ranges::transform(choice.plugins, std::back_inserter(names), &PluginInfo::name);
   std::vector<Json> list;
   uint64_t total = 0;
   for (const auto& [path, bytes] : files) {
@@ -121,12 +178,20 @@ void print_bundle(const std::string& folder, const std::vector<PluginInfo>& plug
   }
 
   if (as_json) {
-    Json::object({{"output", folder}, {"bytes", total}, {"plugins", names}, {"files", list}})
+    const std::vector<Json> made(choice.made_inputs.begin(), choice.made_inputs.end());
+    Json::object({{"output", folder},
+                  {"bytes", total},
+                  {"plugins", names},
+                  {"made_inputs", made},
+                  {"files", list}})
         .print();
     return;
   }
   fmt::print("{}: {:.1f} MB in {}, without the model\nplugins: {}\n", printable(folder),
              static_cast<double>(total) / 1e6, counted(std::ssize(files), "file"), joined(names));
+  Table table;
+  list_made_inputs(choice.made_inputs, table);
+  table.print();
 }
 
 class BundleCommand : public Command {
@@ -146,23 +211,22 @@ class BundleCommand : public Command {
       throw UsageError("--output needs the name of a folder");
     }
     const Runtime runtime = execution_.engine().open_runtime(settings);
-    const std::vector<PluginInfo> plugins = choose_plugins(runtime, settings);
-    const BundleFiles files = files_for(runtime, plugins);
+    const BundleChoice choice = choose_plugins(runtime, settings);
+    const BundleFiles files = files_for(runtime, choice.plugins);
     write_bundle(output_, files);
-    print_bundle(output_, plugins, files, settings.json);
+    print_bundle(output_, choice, files, settings.json);
   }
 
  private:
-  [[nodiscard]] std::vector<PluginInfo> choose_plugins(const Runtime& runtime,
-                                                       const Settings& settings) const {
+  [[nodiscard]] BundleChoice choose_plugins(const Runtime& runtime,
+                                            const Settings& settings) const {
     const PluginNames deferred = plugins_in_state(runtime, PluginInfo::Status::deferred);
     const Execution execution = execution_.prepare(runtime);
     PluginNames names = {kTensorFormatPlugin};
-    const bool has_subgraphs = add_definers(execution.function.graph(), names);
-    {
-      const Progress progress("running the model, to see what it needs");
-      add_workers(execution, names);
-    }
+    const Graph& graph = execution.function.graph();
+    add_definers(graph, names);
+    const NamedTensors inputs = add_workers(execution, names);
+    const std::vector<ValueType> made = made_among(inputs, execution);
 
     for (const std::string& name : plugins_in_state(runtime, PluginInfo::Status::loaded)) {
       if (deferred.contains(name)) {
@@ -179,22 +243,16 @@ class BundleCommand : public Command {
       }
     }
 
-    // A format's plugin, which is deferred, uses every family that any model could need. A trial
-    // shows whether this one does without them, unless it has branches that the trial could miss.
-    if (!has_subgraphs) {
-      std::vector<PluginInfo> fewer = with_used_plugins(runtime, names, deferred);
-      if (!fails_with(fewer, settings)) {
-        return fewer;
+    for (const PluginNames& unfollowed : {add_decomposed(graph, deferred, names), PluginNames()}) {
+      std::vector<PluginInfo> plugins = with_used_plugins(runtime, names, unfollowed);
+      if (!fails_with(plugins, settings)) {
+        return {std::move(plugins), made};
       }
-    }
-    std::vector<PluginInfo> plugins = with_used_plugins(runtime, names, {});
-    if (!fails_with(plugins, settings)) {
-      return plugins;
     }
 
     // Some plugin does not declare what it uses.
     names.merge(plugins_in_state(runtime, PluginInfo::Status::loaded));
-    return with_used_plugins(runtime, names, {});
+    return {with_used_plugins(runtime, names, {}), made};
   }
 
   /// Whether the model fails with these plugins alone, in the chosen mode or eagerly.
@@ -210,8 +268,10 @@ class BundleCommand : public Command {
       const Execution execution = execution_.prepare(runtime);
       const Function& function = execution.function;
       const Progress progress("trying the model with those plugins alone");
-      const NamedTensors inputs = try_inputs(function.graph(), execution.inputs, execution.shapes,
-                                             [&](const NamedTensors& tried) { function(tried); });
+      const NamedTensors inputs =
+          try_inputs(execution, [&](const NamedTensors& tried, const Cancellation& cancellation) {
+            function(tried, {.cancellation = cancellation});
+          });
       runtime.compile(function.graph(), {.mode = Mode::eager, .device = function.device()})(inputs);
     } catch (const Error&) {
       return true;

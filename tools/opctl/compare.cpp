@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <optional>
+#include <tenon/core/tracing.hpp>
 #include <utility>
 
 #include "opctl/cuts.hpp"
@@ -13,6 +15,7 @@
 #include "opctl/mapped_files.hpp"
 #include "opctl/progress.hpp"
 #include "opctl/terminal.hpp"
+#include "opctl/tolerances.hpp"
 
 namespace tenon::opctl {
 namespace {
@@ -30,19 +33,26 @@ struct ComparisonReport {
   std::string subject;
   std::string reference;
 
+  std::vector<ValueType> made_inputs = {};
   std::vector<ComparedValue> values = {};
 
   /// The earliest value that was found to differ.
   std::optional<ComparedValue> first = std::nullopt;
 };
 
+/// Gives the allowance for a value, by its name and dtype.
+using Allowances = std::function<Allowance(const std::string&, DType)>;
+
+/// Gives the model anew, so that its random numbers start from their beginning.
+using FreshGraph = std::function<Graph()>;
+
 std::vector<ComparedValue> compare_values(const NamedTensors& actual, const NamedTensors& expected,
-                                          const Allowance& allowance) {
+                                          const Allowances& allowances) {
   std::vector<ComparedValue> values;
   for (const auto& [name, tensor] : actual) {
-    values.push_back(
-        {.type = {name, tensor.dtype(), tensor.shape()},
-         .disparity = disparity_of(fmt::format("'{}'", name), tensor, expected[name], allowance)});
+    values.push_back({.type = {name, tensor.dtype(), tensor.shape()},
+                      .disparity = disparity_of(fmt::format("'{}'", name), tensor, expected[name],
+                                                allowances(name, tensor.dtype()))});
   }
   return values;
 }
@@ -62,35 +72,25 @@ NamedTensors run_part(const Graph& part, const CompileOptions& options,
   return part.runtime().compile(part, options)(needed);
 }
 
-bool quantizes(const Graph& graph) {
-  for (size_t index = 0; index < graph.node_count(); ++index) {
-    const Graph::Node node = graph.node(index);
-    const auto rounds_input = [](const Attribute& attribute) {
-      return attribute.name() == "round_x" && to_string(attribute) == "true";
-    };
-    const auto subgraphs = subgraphs_of(node);
-    if (node.op.name().starts_with("quantize") ||
-        std::ranges::any_of(node.attributes, rounds_input) ||
-        std::ranges::any_of(subgraphs, [](const auto& one) { return quantizes(one.second); })) {
-      return true;
+/// The execution of the part of a model that computes the named values.
+Execution part_of(const Execution& whole, const std::vector<std::string>& names) {
+  const Graph& graph = whole.function.graph();
+  const Graph part = graph.select(names);
+  const auto is_dropped = [&](const std::string& name) {
+    return std::ranges::count(graph.inputs(), name, &ValueType::name) >
+           std::ranges::count(part.inputs(), name, &ValueType::name);
+  };
+
+  Execution execution = whole;
+  execution.function = graph.runtime().compile(part, whole.function.options());
+  std::erase_if(execution.shapes, [&](const ValueType& type) { return is_dropped(type.name); });
+  execution.inputs = {};
+  for (const auto& [name, tensor] : whole.inputs) {
+    if (!is_dropped(name)) {
+      execution.inputs.add(name, tensor);
     }
   }
-  return false;
-}
-
-/// What rounding may cost in a deep network, by the coarsest numbers that it computes.
-double usual_tolerance(const Graph& graph, const NamedTensors& inputs) {
-  const std::vector<ValueType> values = graph.infer(types_of_tensors(inputs)).values;
-  const auto has = [&values](DType dtype) {
-    return std::ranges::count(values, dtype, &ValueType::dtype) > 0;
-  };
-  if (has(DType::bfloat16) || quantizes(graph)) {
-    return 1e-1;
-  }
-  if (has(DType::float16)) {
-    return 1e-2;
-  }
-  return has(DType::float64) && !has(DType::float32) ? 1e-9 : 2e-4;
+  return execution;
 }
 
 std::string engine_label(const Function& function) {
@@ -99,9 +99,13 @@ std::string engine_label(const Function& function) {
 
 /// Finds by bisection the first cut at which the two functions of one graph differ.
 std::optional<ComparedValue> find_parting(const Function& subject, const Function& reference,
-                                          const NamedTensors& inputs, Allowance allowance,
-                                          Progress& progress) {
-  allowance.forgives_flips = true;
+                                          const FreshGraph& fresh, const NamedTensors& inputs,
+                                          const Allowances& allowances, Progress& progress) {
+  const Allowances lenient = [&allowances](const std::string& name, DType dtype) {
+    Allowance allowance = allowances(name, dtype);
+    allowance.forgives_flips = true;
+    return allowance;
+  };
   std::vector<std::string> outputs;
   std::ranges::transform(subject.graph().outputs(), std::back_inserter(outputs), &ValueType::name);
   const Graph live = subject.graph().select(outputs);
@@ -111,10 +115,12 @@ std::optional<ComparedValue> find_parting(const Function& subject, const Functio
   for (size_t low = 0, high = cuts.count(); low < high;) {
     progress.show(fmt::format("looking among {} nodes for where they part", high - low));
     const size_t middle = low + ((high - low) / 2);
-    const Graph part = live.select(cuts.crossing(middle));
+    const auto run_as = [&](const Function& function) {
+      return run_part(fresh().select(outputs).select(cuts.crossing(middle)), function.options(),
+                      inputs);
+    };
     const std::optional<ComparedValue> found =
-        first_that_differs(compare_values(run_part(part, subject.options(), inputs),
-                                          run_part(part, reference.options(), inputs), allowance));
+        first_that_differs(compare_values(run_as(subject), run_as(reference), lenient));
     if (found) {
       first = found;
       high = middle;
@@ -180,15 +186,24 @@ void print_comparison_as_json(const ComparisonReport& report,
                           {"value", report.first->type.name},
                           {"message", report.first->disparity.complaint}});
   }
-  Json::object({{"subject", report.subject},
-                {"reference", report.reference},
-                {"agree", !report.first},
-                {"values", values},
-                {"first_difference", first}})
+  Json::object(
+      {{"subject", report.subject},
+       {"reference", report.reference},
+       {"agree", !report.first},
+       {"made_inputs", std::vector<Json>(report.made_inputs.begin(), report.made_inputs.end())},
+       {"values", values},
+       {"first_difference", first}})
       .print();
 }
 
 void print_comparison(const ComparisonReport& report) {
+  if (!report.made_inputs.empty()) {
+    Table made;
+    list_made_inputs(report.made_inputs, made);
+    made.print();
+    fmt::print("\n");
+  }
+
   Table table({"", "NAME", "TYPE", ">LARGEST ERROR"});
   for (const ComparedValue& value : report.values) {
     table.add({value.differs() ? "DIFFERS" : "ok", value.type.name,
@@ -220,7 +235,7 @@ class CompareCommand : public Command {
     options.push_back(
         {.name = "--atol",
          .target = &absolute_,
-         .help = "The absolute one; by default that share of a tensor's largest magnitude",
+         .help = "The absolute one; by default that share of a tensor's usual magnitude",
          .value = "X",
          .minimum = 0});
     return options;
@@ -231,7 +246,9 @@ class CompareCommand : public Command {
       throw UsageError("--expected takes the place of --against-mode and --against-device");
     }
 
-    const Execution execution = execution_.prepare(settings);
+    Settings repeating = settings;
+    repeating.plugin_options.emplace_back("repeat_draws=true");
+    const Execution execution = execution_.prepare(repeating);
     const ComparisonReport report =
         expected_.empty() ? against_engine(execution) : against_file(execution);
     check_mapped_files();
@@ -247,18 +264,33 @@ class CompareCommand : public Command {
     if (report.first) {
       const std::string place =
           node ? fmt::format(" at node '{}' ({})", printable(node->name), node->op.name()) : "";
+      const char* advice =
+          expected_.empty() || report.made_inputs.empty()
+              ? ""
+              : "\n  inputs were made up: give those that the values were saved for, with --input";
       throw Error(ErrorCode::invalid_input,
-                  fmt::format("{} parts from {}{}\n  {}", report.subject, report.reference, place,
-                              printable(report.first->disparity.complaint)));
+                  fmt::format("{} parts from {}{}\n  {}{}", report.subject, report.reference, place,
+                              printable(report.first->disparity.complaint), advice));
     }
   }
 
  private:
   static constexpr double kUnset = -1;
 
-  [[nodiscard]] Allowance allowance_for(const Graph& graph, const NamedTensors& inputs) const {
-    return {.relative = relative_ == kUnset ? usual_tolerance(graph, inputs) : relative_,
-            .absolute = absolute_ == kUnset ? std::nullopt : std::optional(absolute_)};
+  [[nodiscard]] Allowances allowances_for(const Graph& graph, const NamedTensors& inputs) const {
+    return [this, usual = Tolerances(graph, types_of_tensors(inputs))](const std::string& name,
+                                                                       DType dtype) {
+      return Allowance{.relative = relative_ == kUnset ? usual.of(name, dtype) : relative_,
+                       .absolute = absolute_ == kUnset ? std::nullopt : std::optional(absolute_)};
+    };
+  }
+
+  /// What a graph has drawn lasts as long as it does, so one with side effects is read again.
+  [[nodiscard]] FreshGraph fresh_graphs(const Graph& graph) const {
+    if (!has_side_effects(graph)) {
+      return [graph] { return graph; };
+    }
+    return [this, graph] { return execution_.prepare(graph.runtime()).function.graph(); };
   }
 
   [[nodiscard]] ComparisonReport against_engine(const Execution& execution) const {
@@ -272,18 +304,22 @@ class CompareCommand : public Command {
     ComparisonReport report{.subject = engine_label(subject), .reference = engine_label(reference)};
 
     Progress progress("running " + report.reference);
+    const FreshGraph fresh = fresh_graphs(graph);
     NamedTensors expected;
     const NamedTensors inputs =
-        try_inputs(graph, execution.inputs, execution.shapes,
-                   [&](const NamedTensors& tried) { expected = reference(tried); });
-    const Allowance allowance = allowance_for(graph, inputs);
+        try_inputs(execution, [&](const NamedTensors& tried, const Cancellation& cancellation) {
+          expected =
+              graph.runtime().compile(fresh(), options)(tried, {.cancellation = cancellation});
+        });
+    report.made_inputs = made_among(inputs, execution);
+    const Allowances allowances = allowances_for(graph, inputs);
 
     progress.show("running " + report.subject);
-    report.values = compare_values(subject(inputs), expected, allowance);
+    report.values = compare_values(subject(inputs), expected, allowances);
     report.first = first_that_differs(report.values);
     if (report.first) {
-      report.first =
-          find_parting(subject, reference, inputs, allowance, progress).value_or(*report.first);
+      report.first = find_parting(subject, reference, fresh, inputs, allowances, progress)
+                         .value_or(*report.first);
     }
     return report;
   }
@@ -299,9 +335,14 @@ class CompareCommand : public Command {
       names.push_back(name);
     }
     const Progress progress("running " + report.subject);
-    const Graph part = graph.select(names);
-    report.values = compare_values(run_part(part, subject.options(), execution.inputs), expected,
-                                   allowance_for(graph, execution.inputs));
+    const Execution part = part_of(execution, names);
+    NamedTensors actual;
+    const NamedTensors inputs =
+        try_inputs(part, [&](const NamedTensors& tried, const Cancellation& cancellation) {
+          actual = part.function(tried, {.cancellation = cancellation});
+        });
+    report.made_inputs = made_among(inputs, part);
+    report.values = compare_values(actual, expected, allowances_for(part.function.graph(), inputs));
     report.first = first_that_differs(report.values);
     return report;
   }

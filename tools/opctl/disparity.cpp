@@ -11,15 +11,63 @@
 namespace tenon::opctl {
 namespace {
 
-/// Leaves out the huge numbers that stand for infinity in masks.
-double largest_magnitude(const std::vector<double>& elements) {
-  constexpr double kMasked = 1e30;
-
+/// How large the elements of a tensor are.
+struct Magnitudes {
+  /// Any that are larger stand apart, as a mask's -1e9 does, however many they are.
   double largest = 0;
+
+  /// That of the sums which rounding acted on, as far as the results show it.
+  double usual = 0;
+};
+
+double median_of(const std::vector<double>& ordered) { return ordered[(ordered.size() - 1) / 2]; }
+
+Magnitudes magnitudes_of(const std::vector<double>& elements) {
+  constexpr double kWidestGap = 128;
+  constexpr double kMostOverMedian = 32;
+
+  std::vector<double> ordered;
   for (const double element : elements) {
-    largest = std::abs(element) < kMasked ? std::max(largest, std::abs(element)) : largest;
+    if (std::isfinite(element) && element != 0) {
+      ordered.push_back(std::abs(element));
+    }
   }
-  return largest;
+  if (ordered.empty()) {
+    return {};
+  }
+  std::ranges::sort(ordered);
+
+  // The median itself may be a mask's, so the climb starts no higher than 1 if anything lies there.
+  const double least = std::ranges::count(elements, 0.0) > 0 ? 0 : ordered.front();
+  double largest = std::max(least, std::min(median_of(ordered), 1.0));
+  auto apart = ordered.begin();
+  for (; apart != ordered.end() && *apart <= kWidestGap * largest; ++apart) {
+    largest = std::max(largest, *apart);
+  }
+  ordered.erase(apart, ordered.end());
+  if (ordered.empty()) {
+    return {.largest = largest, .usual = largest};
+  }
+
+  // The median of probabilities is far below their rounding.
+  return {.largest = ordered.back(),
+          .usual = std::clamp(kMostOverMedian * median_of(ordered),
+                              ordered.back() / (2 * kWidestGap), ordered.back())};
+}
+
+/// The norm of the error over that of the expected tensor. No element weighs more than a usual one.
+double whole_error(const std::vector<double>& actual, const std::vector<double>& expected,
+                   const Magnitudes& magnitudes) {
+  double errors = 0;
+  double sizes = 0;
+  for (size_t place = 0; place < actual.size() && magnitudes.usual > 0; ++place) {
+    if (const double size = std::abs(expected[place]); size <= magnitudes.largest) {
+      const double unit = std::max(size, magnitudes.usual);
+      errors += std::pow((actual[place] - expected[place]) / unit, 2);
+      sizes += std::pow(size / unit, 2);
+    }
+  }
+  return sizes > 0 ? std::sqrt(errors / sizes) : 0;
 }
 
 /// It complains if more than `forgiven` elements disagree.
@@ -69,15 +117,25 @@ Disparity disparity_of(const std::string& subject, const Tensor& actual, const T
   }
 
   const std::vector<double> elements = expected.to_doubles();
-  const double absolute =
-      allowance.absolute ? *allowance.absolute : allowance.relative * largest_magnitude(elements);
+  const Magnitudes magnitudes = allowance.absolute ? Magnitudes() : magnitudes_of(elements);
+  const double absolute = allowance.absolute.value_or(allowance.relative * magnitudes.usual);
   const auto agree = [&](double got, double wanted) {
     if (!is_rounded || !std::isfinite(wanted)) {
       return got == wanted || (std::isnan(got) && std::isnan(wanted));
     }
     return std::abs(got - wanted) <= absolute + (allowance.relative * std::abs(wanted));
   };
-  return element_disparity(subject, actual.to_doubles(), elements, agree, forgiven);
+  const std::vector<double> results = actual.to_doubles();
+  Disparity disparity = element_disparity(subject, results, elements, agree, forgiven);
+  if (disparity.complaint.empty() && sdk::kFloats.contains(dtype)) {
+    const double most = 2 * allowance.relative;
+    if (const double error = whole_error(results, elements, magnitudes); error > most) {
+      disparity.complaint =
+          fmt::format("{} has a relative error of {:.3g} as a whole, but may have {:.3g}", subject,
+                      error, most);
+    }
+  }
+  return disparity;
 }
 
 }  // namespace tenon::opctl

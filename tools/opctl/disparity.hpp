@@ -11,7 +11,8 @@ namespace tenon::opctl {
 struct Allowance {
   double relative = 0;
 
-  /// By default, `relative` times the largest magnitude in the expected tensor.
+  /// By default, `relative` times the usual magnitude of the expected tensor, which outliers do not
+  /// set. A tensor of floats may then also be off by no more than twice `relative` as a whole.
   std::optional<double> absolute = std::nullopt;
 
   /// For values within a model, where rounding may tip a comparison or a quantised number: a

@@ -98,6 +98,11 @@ Options ExecutionOptions::options() {
 Options ExecutionOptions::options_with_shapes() {
   Options all = options();
   all.push_back(shape_option(shapes_));
+  all.push_back({.name = "--timeout",
+                 .target = &timeout_,
+                 .help = "How long a first run on made inputs may take; 10 if the model has a loop",
+                 .value = "SECONDS",
+                 .minimum = 0});
   return all;
 }
 
@@ -129,7 +134,8 @@ Execution ExecutionOptions::prepare(const Runtime& runtime) const {
   return {.function = runtime.compile(model.graph.requiring(names), options),
           .inputs = inputs,
           .mode = options.mode,
-          .shapes = shapes};
+          .shapes = shapes,
+          .timeout = timeout_};
 }
 
 }  // namespace tenon::opctl

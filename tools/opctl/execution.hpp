@@ -17,6 +17,9 @@ struct Execution {
 
   /// What `--shape` says of the inputs that are to be made.
   std::vector<ValueType> shapes;
+
+  /// The seconds that a first run on made inputs may take, or 0 for the usual limit.
+  double timeout = 0;
 };
 
 /// The options of the commands that run a model.
@@ -24,7 +27,8 @@ class ExecutionOptions {
  public:
   Options options();
 
-  /// The same with `--shape`, for a command that makes the inputs which it is not given.
+  /// The same with `--shape` and `--timeout`, for a command that makes the inputs which it is not
+  /// given.
   Options options_with_shapes();
 
   [[nodiscard]] Execution prepare(const Settings& settings) const;
@@ -38,6 +42,7 @@ class ExecutionOptions {
   ModelOptions model_;
   std::vector<std::string> shapes_;
   std::vector<std::string> inputs_;
+  double timeout_ = 0;
   EngineOptions engine_;
 };
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <random>
 #include <set>
+#include <tenon/core/deadline.hpp>
 #include <utility>
 
 #include "opctl/model.hpp"
@@ -85,6 +86,65 @@ std::set<int64_t> sizes_near_weights(const Graph& graph) {
   return sizes;
 }
 
+/// Which open sizes of the inputs go together. Exporters leave many unnamed, and where those
+/// broadcast, a model takes numbers that it was never meant to.
+class Kinship {
+ public:
+  explicit Kinship(const Graph& graph) {
+    const Inference inference = graph.infer();
+    inputs_ = inference.inputs;
+    for (const ValueType& value : inference.values) {
+      for (const Size& size : value.shape.has_rank() ? value.shape.sizes() : std::vector<Size>()) {
+        if (std::string text = to_string(size); text.starts_with("broadcast(")) {
+          broadcasts_.insert(std::move(text));
+        }
+      }
+    }
+  }
+
+  /// The number that a size's kin have among the `types`, or 1 if one of them is an open batch.
+  [[nodiscard]] std::optional<int64_t> number_for(size_t input, size_t axis,
+                                                  const InputTypes& types) const {
+    const std::string name = name_at(input, axis);
+    std::optional<int64_t> number;
+    for (size_t other = 0; other < types.size() && !name.empty(); ++other) {
+      const std::vector<Size>& sizes = types[other].shape.sizes();
+      for (size_t along = 0; along < sizes.size() && other != input; ++along) {
+        if (!are_kin(name, name_at(other, along))) {
+          continue;
+        }
+        if (sizes[along].is_known()) {
+          return sizes[along].value();
+        }
+        number = along == 0 ? 1 : number;
+      }
+    }
+    return name.find("batch") != std::string::npos ? 1 : number;
+  }
+
+ private:
+  /// Nothing unless the size is open.
+  [[nodiscard]] std::string name_at(size_t input, size_t axis) const {
+    const PartialShape& shape = inputs_[input].shape;
+    const bool is_open = shape.has_rank() && !shape.sizes()[axis].is_known();
+    return is_open && shape.sizes()[axis] != "?" ? to_string(shape.sizes()[axis]) : "";
+  }
+
+  [[nodiscard]] bool are_kin(const std::string& first, const std::string& second) const {
+    const auto joins_both = [&](const std::string& text) {
+      const auto has = [&text](const std::string& name) {
+        return text.starts_with("broadcast(" + name + ",") || text.ends_with(", " + name + ")") ||
+               text.find(", " + name + ",") != std::string::npos;
+      };
+      return has(first) && has(second);
+    };
+    return first == second || std::ranges::any_of(broadcasts_, joins_both);
+  }
+
+  InputTypes inputs_;
+  std::set<std::string> broadcasts_;
+};
+
 /// The numbers to try for an open size, the likeliest first: a batch of one, an image of 224 by
 /// 224, a text of 128 tokens.
 std::vector<int64_t> guesses_for(const ValueType& type, size_t axis,
@@ -117,7 +177,7 @@ std::vector<int64_t> guesses_for(const ValueType& type, size_t axis,
 }
 
 /// The types with each guess for their first open size. There are none if no size is open.
-std::vector<InputTypes> with_next_size(const InputTypes& types,
+std::vector<InputTypes> with_next_size(const InputTypes& types, const Kinship& kinship,
                                        const std::set<int64_t>& weight_sizes) {
   const auto open =
       std::ranges::find_if(types, [](const ValueType& type) { return !type.shape.is_known(); });
@@ -127,8 +187,14 @@ std::vector<InputTypes> with_next_size(const InputTypes& types,
 
   const std::vector<Size>& sizes = open->shape.sizes();
   const size_t axis = std::ranges::find(sizes, false, &Size::is_known) - sizes.begin();
+  std::vector<int64_t> guesses = guesses_for(*open, axis, weight_sizes);
+  if (const std::optional<int64_t> kin = kinship.number_for(open - types.begin(), axis, types)) {
+    std::erase(guesses, *kin);
+    guesses.insert(guesses.begin(), *kin);
+  }
+
   std::vector<InputTypes> choices;
-  for (const int64_t guess : guesses_for(*open, axis, weight_sizes)) {
+  for (const int64_t guess : guesses) {
     InputTypes& choice = choices.emplace_back(types);
     replace_size(choice, sizes[axis], guess);
     set_size(choice[open - types.begin()], axis, guess);
@@ -148,6 +214,54 @@ Tensor make_input(const Runtime& runtime, const ValueType& type, int whole, std:
   return tensor;
 }
 
+/// The constants that inputs of one integer are tested for, as a sample rate is, by their names.
+NamedTensors tested_values(const Graph& graph) {
+  NamedTensors values;
+  const std::span<const int32_t> inputs = graph.input_values();
+  for (size_t index = 0; index < graph.node_count(); ++index) {
+    const Graph::Node node = graph.node(index);
+    for (size_t side = 0; side < 2 && node.op.name() == "equal"; ++side) {
+      const auto found = std::ranges::find(inputs, node.inputs[side]);
+      const Tensor constant = graph.constant(node.inputs[1 - side]);
+      if (found == inputs.end() || !constant) {
+        continue;
+      }
+      const ValueType& input = graph.inputs()[found - inputs.begin()];
+      if (input.shape.is_known() && input.shape.known() == constant.shape() &&
+          constant.count() == 1 && input.dtype == constant.dtype() &&
+          !sdk::kFloats.contains(input.dtype) && values.find(input.name) == nullptr) {
+        values.add(input.name, constant);
+      }
+    }
+  }
+  return values;
+}
+
+/// A loop may never end on values that it was not meant for.
+void attempt_in_time(const Execution& execution, const ModelRun& attempt,
+                     const NamedTensors& inputs) {
+  constexpr double kLoopSeconds = 10;
+
+  const auto is_loop = [](const Graph::Node& node) { return node.op.name() == "loop"; };
+  if (execution.timeout == 0 && !any_node(execution.function.graph(), is_loop)) {
+    attempt(inputs, {});
+    return;
+  }
+
+  const double seconds = execution.timeout == 0 ? kLoopSeconds : execution.timeout;
+  try {
+    attempt(inputs, {.deadline = deadline_after(seconds)});
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::cancelled) {
+      throw;
+    }
+    throw Error(ErrorCode::cancelled,
+                fmt::format("the model did not end within {} s on made inputs: give real ones with "
+                            "--input, or more time with --timeout",
+                            seconds));
+  }
+}
+
 }  // namespace
 
 void try_input_types(const Graph& graph, const std::vector<ValueType>& given,
@@ -157,6 +271,7 @@ void try_input_types(const Graph& graph, const std::vector<ValueType>& given,
 
   const std::set<int64_t> weight_sizes = sizes_near_weights(graph);
   const Clock::time_point start = Clock::now();
+  const Kinship kinship(graph);
 
   // By how far down their lists the guesses are, in sum.
   std::multimap<size_t, InputTypes> pending = {{0, declared_with(graph, given)}};
@@ -165,7 +280,7 @@ void try_input_types(const Graph& graph, const std::vector<ValueType>& given,
     auto next = pending.extract(pending.begin());
     try {
       settle_sizes(graph, next.mapped());
-      std::vector<InputTypes> choices = with_next_size(next.mapped(), weight_sizes);
+      std::vector<InputTypes> choices = with_next_size(next.mapped(), kinship, weight_sizes);
       if (choices.empty()) {
         attempt(next.mapped());
         return;
@@ -189,29 +304,33 @@ void try_input_types(const Graph& graph, const std::vector<ValueType>& given,
                           first ? first->what() : "it has too many open sizes"));
 }
 
-NamedTensors try_inputs(const Graph& graph, const NamedTensors& given,
-                        const std::vector<ValueType>& shapes,
-                        const std::function<void(const NamedTensors&)>& attempt) {
+NamedTensors try_inputs(const Execution& execution, const ModelRun& attempt) {
+  const Graph& graph = execution.function.graph();
+  const NamedTensors& given = execution.inputs;
   const auto is_given = [&given](const ValueType& input) {
     return given.find(input.name) != nullptr;
   };
   if (std::ranges::all_of(graph.inputs(), is_given)) {
-    attempt(given);
+    attempt(given, {});
     return given;
   }
 
   InputTypes known = types_of_tensors(given);
-  std::ranges::remove_copy_if(shapes, std::back_inserter(known), is_given);
+  std::ranges::remove_copy_if(execution.shapes, std::back_inserter(known), is_given);
 
+  const NamedTensors tested = tested_values(graph);
   NamedTensors inputs;
   const auto attempt_with = [&](const InputTypes& types, int whole) {
     std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): every run gets the same.
     inputs = {};
     for (const ValueType& type : types) {
-      inputs.add(type.name, is_given(type) ? given[type.name]
-                                           : make_input(graph.runtime(), type, whole, random));
+      const Tensor* chosen = is_given(type) ? given.find(type.name)
+                             : whole == 1   ? tested.find(type.name)
+                                            : nullptr;
+      inputs.add(type.name,
+                 chosen != nullptr ? *chosen : make_input(graph.runtime(), type, whole, random));
     }
-    attempt(inputs);
+    attempt_in_time(execution, attempt, inputs);
   };
   try_input_types(graph, known, [&](const InputTypes& types) {
     const auto is_made_whole = [&](const ValueType& type) {
@@ -227,6 +346,32 @@ NamedTensors try_inputs(const Graph& graph, const NamedTensors& given,
     }
   });
   return inputs;
+}
+
+std::vector<ValueType> made_among(const NamedTensors& inputs, const Execution& execution) {
+  std::vector<ValueType> made = types_of_tensors(inputs);
+  std::erase_if(made, [&execution](const ValueType& input) {
+    return execution.inputs.find(input.name) != nullptr;
+  });
+  return made;
+}
+
+void list_made_inputs(const std::vector<ValueType>& made, Table& table) {
+  // A decoder has dozens of inputs that are alike.
+  std::string last;
+  int64_t alike = 0;
+  for (const ValueType& input : made) {
+    const std::string type = type_label(input.dtype, input.shape);
+    if (type == last && sdk::kFloats.contains(input.dtype)) {
+      ++alike;
+    } else {
+      table.add({"made input", fmt::format("{}: {}", input.name, type)});
+    }
+    last = type;
+  }
+  if (alike > 0) {
+    table.add({"", fmt::format("and {} more of such types", alike)});
+  }
 }
 
 std::vector<ValueType> types_of_tensors(const NamedTensors& tensors) {

@@ -161,6 +161,17 @@ std::vector<std::pair<std::string, Graph>> subgraphs_of(const Graph::Node& node)
   return graphs;
 }
 
+bool any_node(const Graph& graph, const std::function<bool(const Graph::Node&)>& test) {
+  const auto is_within = [&test](const auto& named) { return any_node(named.second, test); };
+  for (size_t index = 0; index < graph.node_count(); ++index) {
+    const Graph::Node node = graph.node(index);
+    if (test(node) || std::ranges::any_of(subgraphs_of(node), is_within)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 Option shape_option(std::vector<std::string>& arguments) {
   return {"--shape", &arguments,
           "An input's shape, such as 3x4, [3, 0], () or N,3,? (a name for a size, ? for an unknown "

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <tenon/tenon.hpp>
@@ -42,6 +43,9 @@ void replace_size(std::vector<ValueType>& types, const Size& name, const Size& s
 
 /// Those that a node has as attributes, with the attributes' names.
 std::vector<std::pair<std::string, Graph>> subgraphs_of(const Graph::Node& node);
+
+/// Whether the test holds for a node of the graph, or of a graph within it.
+bool any_node(const Graph& graph, const std::function<bool(const Graph::Node&)>& test);
 
 Option shape_option(std::vector<std::string>& arguments);
 

@@ -90,6 +90,7 @@ class ImportNode {
 
   [[nodiscard]] int output_count() const;
   [[nodiscard]] bool wants_output(int index) const;
+  [[nodiscard]] std::string output_name(int index) const;
 
   /// Whether the node itself gives an attribute.
   [[nodiscard]] bool has_attr(const char* name) const;
@@ -163,7 +164,6 @@ class ImportNode {
 
  private:
   [[nodiscard]] const onnx::AttributeProto& find_attr(const char* name) const;
-  [[nodiscard]] std::string output_name(int index) const;
 
   Scope* scope_;
   const onnx::NodeProto* node_;

@@ -7,7 +7,7 @@ tenon_add_plugin(authored ${authored_sources})
 add_test(NAME opctl_tests
   COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(opctl_tests PROPERTIES
-  ENVIRONMENT "OPCTL=$<TARGET_FILE:opctl>;PLANTED_PLUGIN=$<TARGET_FILE:planted>")
+  ENVIRONMENT "CC=${CMAKE_C_COMPILER};OPCTL=$<TARGET_FILE:opctl>;PLANTED_PLUGIN=$<TARGET_FILE:planted>")
 set_property(TEST opctl_tests APPEND PROPERTY ENVIRONMENT AUTHORED_PLUGIN=$<TARGET_FILE:authored>)
 
 # A planted crash must reach opctl as a signal, which ASan would turn into an exit.

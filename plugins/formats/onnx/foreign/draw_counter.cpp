@@ -1,4 +1,4 @@
-// The one piece of state that an imported model has: how often each seeded node has drawn.
+// The one piece of state that an imported model has: how often each random node has drawn.
 
 #include "foreign/draw_counter.hpp"
 
@@ -32,8 +32,9 @@ void draw_counter_shape(ShapeContext& ctx) { ctx.set_output(0, Shape{}); }
 void draw_counter_dtype(DTypeContext& ctx) { ctx.set_output(0, DType::int64); }
 
 void draw_counter_cpu(KernelContext& ctx) {
+  const bool repeats = ctx.attr<bool>("seeded") || ctx.option("repeat_draws") == "true";
   *ctx.output(0).data<int64_t>() =
-      ctx.has_attr("stream") ? count_draw(ctx.attr<int64_t>("stream")) : unforeseeable_number();
+      repeats ? count_draw(ctx.attr<int64_t>("stream")) : unforeseeable_number();
 }
 
 }  // namespace
@@ -47,10 +48,11 @@ TENON_REGISTER(plugin) {
   plugin.op("onnx.draw_counter", draw_counter_shape, draw_counter_dtype)
       .doc(
           "Gives a random operator its counter: how many calls of this `stream` came before, or "
-          "without one a number that no call can foresee.")
+          "unless it is `seeded` a number that no call can foresee.")
       .example("stream=0", "0")
       .output("counter")
-      .optional_attr<int64_t>("stream")
+      .required_attr<int64_t>("stream")
+      .attr("seeded", true)
       .side_effects()
       .on_host()
       .kernel("cpu", draw_counter_cpu);

@@ -2,6 +2,8 @@
 
 #include <bit>
 #include <cstdint>
+#include <functional>
+#include <string>
 
 #include "foreign/draw_counter.hpp"
 #include "importer.hpp"
@@ -11,13 +13,16 @@ namespace tenon::onnx_format {
 namespace {
 
 /// New numbers for each call. Those of a node with a seed follow from it and from how often the
-/// node has drawn since its model was read.
+/// node has drawn since its model was read. Any other node has a key of its own, for when its
+/// counter is made to repeat.
 Value drawn(const ImportNode& node, const char* distribution, Value shape,
             const Arguments& arguments) {
-  const Value key = node.integer(std::bit_cast<int64_t>(node.attr<double>("seed")));
+  const bool is_seeded = node.has_attr("seed");
+  const Value key =
+      node.integer(is_seeded ? std::bit_cast<int64_t>(node.attr<double>("seed"))
+                             : static_cast<int64_t>(std::hash<std::string>()(node.output_name(0))));
   const Value counter =
-      node.call("onnx.draw_counter", {},
-                node.has_attr("seed") ? Arguments{{"stream", new_draw_stream()}} : Arguments());
+      node.call("onnx.draw_counter", {}, {{"stream", new_draw_stream()}, {"seeded", is_seeded}});
   return node.call(distribution, {shape, key, counter}, arguments);
 }
 
