@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <tenon/core/deadline.hpp>
 #include <utility>
 
 #include "generate/schema_text.hpp"
 #include "opctl/binaries.hpp"
 #include "opctl/bundle_folder.hpp"
+#include "opctl/cuts.hpp"
 #include "opctl/execution.hpp"
 #include "opctl/json.hpp"
 #include "opctl/made_inputs.hpp"
@@ -49,45 +51,66 @@ void add_definers(const Graph& graph, PluginNames& names) {
   });
 }
 
-/// A format's plugin, which is deferred, uses every family that any model could need. This adds
-/// those that its operators decompose into here, and gives the plugins for which that settles it:
-/// all but those with an operator that would not say, in a branch that a trial could miss.
-PluginNames add_decomposed(const Graph& graph, const PluginNames& deferred, PluginNames& names) {
-  const auto is_deferred = [&](const Schema& schema) { return deferred.contains(schema.plugin); };
-  const auto has_subgraphs = [](const Graph::Node& node) { return !subgraphs_of(node).empty(); };
-  if (!any_node(graph, has_subgraphs)) {
-    return deferred;
-  }
-
-  const Graph decomposed = graph.decompose(is_deferred);
-  add_definers(decomposed, names);
-  PluginNames settled = deferred;
-  for (size_t index = 0; index < decomposed.node_count(); ++index) {
-    for (const auto& [name, subgraph] : subgraphs_of(decomposed.node(index))) {
-      any_node(subgraph, [&settled](const Graph::Node& node) {
-        if (node.op.schema().has_decomposition) {
-          settled.erase(node.op.schema().plugin);
-        }
-        return false;
-      });
+/// The values that a branch captures, which keep their names, when a graph runs on these inputs.
+NamedTensors captures_of(const Graph& branch, const Graph& graph, const NamedTensors& inputs) {
+  NamedTensors captures;
+  for (const ValueType& input : branch.inputs()) {
+    const int32_t value = value_named(graph, input.name);
+    if (const Tensor* given = inputs.find(input.name)) {
+      captures.add(input.name, *given);
+    } else if (value != Graph::kAbsent && graph.constant(value)) {
+      captures.add(input.name, graph.constant(value));
+    } else {
+      captures.add(input.name,
+                   run_part(graph.select({input.name}), {.mode = Mode::eager}, inputs)[0]);
     }
   }
-  return settled;
+  return captures;
+}
+
+/// Runs each branch by itself, taken or not, if it has an operator that one of the `unfollowed`
+/// plugins decomposes. Throws if one cannot run so, as a loop's body cannot.
+void run_branches(const Graph& graph, const NamedTensors& inputs, const PluginNames& unfollowed,
+                  RunOptions options = {}) {
+  constexpr double kMostSeconds = 10;
+
+  const auto is_in_doubt = [&unfollowed](const Graph::Node& node) {
+    return node.op.schema().has_decomposition && unfollowed.contains(node.op.schema().plugin);
+  };
+  for (size_t index = 0; index < graph.node_count(); ++index) {
+    for (const auto& [name, branch] : subgraphs_of(graph.node(index))) {
+      if (any_node(branch, is_in_doubt)) {
+        const NamedTensors captures = captures_of(branch, graph, inputs);
+        options.cancellation = {.deadline = deadline_after(kMostSeconds)};
+        graph.runtime().compile(branch, {.mode = Mode::graph})(captures, options);
+        run_branches(branch, captures, unfollowed, options);
+      }
+    }
+  }
 }
 
 /// Runs the model, and adds the plugins whose operators and kernels that took. Gives the inputs.
-NamedTensors add_workers(const Execution& execution, PluginNames& names) {
+NamedTensors add_workers(const Execution& execution, const PluginNames& unfollowed,
+                         PluginNames& names) {
   const Progress progress("running the model, to see what it needs");
-  const Runtime runtime = execution.function.graph().runtime();
+  const Graph& graph = execution.function.graph();
   const auto on_step = [&](const TimedStep& step) {
     names.insert(step.info.plugin);
     for (const std::string& op : step.info.ops) {
-      names.insert(runtime.op(op).schema().plugin);
+      names.insert(graph.runtime().op(op).schema().plugin);
     }
   };
-  return try_inputs(execution, [&](const NamedTensors& inputs, const Cancellation& cancellation) {
-    execution.function(inputs, {.cancellation = cancellation, .on_step = on_step});
-  });
+  NamedTensors inputs =
+      try_inputs(execution, [&](const NamedTensors& tried, const Cancellation& cancellation) {
+        execution.function(tried, {.cancellation = cancellation, .on_step = on_step});
+      });
+
+  try {
+    run_branches(graph, inputs, unfollowed, {.on_step = on_step});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The trial with these plugins alone then fails too, and more are taken.
+  }
+  return inputs;
 }
 
 /// The named plugins, and those that any but the `unfollowed` uses, however indirectly.
@@ -223,9 +246,8 @@ class BundleCommand : public Command {
     const PluginNames deferred = plugins_in_state(runtime, PluginInfo::Status::deferred);
     const Execution execution = execution_.prepare(runtime);
     PluginNames names = {kTensorFormatPlugin};
-    const Graph& graph = execution.function.graph();
-    add_definers(graph, names);
-    const NamedTensors inputs = add_workers(execution, names);
+    add_definers(execution.function.graph(), names);
+    const NamedTensors inputs = add_workers(execution, deferred, names);
     const std::vector<ValueType> made = made_among(inputs, execution);
 
     for (const std::string& name : plugins_in_state(runtime, PluginInfo::Status::loaded)) {
@@ -243,9 +265,11 @@ class BundleCommand : public Command {
       }
     }
 
-    for (const PluginNames& unfollowed : {add_decomposed(graph, deferred, names), PluginNames()}) {
+    // A format's plugin, which is deferred, uses every family that any model could need. A trial
+    // shows whether this one does without them.
+    for (const PluginNames& unfollowed : {deferred, PluginNames()}) {
       std::vector<PluginInfo> plugins = with_used_plugins(runtime, names, unfollowed);
-      if (!fails_with(plugins, settings)) {
+      if (!fails_with(plugins, unfollowed, settings)) {
         return {std::move(plugins), made};
       }
     }
@@ -256,7 +280,8 @@ class BundleCommand : public Command {
   }
 
   /// Whether the model fails with these plugins alone, in the chosen mode or eagerly.
-  [[nodiscard]] bool fails_with(const std::vector<PluginInfo>& plugins, Settings settings) const {
+  [[nodiscard]] bool fails_with(const std::vector<PluginInfo>& plugins,
+                                const PluginNames& unfollowed, Settings settings) const {
     settings.plugins.clear();
     for (const PluginInfo& plugin : plugins) {
       settings.plugins.push_back(plugin.path.string());
@@ -273,6 +298,7 @@ class BundleCommand : public Command {
             function(tried, {.cancellation = cancellation});
           });
       runtime.compile(function.graph(), {.mode = Mode::eager, .device = function.device()})(inputs);
+      run_branches(function.graph(), inputs, unfollowed);
     } catch (const Error&) {
       return true;
     }

@@ -62,16 +62,6 @@ std::optional<ComparedValue> first_that_differs(const std::vector<ComparedValue>
   return found == values.end() ? std::nullopt : std::optional(*found);
 }
 
-/// Runs a part of a model, on those of the model's inputs that it needs.
-NamedTensors run_part(const Graph& part, const CompileOptions& options,
-                      const NamedTensors& inputs) {
-  NamedTensors needed;
-  for (const ValueType& input : part.inputs()) {
-    needed.add(input.name, inputs[input.name]);
-  }
-  return part.runtime().compile(part, options)(needed);
-}
-
 /// The execution of the part of a model that computes the named values.
 Execution part_of(const Execution& whole, const std::vector<std::string>& names) {
   const Graph& graph = whole.function.graph();
@@ -278,8 +268,8 @@ class CompareCommand : public Command {
   static constexpr double kUnset = -1;
 
   [[nodiscard]] Allowances allowances_for(const Graph& graph, const NamedTensors& inputs) const {
-    return [this, usual = Tolerances(graph, types_of_tensors(inputs))](const std::string& name,
-                                                                       DType dtype) {
+    return [this, usual = UsualTolerances(graph, types_of_tensors(inputs))](const std::string& name,
+                                                                            DType dtype) {
       return Allowance{.relative = relative_ == kUnset ? usual.of(name, dtype) : relative_,
                        .absolute = absolute_ == kUnset ? std::nullopt : std::optional(absolute_)};
     };

@@ -58,4 +58,13 @@ int32_t value_named(const Graph& graph, const std::string& name) {
   return Graph::kAbsent;
 }
 
+NamedTensors run_part(const Graph& part, const CompileOptions& options,
+                      const NamedTensors& inputs) {
+  NamedTensors needed;
+  for (const ValueType& input : part.inputs()) {
+    needed.add(input.name, inputs[input.name]);
+  }
+  return part.runtime().compile(part, options)(needed);
+}
+
 }  // namespace tenon::opctl

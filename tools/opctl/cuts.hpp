@@ -35,4 +35,7 @@ class Cuts {
 /// The value that `Graph::select` takes a name to mean, or `Graph::kAbsent`.
 int32_t value_named(const Graph& graph, const std::string& name);
 
+/// Runs a part of a model, on those of the model's inputs that it needs.
+NamedTensors run_part(const Graph& part, const CompileOptions& options, const NamedTensors& inputs);
+
 }  // namespace tenon::opctl

@@ -12,7 +12,7 @@ namespace tenon::opctl {
 namespace {
 
 /// How large the elements of a tensor are.
-struct Magnitudes {
+struct TensorScale {
   /// Any that are larger stand apart, as a mask's -1e9 does, however many they are.
   double largest = 0;
 
@@ -22,7 +22,7 @@ struct Magnitudes {
 
 double median_of(const std::vector<double>& ordered) { return ordered[(ordered.size() - 1) / 2]; }
 
-Magnitudes magnitudes_of(const std::vector<double>& elements) {
+TensorScale tensor_scale_of(const std::vector<double>& elements) {
   constexpr double kWidestGap = 128;
   constexpr double kMostOverMedian = 32;
 
@@ -57,12 +57,12 @@ Magnitudes magnitudes_of(const std::vector<double>& elements) {
 
 /// The norm of the error over that of the expected tensor. No element weighs more than a usual one.
 double whole_error(const std::vector<double>& actual, const std::vector<double>& expected,
-                   const Magnitudes& magnitudes) {
+                   const TensorScale& scale) {
   double errors = 0;
   double sizes = 0;
-  for (size_t place = 0; place < actual.size() && magnitudes.usual > 0; ++place) {
-    if (const double size = std::abs(expected[place]); size <= magnitudes.largest) {
-      const double unit = std::max(size, magnitudes.usual);
+  for (size_t place = 0; place < actual.size() && scale.usual > 0; ++place) {
+    if (const double size = std::abs(expected[place]); size <= scale.largest) {
+      const double unit = std::max(size, scale.usual);
       errors += std::pow((actual[place] - expected[place]) / unit, 2);
       sizes += std::pow(size / unit, 2);
     }
@@ -117,8 +117,8 @@ Disparity disparity_of(const std::string& subject, const Tensor& actual, const T
   }
 
   const std::vector<double> elements = expected.to_doubles();
-  const Magnitudes magnitudes = allowance.absolute ? Magnitudes() : magnitudes_of(elements);
-  const double absolute = allowance.absolute.value_or(allowance.relative * magnitudes.usual);
+  const TensorScale scale = allowance.absolute ? TensorScale() : tensor_scale_of(elements);
+  const double absolute = allowance.absolute.value_or(allowance.relative * scale.usual);
   const auto agree = [&](double got, double wanted) {
     if (!is_rounded || !std::isfinite(wanted)) {
       return got == wanted || (std::isnan(got) && std::isnan(wanted));
@@ -129,7 +129,7 @@ Disparity disparity_of(const std::string& subject, const Tensor& actual, const T
   Disparity disparity = element_disparity(subject, results, elements, agree, forgiven);
   if (disparity.complaint.empty() && sdk::kFloats.contains(dtype)) {
     const double most = 2 * allowance.relative;
-    if (const double error = whole_error(results, elements, magnitudes); error > most) {
+    if (const double error = whole_error(results, elements, scale); error > most) {
       disparity.complaint =
           fmt::format("{} has a relative error of {:.3g} as a whole, but may have {:.3g}", subject,
                       error, most);

@@ -88,9 +88,9 @@ std::set<int64_t> sizes_near_weights(const Graph& graph) {
 
 /// Which open sizes of the inputs go together. Exporters leave many unnamed, and where those
 /// broadcast, a model takes numbers that it was never meant to.
-class Kinship {
+class KindredSizes {
  public:
-  explicit Kinship(const Graph& graph) {
+  explicit KindredSizes(const Graph& graph) {
     const Inference inference = graph.infer();
     inputs_ = inference.inputs;
     for (const ValueType& value : inference.values) {
@@ -177,7 +177,7 @@ std::vector<int64_t> guesses_for(const ValueType& type, size_t axis,
 }
 
 /// The types with each guess for their first open size. There are none if no size is open.
-std::vector<InputTypes> with_next_size(const InputTypes& types, const Kinship& kinship,
+std::vector<InputTypes> with_next_size(const InputTypes& types, const KindredSizes& kindred,
                                        const std::set<int64_t>& weight_sizes) {
   const auto open =
       std::ranges::find_if(types, [](const ValueType& type) { return !type.shape.is_known(); });
@@ -188,7 +188,7 @@ std::vector<InputTypes> with_next_size(const InputTypes& types, const Kinship& k
   const std::vector<Size>& sizes = open->shape.sizes();
   const size_t axis = std::ranges::find(sizes, false, &Size::is_known) - sizes.begin();
   std::vector<int64_t> guesses = guesses_for(*open, axis, weight_sizes);
-  if (const std::optional<int64_t> kin = kinship.number_for(open - types.begin(), axis, types)) {
+  if (const std::optional<int64_t> kin = kindred.number_for(open - types.begin(), axis, types)) {
     std::erase(guesses, *kin);
     guesses.insert(guesses.begin(), *kin);
   }
@@ -271,7 +271,7 @@ void try_input_types(const Graph& graph, const std::vector<ValueType>& given,
 
   const std::set<int64_t> weight_sizes = sizes_near_weights(graph);
   const Clock::time_point start = Clock::now();
-  const Kinship kinship(graph);
+  const KindredSizes kindred(graph);
 
   // By how far down their lists the guesses are, in sum.
   std::multimap<size_t, InputTypes> pending = {{0, declared_with(graph, given)}};
@@ -280,7 +280,7 @@ void try_input_types(const Graph& graph, const std::vector<ValueType>& given,
     auto next = pending.extract(pending.begin());
     try {
       settle_sizes(graph, next.mapped());
-      std::vector<InputTypes> choices = with_next_size(next.mapped(), kinship, weight_sizes);
+      std::vector<InputTypes> choices = with_next_size(next.mapped(), kindred, weight_sizes);
       if (choices.empty()) {
         attempt(next.mapped());
         return;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kEightBitTolerance = 1e-1;
 
-double tolerance_of(DType dtype) {
+double rounding_cost_of(DType dtype) {
   switch (dtype) {
     case DType::bfloat16:
       return kEightBitTolerance;
@@ -34,7 +34,7 @@ bool quantizes(const Graph::Node& node) {
 
 }  // namespace
 
-Tolerances::Tolerances(Graph graph, const std::vector<ValueType>& inputs)
+UsualTolerances::UsualTolerances(Graph graph, const std::vector<ValueType>& inputs)
     : graph_(std::move(graph)), tolerances_(graph_.value_count()) {
   const std::vector<ValueType> types = graph_.infer(inputs).values;
   size_t next_type = 0;
@@ -49,14 +49,14 @@ Tolerances::Tolerances(Graph graph, const std::vector<ValueType>& inputs)
       inherited = std::max(inherited, input == Graph::kAbsent ? 0 : tolerances_[input]);
     }
     for (const int32_t output : node.outputs) {
-      tolerances_[output] = std::max(inherited, tolerance_of(types.at(next_type++).dtype));
+      tolerances_[output] = std::max(inherited, rounding_cost_of(types.at(next_type++).dtype));
     }
   }
 }
 
-double Tolerances::of(const std::string& name, DType dtype) const {
+double UsualTolerances::of(const std::string& name, DType dtype) const {
   const int32_t value = value_named(graph_, name);
-  return std::max(tolerance_of(dtype), value == Graph::kAbsent ? 0 : tolerances_[value]);
+  return std::max(rounding_cost_of(dtype), value == Graph::kAbsent ? 0 : tolerances_[value]);
 }
 
 }  // namespace tenon::opctl

@@ -8,9 +8,9 @@ namespace tenon::opctl {
 
 /// What rounding may cost each value of a deep network, as a relative error. That goes by the
 /// coarsest numbers on the way to it.
-class Tolerances {
+class UsualTolerances {
  public:
-  Tolerances(Graph graph, const std::vector<ValueType>& inputs);
+  UsualTolerances(Graph graph, const std::vector<ValueType>& inputs);
 
   [[nodiscard]] double of(const std::string& name, DType dtype) const;
 

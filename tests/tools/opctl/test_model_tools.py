@@ -312,8 +312,8 @@ def test_a_bundle_runs_its_model_wherever_it_is_moved(opctl, layer):
 
 def test_a_bundle_has_the_plugins_of_both_branches_and_no_others(opctl):
     model = opctl.text_model(
-        """g (bool c, float[3] x) => (float[] y) <int64[1] k = {1}> {
-          y = If(c) <then_branch = t () => (float[] a) { a = Relu(x) },
+        """g (bool c, float[3] x) => (float[] y) <int64[1] k = {1}, int64[2] ends = {1, 1}> {
+          y = If(c) <then_branch = t () => (float[] a) { a = Pad(x, ends) },
                      else_branch = e () => (float[] b) { b, i = TopK(x, k) }>
         }"""
     )

@@ -47,7 +47,7 @@ def test_several_outputs_are_a_tuple():
         (lambda: tenon.sum(1, 0, axis=0), TypeError, "multiple values"),
         (lambda: tenon.abs(1, 2), TypeError, "at most 1 positional"),
         (lambda: tenon.stack([1], axis="0"), TypeError, "'axis' must be of type int, not str"),
-        (lambda: tenon.sort([[1]], axis=None), TypeError, "an integer for 'axis', not None"),
+        (lambda: tenon.ops.sort([[1]], axis=None), TypeError, "an integer for 'axis', not None"),
         (lambda: tenon.stack(3), TypeError, "a sequence of tensors for 'items'"),
         (lambda: tenon.zeros(1).exp(), AttributeError, r"as in tenon.exp\(x\)"),
         (lambda: {tenon.zeros(1)}, TypeError, "unhashable"),

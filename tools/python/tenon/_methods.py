@@ -141,13 +141,15 @@ def _call_numpy(x: Tensor, function: Any, types: Any, positional: Any, keywords:
     return np.empty(0).__array_function__(function, others, positional, keywords)
 
 
-for _name, _member in {
+_MEMBERS: dict[str, Any] = {
     **_METHODS,
     "__array_function__": _call_numpy,
     "__round__": _builtin_round,
     "itemsize": property(lambda x: bytes_of(x.dtype)),
     "nbytes": property(lambda x: x.size * bytes_of(x.dtype)),
-}.items():
+}
+
+for _name, _member in _MEMBERS.items():
     # Python's errors about arguments name a function by this.
     if getattr(_member, "__module__", None) == __name__:
         _member.__name__, _member.__qualname__ = _name, f"Tensor.{_name}"
