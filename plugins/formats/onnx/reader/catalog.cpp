@@ -14,6 +14,9 @@ constexpr int kOldestOpset = 6;
 
 constexpr int kNewestMlOpset = 5;
 
+/// The domain of the operators whose names have no namespace.
+constexpr std::string_view kBareDomain = "tenon";
+
 /// The default domain has two names.
 std::string canonical_domain(const std::string& domain) {
   return domain == "ai.onnx" ? "" : domain;
@@ -78,6 +81,9 @@ Meaning Catalog::find(const onnx::NodeProto& node, const Opsets& opsets) {
   const int opset = opsets.version_of(domain);
   if (!domain.empty() && ctx_->has_operator(qualified_name(node), opset)) {
     return {.plugin_op = qualified_name(node)};
+  }
+  if (domain == kBareDomain && ctx_->has_operator(node.op_type(), opset)) {
+    return {.plugin_op = node.op_type()};
   }
 
   const auto& domains = ctx_->state<Importers::ByDomain>();
