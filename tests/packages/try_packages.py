@@ -66,6 +66,19 @@ def run_model(opctl, work):
     expect(np.load(work / "scores.npz")["score"].tolist(), [[9.0]])
 
 
+def run_in_onnxruntime(library):
+    script = f"""
+import numpy, onnx.parser, onnxruntime
+onnxruntime.register_execution_provider_library("TenonExecutionProvider", {str(library)!r})
+model = onnx.parser.parse_model(open({str(MODEL)!r}).read()).SerializeToString()
+options = onnxruntime.SessionOptions()
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+session = onnxruntime.InferenceSession(model, options, ["TenonExecutionProvider"])
+print(session.run(["score"], {{"features": numpy.float32([[1, 2]])}})[0].item())
+"""
+    expect(run(sys.executable, "-c", script), "9.0\n")
+
+
 def write_and_check_plugins(opctl, work, toolchain):
     for name, language in [("in_cpp", "c++"), ("in_c", "c")]:
         run(opctl, "new", work / name, "--lang", language)
@@ -115,6 +128,7 @@ def install(work):
     require_self_contained(prefix)
     run_model(prefix / "bin/opctl", work)
     require_no_mpi(prefix)
+    run_in_onnxruntime(prefix / "lib/libtenon_onnxruntime.so")
 
     for number, toolchain in enumerate(toolchains()):
         print(" ", run(toolchain["CXX"], "--version", env=toolchain).splitlines()[0], flush=True)
@@ -184,6 +198,9 @@ def try_python_package(work, source):
     package = work / "venv/lib" / name / "site-packages/tenon"
     require_self_contained(package)
     require_no_mpi(package)
+    script = "import tenon; print(tenon.bridges.onnxruntime.library_path())"
+    run_in_onnxruntime(run(work / "venv/bin/python", "-c", script, cwd=work).strip())
+    expect((package / "bridges/torch/__init__.py").exists(), True)
     symbols = run("nm", "--dynamic", package / "lib/libstdc++-tenon.so.6", env=os.environ)
     expect([line for line in symbols.splitlines() if " u " in line], [])
     run_model(work / "venv/bin/opctl", work)

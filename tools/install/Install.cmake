@@ -57,7 +57,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/tenon)
 
 get_property(plugins GLOBAL PROPERTY TENON_PLUGINS)
 tenon_install_binaries(bin opctl tenon_generate)
-tenon_install_binaries(lib tenon tenon_train)
+tenon_install_binaries(lib tenon tenon_train tenon_onnxruntime)
 tenon_install_binaries(lib/tenon/plugins ${plugins})
 
 # The build tree has the same layout. To make room for another search path, CMake would pad this one

@@ -17,8 +17,9 @@ endif()
 find_package(dlpack CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/tenon)
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp ../bridges/torch/*.cpp)
 nanobind_add_module(tenon_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(tenon_python PRIVATE src)
 target_link_libraries(tenon_python PRIVATE Tenon::train dlpack::dlpack)
 target_compile_definitions(tenon_python PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 set_target_properties(tenon_python PROPERTIES
@@ -36,6 +37,8 @@ foreach(file IN LISTS python_files)
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/tools/bridges ${package}/bridges SYMBOLIC)
+file(CREATE_LINK ../../lib ${package}/lib SYMBOLIC)
 
 get_property(plugins GLOBAL PROPERTY TENON_PLUGINS)
 add_custom_command(OUTPUT ${package}/__init__.pyi
@@ -49,4 +52,5 @@ add_custom_target(python_package ALL DEPENDS ${package}/__init__.pyi)
 # A wheel is an install, inside the package's folder.
 if(SKBUILD)
   install(FILES ${python_files} ${package}/__init__.pyi DESTINATION .)
+  install(DIRECTORY ../bridges DESTINATION . FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 endif()

@@ -11,6 +11,11 @@ void bind_graphs(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_parameters(nb::module_& module);
+void bind_torch_calls(nb::module_& module);
+
+/// Calls an operator, without the GIL unless the work is small.
+std::vector<Tensor> run_operator(const Operator& op, std::span<const Tensor> inputs,
+                                 const Attributes& attributes = {}, CallOptions options = {});
 
 /// The Closure of a Graph, Function or Session that `tenon.trace` made, or None.
 nb::object closure_of(nb::handle traced);

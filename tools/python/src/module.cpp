@@ -63,4 +63,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_functions(module);
   bind_gradients(module);
   bind_parameters(module);
+  bind_torch_calls(module);
 }

@@ -18,25 +18,6 @@ using namespace nb::literals;
 /// Up to this many elements an input, elementwise work is over too soon to give up the GIL for.
 constexpr int64_t kFewElements = 512;
 
-std::vector<Tensor> run(const Operator& op, std::span<const Tensor> inputs,
-                        const Attributes& attributes = {}, CallOptions options = {}) {
-  const auto is_small = [](const Tensor& input) {
-    return !input || input.is_symbolic() || input.count() <= kFewElements;
-  };
-  const bool is_traced =
-      std::ranges::any_of(inputs, [](const Tensor& input) { return input && input.is_symbolic(); });
-
-  if (is_traced || (op.schema().elementwise && std::ranges::all_of(inputs, is_small))) {
-    std::vector<Tensor> outputs = op(inputs, attributes, options);
-    issue_warnings();
-    return outputs;
-  }
-  return released([&](const Cancellation& cancellation) {
-    options.cancellation = cancellation;
-    return op(inputs, attributes, options);
-  });
-}
-
 /// A Python call, sorted into the schema's inputs and then its attributes.
 class Arguments {
  public:
@@ -174,7 +155,7 @@ class Arguments {
 nb::object call(const Operator& op, const nb::args& positional, const nb::kwargs& keywords) {
   const Arguments arguments(op.schema(), positional, keywords);
   std::vector<Tensor> outputs =
-      run(op, arguments.inputs(), arguments.attributes(), arguments.options);
+      run_operator(op, arguments.inputs(), arguments.attributes(), arguments.options);
   if (outputs.size() == 1 && !op.schema().outputs.back().variadic) {
     return nb::cast(std::move(outputs[0]));
   }
@@ -204,7 +185,7 @@ void define_binary(nb::class_<Tensor>& tensor, const std::string& method, const 
     if (is_reflected) {
       std::swap(inputs[0], inputs[1]);
     }
-    return nb::cast(std::move(run(**found, inputs)[0]));
+    return nb::cast(std::move(run_operator(**found, inputs)[0]));
   };
   tensor.def(method.c_str(), apply, nb::is_operator());
 }
@@ -239,7 +220,9 @@ void bind_schemas(nb::module_& module) {
       .def_ro("name", &Slot::name)
       .def_prop_ro("dtypes", [](const Slot& self) { return to_string(self.dtypes); })
       .def_ro("optional", &Slot::optional)
-      .def_ro("variadic", &Slot::variadic);
+      .def_ro("variadic", &Slot::variadic)
+      .def_ro("contents", &Slot::contents)
+      .def_ro("saved", &Slot::saved);
 
   nb::class_<AttributeSchema>(module, "AttributeSchema", "An attribute of an operator.")
       .def_ro("name", &AttributeSchema::name)
@@ -259,10 +242,33 @@ void bind_schemas(nb::module_& module) {
       .def_ro("example_results", &Schema::example_results)
       .def_ro("inputs", &Schema::inputs)
       .def_ro("outputs", &Schema::outputs)
-      .def_ro("attributes", &Schema::attributes);
+      .def_ro("attributes", &Schema::attributes)
+      .def_ro("data_dependent", &Schema::data_dependent)
+      .def_ro("side_effects", &Schema::side_effects)
+      .def_ro("has_gradient", &Schema::has_gradient)
+      .def_ro("has_decomposition", &Schema::has_decomposition);
 }
 
 }  // namespace
+
+std::vector<Tensor> run_operator(const Operator& op, std::span<const Tensor> inputs,
+                                 const Attributes& attributes, CallOptions options) {
+  const auto is_small = [](const Tensor& input) {
+    return !input || input.is_symbolic() || input.count() <= kFewElements;
+  };
+  const bool is_traced =
+      std::ranges::any_of(inputs, [](const Tensor& input) { return input && input.is_symbolic(); });
+
+  if (is_traced || (op.schema().elementwise && std::ranges::all_of(inputs, is_small))) {
+    std::vector<Tensor> outputs = op(inputs, attributes, options);
+    issue_warnings();
+    return outputs;
+  }
+  return released([&](const Cancellation& cancellation) {
+    options.cancellation = cancellation;
+    return op(inputs, attributes, options);
+  });
+}
 
 void bind_operators(nb::module_& module, nb::class_<Tensor>& tensor) {
   bind_schemas(module);

@@ -1,5 +1,6 @@
 """Tensors, graphs and gradients. Every operator of every loaded plugin is an attribute."""
 
+from importlib import import_module as _import_module
 from math import e, inf, nan, pi
 from typing import Any as _Any
 
@@ -289,6 +290,8 @@ for _name in __all__:
 
 
 def __getattr__(name: str) -> _Any:
+    if name == "bridges":
+        return _import_module("tenon.bridges")
     globals()[name] = found = getattr(ops, _operators.ALIASES.get(name, name))
     return found
 

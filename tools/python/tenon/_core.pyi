@@ -184,6 +184,8 @@ class Slot:
     dtypes: str
     optional: bool
     variadic: bool
+    contents: bool
+    saved: bool
 
 class AttributeSchema:
     name: str
@@ -202,10 +204,30 @@ class Schema:
     inputs: list[Slot]
     outputs: list[Slot]
     attributes: list[AttributeSchema]
+    data_dependent: bool
+    side_effects: bool
+    has_gradient: bool
+    has_decomposition: bool
 
 class Operator:
     schema: Schema
     def __call__(self, *positional: Any, **keywords: Any) -> Any: ...
+
+class TorchCalls:
+    def __init__(self, operator: Operator, table: object, output_count: int | None) -> None: ...
+    def run(self, inputs: Sequence[Any], attributes: dict[str, Any], /) -> list[Any]: ...
+    def infer(
+        self, types: Sequence[Any], attributes: dict[str, Any], name: str, /
+    ) -> tuple[list[Any], list[Any]]: ...
+    def differentiate(
+        self,
+        inputs: Sequence[Any],
+        attributes: dict[str, Any],
+        outputs: Sequence[Any],
+        heads: Sequence[Any],
+        wanted: Sequence[bool],
+        /,
+    ) -> list[Any]: ...
 
 class Inference:
     inputs: _Types
