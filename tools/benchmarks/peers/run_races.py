@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import bridged
 import callers
 import classical
 import decoding
@@ -65,6 +66,9 @@ ROWS: dict[str, Callable[[Setup], Iterator[Outcome]]] = {
         for work in models.WORKLOADS.values()
     },
     "load_zoo": zoo_loading.zoo_load_rows,
+    "bridge_large": bridged.large_call_rows,
+    "bridge_scalar": bridged.scalar_row,
+    **{f"bridge_zoo_{name}": partial(bridged.provider_row, name) for name in shipped.NAMES},
 }
 
 # A mean follows the last of its rows, if all were chosen. It is of those that gave an outcome.
@@ -74,6 +78,7 @@ MEANS = {
         f"zoo_{name}" for name in shipped.NAMES if name not in shipped.QUANTISED
     ],
     "the zoo's quantised models": [f"zoo_{name}" for name in shipped.QUANTISED],
+    "the zoo through the provider": [f"bridge_zoo_{name}" for name in shipped.NAMES],
 }
 
 
