@@ -42,6 +42,11 @@ Real source_position(std::string_view coordinates, const AxisResizing& axis, int
   if (coordinates == "tf_crop_and_resize") {
     const auto start = static_cast<Real>(axis.start);
     const auto end = static_cast<Real>(axis.end);
+
+    // The sum below might round the last pixel past an end that is the image's own.
+    if (pixel > 0 && pixel == axis.new_size - 1) {
+      return end * (size - 1);
+    }
     return axis.new_size > 1
                ? (start * (size - 1)) + (index * (end - start) * (size - 1) / (new_size - 1))
                : (start + end) * (size - 1) / 2;

@@ -70,3 +70,17 @@ def test_images_are_resized_alike_in_either_layout(opctl, attributes, scales, la
     random = np.random.default_rng(0)
     inputs = {"x": random.random((2, 3, 8, 12), "f4"), "w": random.random((5, 3, 1, 1), "f4")}
     assert_allclose(opctl.run(model, inputs)[0], peer_result(model, inputs), atol=1e-5)
+
+
+def test_a_region_that_ends_with_the_image_keeps_its_last_pixel(opctl):
+    sizes = range(2, 20)
+    lists = ", ".join(f"int64[1] s{size} = {{{size}}}" for size in sizes)
+    crop = 'Resize <mode = "linear", coordinate_transformation_mode = "tf_crop_and_resize">'
+    nodes = " ".join(f"y{size} = {crop} (x, r, , s{size})" for size in sizes)
+    outputs = ", ".join(f"float[{size}] y{size}" for size in sizes)
+    model = opctl.text_model(
+        f"g (float[N] x) => ({outputs}) <float[2] r = {{-0.21, 1}}, {lists}> {{ {nodes} }}"
+    )
+    for length in (3, 5):
+        results = opctl.run(model, {"x": np.arange(length, dtype="f4")})
+        assert [y[-1] for y in results] == [length - 1] * len(sizes)
