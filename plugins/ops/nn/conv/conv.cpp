@@ -86,7 +86,7 @@ OperatorBuilder& add_conv_attributes(OperatorBuilder& op) {
 
 OperatorBuilder& add_conv_schema(OperatorBuilder& op, DTypeSet dtypes) {
   op.input("x", dtypes)
-      .input("weight", dtypes)
+      .input("weight", kFloats)
       .input("bias", dtypes)
       .optional()
       .input("residual", dtypes)

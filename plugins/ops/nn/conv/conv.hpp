@@ -55,7 +55,7 @@ bool is_clipped(const sdk::Attributes& conv);
 /// Declares the attributes of windows, and `groups`.
 sdk::OperatorBuilder& add_conv_attributes(sdk::OperatorBuilder& op);
 
-/// Declares the inputs, output and attributes of `conv`.
+/// Declares the inputs, output and attributes of `conv`. `dtypes` are those of all but the weight.
 sdk::OperatorBuilder& add_conv_schema(sdk::OperatorBuilder& op, sdk::DTypeSet dtypes);
 
 void conv_shape(sdk::ShapeContext& ctx);

@@ -1,6 +1,7 @@
 #include "filter_panels.hpp"
 
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <new>
@@ -9,6 +10,7 @@
 
 #include "conv_padding.hpp"
 #include "transpose_simd.hpp"
+#include "widen_simd.hpp"
 
 namespace tenon::nn {
 
@@ -16,14 +18,30 @@ using namespace sdk;
 
 namespace {
 
-/// It comes before the panels, as unpacking gets nothing else.
+/// It comes first, as unpacking gets nothing else. The panels follow, and then the survey.
 struct alignas(TENON_ALIGNMENT) PanelHeader {
-  [[nodiscard]] float* weights() { return reinterpret_cast<float*>(this + 1); }
-  [[nodiscard]] const float* weights() const { return reinterpret_cast<const float*>(this + 1); }
-
   PanelLayout layout;
   bool are_finite;
 };
+
+/// Where the survey starts, in bytes from the header.
+int64_t survey_offset(const PanelLayout& layout) {
+  const Dim bytes = Dim(layout.panel_count()) * layout.panel_length() * element_bytes(layout.dtype);
+  return ((ceil_divide(bytes, sizeof(float)) * sizeof(float)) + sizeof(PanelHeader)).value();
+}
+
+/// The elements of a weight in the order of its shape. Those of 16 bits lie in the low bits of
+/// floats, in which packing moves them and changes none.
+std::vector<float> dense_words(const TensorView& weight, Threads threads) {
+  std::vector<float> words(weight.count());
+  std::vector<uint16_t> halves(weight.dtype() == DType::float32 ? 0 : weight.count());
+  const Extents strides = dense_strides(weight.shape());
+  void* dense = halves.empty() ? static_cast<void*>(words.data()) : halves.data();
+  copy_tensor(weight, {weight.dtype(), weight.shape(), strides, dense}, threads);
+  std::ranges::transform(halves, words.begin(),
+                         [](uint32_t bits) { return std::bit_cast<float>(bits); });
+  return words;
+}
 
 bool are_all_finite(std::span<const float> weights) {
   int others = 0;
@@ -89,29 +107,37 @@ void pack_panel(const PanelLayout& layout, const float* weight, int64_t index, f
   }
 }
 
-void unpack_panels(const void* packed, const TensorView& weight, Threads /*threads*/) {
-  const auto& header = *static_cast<const PanelHeader*>(packed);
-  const PanelLayout& layout = header.layout;
+template <typename T>
+void unpack_elements(const PanelLayout& layout, const T* panels, const TensorView& weight) {
   const bool is_forward = layout.direction == Direction::forward;
   const int64_t group_stride = weight.size(0) / layout.groups * weight.stride(0);
   const int64_t filter_stride = weight.stride(is_forward ? 0 : 1);
   const int64_t channel_stride = weight.stride(is_forward ? 1 : 0);
 
   for (int64_t tap = 0; tap < layout.taps; ++tap) {
-    float* first = weight.data<float>();
+    T* first = weight.data<T>();
     for (int64_t axis = weight.rank() - 1, rest = tap; axis > 1; rest /= weight.size(axis--)) {
       first += rest % weight.size(axis) * weight.stride(axis);
     }
 
     for (int64_t group = 0; group < layout.groups; ++group) {
       for (int64_t filter = 0; filter < layout.filters; ++filter) {
-        const float* from = header.weights() + layout.place(group, filter, 0, tap);
-        float* to = first + (group * group_stride) + (filter * filter_stride);
+        const T* from = panels + layout.place(group, filter, 0, tap);
+        T* to = first + (group * group_stride) + (filter * filter_stride);
         for (int64_t channel = 0; channel < layout.channels; ++channel) {
           to[channel * channel_stride] = from[channel * layout.width];
         }
       }
     }
+  }
+}
+
+void unpack_panels(const void* packed, const TensorView& weight, Threads /*threads*/) {
+  const auto* header = static_cast<const PanelHeader*>(packed);
+  if (header->layout.is_narrow()) {
+    unpack_elements(header->layout, reinterpret_cast<const uint16_t*>(header + 1), weight);
+  } else {
+    unpack_elements(header->layout, reinterpret_cast<const float*>(header + 1), weight);
   }
 }
 
@@ -123,14 +149,26 @@ PanelLayout::PanelLayout(const TensorView& weight, int64_t group_count, Directio
       channels(way == Direction::forward ? weight.size(1) : weight.size(0) / groups),
       taps(weight.count(2, weight.rank())),
       width(filters),
-      direction(way) {}
+      direction(way),
+      dtype(weight.dtype()) {}
+
+const float* Panels::panel(int64_t index, float* room) const {
+  if (!layout.is_narrow()) {
+    return reinterpret_cast<const float*>(stored(index));
+  }
+  widen_weights(layout.dtype, stored(index), layout.panel_length(), room);
+  return room;
+}
 
 FilterPanels::FilterPanels(PrepareContext& ctx, int input, const PanelLayout& layout,
                            Surveyor surveyor)
     : input_(input), layout_(layout), surveyor_(surveyor) {
-  const Dim floats =
-      (Dim(layout.panel_count()) * layout.panel_length()) + (surveyor ? 2 * layout.channels : 0);
-  const Dim bytes = (floats * sizeof(float)) + sizeof(PanelHeader);
+  if (layout.is_narrow()) {
+    rooms_ = WorkspaceBuffer<float>(ctx, Dim(layout.panel_length()) * ctx.threads().count());
+  }
+
+  const Dim bytes =
+      survey_offset(layout) + (Dim(surveyor ? 2 * layout.channels : 0) * sizeof(float));
   if (!ctx.is_constant(input)) {
     fresh_ = WorkspaceBuffer<>(ctx, bytes);
     return;
@@ -149,37 +187,43 @@ Panels FilterPanels::get(const KernelContext& ctx) const {
     pack(ctx.input(input_), fresh_.data(ctx), ctx.threads());
   }
 
-  const auto& header = *static_cast<const PanelHeader*>(fresh_ ? fresh_.data(ctx) : constant_);
+  const auto* packed = static_cast<const std::byte*>(fresh_ ? fresh_.data(ctx) : constant_);
   return {.layout = layout_,
-          .weights = header.weights(),
-          .survey = header.weights() + (layout_.panel_count() * layout_.panel_length()),
-          .are_finite = header.are_finite};
+          .weights = packed + sizeof(PanelHeader),
+          .survey = reinterpret_cast<const float*>(packed + survey_offset(layout_)),
+          .are_finite = reinterpret_cast<const PanelHeader*>(packed)->are_finite,
+          .rooms = rooms_.data(ctx)};
 }
 
 void FilterPanels::pack(const TensorView& weight, void* packed, Threads threads) const {
-  std::vector<float> dense;
-  if (!weight.is_dense()) {
-    dense.resize(weight.count());
-    const Extents strides = dense_strides(weight.shape());
-    copy_tensor(weight, {DType::float32, weight.shape(), strides, dense.data()}, threads);
-  }
-  const float* elements = dense.empty() ? weight.data<float>() : dense.data();
+  const bool is_ready = weight.is_dense() && !layout_.is_narrow();
+  const std::vector<float> words = is_ready ? std::vector<float>() : dense_words(weight, threads);
+  const float* elements = is_ready ? weight.data<float>() : words.data();
 
   auto* header = new (packed) PanelHeader{.layout = layout_, .are_finite = true};
+  auto* weights = reinterpret_cast<std::byte*>(header + 1);
+  const Panels panels{.layout = layout_, .weights = weights};
   const int64_t length = layout_.panel_length();
   threads.parallel_for(layout_.panel_count(), grain_for(length), [&](int64_t begin, int64_t end) {
+    std::vector<float> room(layout_.is_narrow() ? length : 0);
     for (int64_t index = begin; index < end; ++index) {
-      const std::span panel(header->weights() + (index * length), length);
-      pack_panel(layout_, elements, index, panel.data());
-      if (!are_all_finite(panel)) {
+      if (layout_.is_narrow()) {
+        pack_panel(layout_, elements, index, room.data());
+        std::ranges::transform(room, reinterpret_cast<uint16_t*>(weights) + (index * length),
+                               [](float word) { return std::bit_cast<uint32_t>(word); });
+      } else {
+        pack_panel(layout_, elements, index, reinterpret_cast<float*>(weights) + (index * length));
+      }
+
+      if (!are_all_finite(std::span(panels.panel(index, room.data()), length))) {
         std::atomic_ref(header->are_finite).store(false, std::memory_order_relaxed);
       }
     }
   });
 
   if (surveyor_ != nullptr) {
-    surveyor_(layout_, header->weights(), header->weights() + (layout_.panel_count() * length),
-              threads);
+    std::byte* survey = static_cast<std::byte*>(packed) + survey_offset(layout_);
+    surveyor_(panels, reinterpret_cast<float*>(survey), threads);
   }
 }
 
@@ -190,13 +234,13 @@ void spoil_padded_sums(const Window& window, const Panels& panels, PixelRun pixe
     return;
   }
 
+  const TensorView weights(layout.dtype, {}, {}, const_cast<std::byte*>(panels.weights));
   for (int64_t filter = 0; filter < filters; ++filter) {
     for (int64_t tap = 0; tap < layout.taps; ++tap) {
-      const float* weights =
-          panels.weights + layout.place(filter / layout.filters, filter % layout.filters, 0, tap);
+      const int64_t first = layout.place(filter / layout.filters, filter % layout.filters, 0, tap);
       float term = 0;
       for (int64_t channel = 0; channel < layout.channels; ++channel) {
-        term += 0 * weights[channel * layout.width];
+        term += 0 * weights.item<float>(first + (channel * layout.width));
       }
 
       for (int64_t index = 0; term != 0 && index < pixels.count(); ++index) {

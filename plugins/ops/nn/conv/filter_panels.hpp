@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <tenon/plugin.hpp>
 
@@ -22,6 +23,8 @@ struct PanelLayout {
   [[nodiscard]] int64_t group_panels() const { return (filters + width - 1) / width; }
   [[nodiscard]] int64_t panel_count() const { return groups * group_panels(); }
 
+  [[nodiscard]] bool is_narrow() const { return dtype != sdk::DType::float32; }
+
   /// How many filters a panel of a group holds.
   [[nodiscard]] int64_t filters_in(int64_t panel) const {
     return std::min(width, filters - (panel * width));
@@ -39,14 +42,29 @@ struct PanelLayout {
   int64_t taps;
   int64_t width;
   Direction direction;
+  sdk::DType dtype;  ///< Float32, or a 16-bit float that stays so.
 };
 
 /// A packed weight.
 struct Panels {
+  /// Where a panel starts, as it is kept.
+  [[nodiscard]] const std::byte* stored(int64_t index) const {
+    return weights + (index * layout.panel_length() * sdk::element_bytes(layout.dtype));
+  }
+
+  /// A panel in float32. One of 16 bits is widened into `room`.
+  [[nodiscard]] const float* panel(int64_t index, float* room) const;
+
+  /// The same, into the room that the kernel has for a worker.
+  [[nodiscard]] const float* panel_for(int worker, int64_t index) const {
+    return panel(index, rooms + (layout.is_narrow() ? worker * layout.panel_length() : 0));
+  }
+
   const PanelLayout& layout;
-  const float* weights;
-  const float* survey;
-  bool are_finite;
+  const std::byte* weights;
+  const float* survey = nullptr;
+  bool are_finite = true;
+  float* rooms = nullptr;
 };
 
 /// An input in panels: packed once if it is constant, and else in each run. The host need not keep
@@ -54,7 +72,7 @@ struct Panels {
 class FilterPanels {
  public:
   /// Works out two numbers for each channel, which are kept with the panels.
-  using Surveyor = void (*)(const PanelLayout&, const float* weights, float* survey, sdk::Threads);
+  using Surveyor = void (*)(const Panels&, float* survey, sdk::Threads);
 
   FilterPanels(sdk::PrepareContext& ctx, int input, const PanelLayout& layout,
                Surveyor surveyor = nullptr);
@@ -70,6 +88,7 @@ class FilterPanels {
   Surveyor surveyor_;
   const void* constant_ = nullptr;
   sdk::WorkspaceBuffer<> fresh_;
+  sdk::WorkspaceBuffer<float> rooms_;
 };
 
 /// Kernels skip the padding, but zero times an infinity or NaN is NaN. This writes those NaNs to

@@ -64,6 +64,9 @@ bool suits_depthwise(const Window& window) {
 }
 
 FilterPanels depthwise_panel(PrepareContext& ctx, int input) {
+  if (ctx.input(input).dtype() != DType::float32) {
+    decline();
+  }
   return {ctx, input, {ctx.input(input), 1, Direction::forward}};
 }
 
@@ -117,13 +120,14 @@ void DepthwiseProducts::run_piece(const DepthwiseRows& rows, PixelRun band,
 
   std::array<DepthwiseLine, kMostBandRows * kMostLines> lines;
   std::array<std::span<const DepthwiseLine>, kMostBandRows> lines_of_rows;
+  const float* weights = rows.panel.panel(0, nullptr);
   DepthwiseLine* next = lines.data();
   for (int64_t index = 0; index < band.count(); ++index) {
     DepthwiseLine* first = next;
     sweep_.for_each_row(band.begin + index, [&](int64_t input_row, int64_t first_tap) {
       const int64_t slot = input_row < rows.ring_rows ? input_row : input_row % rows.ring_rows;
       *next++ = {.x = rows.operands.x + (slot * line_length),
-                 .weights = rows.panel.weights + (first_tap * tap_length)};
+                 .weights = weights + (first_tap * tap_length)};
     });
     lines_of_rows[index] = {first, next};
   }

@@ -15,7 +15,7 @@ struct DepthwiseRun;
 /// Whether it takes these windows.
 bool suits_depthwise(const Window& window);
 
-/// The weight of an input, as it wants it: one panel of all filters.
+/// The weight of an input, as it wants it: one panel of all filters. It declines 16 bits.
 FilterPanels depthwise_panel(sdk::PrepareContext& ctx, int input);
 
 /// Some rows of the output.

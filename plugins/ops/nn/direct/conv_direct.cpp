@@ -27,7 +27,8 @@ int64_t most_block_pixels(const Sweep& sweep, const PanelLayout& layout) {
   return std::clamp(kBlockFloats / tile_floats, kFewestTiles, most_tiles) * kTilePixels * phases;
 }
 
-PanelProduct product_of(const DirectProducts::Job& job, int64_t panel, float* partial_sums) {
+PanelProduct product_of(const DirectProducts::Job& job, int64_t panel, int worker,
+                        float* partial_sums) {
   const PanelLayout& layout = job.panels.layout;
   const int64_t group = panel / layout.group_panels();
   const int64_t in_group = panel % layout.group_panels();
@@ -39,9 +40,10 @@ PanelProduct product_of(const DirectProducts::Job& job, int64_t panel, float* pa
   operands.bias = operands.bias == nullptr ? nullptr : operands.bias + filter;
   operands.residual = operands.residual == nullptr ? nullptr : operands.residual + filter;
   return {.operands = operands,
-          .panel = job.panels.weights + (panel * layout.panel_length()),
+          .panel = job.panels.panel_for(worker, panel),
           .width = layout.width,
           .filters = layout.filters_in(in_group),
+          .narrow_successor = layout.is_narrow() ? job.panels.stored(panel + 1) : nullptr,
           .partial_sums = partial_sums};
 }
 
@@ -78,10 +80,17 @@ class DirectConv {
 PanelLayout in_direct_panels(PanelLayout layout) {
   const int64_t lanes = vector_lanes();
   const Dim vectors = ceil_divide(layout.filters, lanes);
-  const bool is_narrow = 4 * layout.filters <= lanes && layout.depth() >= lanes;
-  layout.width =
-      is_narrow ? 1
-                : ceil_divide(vectors, ceil_divide(vectors, most_tile_vectors())).value() * lanes;
+  const bool has_few_filters = 4 * layout.filters <= lanes && layout.depth() >= lanes;
+
+  // A panel that is widened must stay in the second-level cache as a whole.
+  constexpr int64_t kMostWidenedFloats = 96 * 1024;
+  const int64_t fitting = kMostWidenedFloats / (layout.depth() * lanes);
+  const int64_t most_vectors = layout.is_narrow()
+                                   ? std::clamp<int64_t>(fitting, 2, most_tile_vectors())
+                                   : most_tile_vectors();
+  layout.width = has_few_filters
+                     ? 1
+                     : ceil_divide(vectors, ceil_divide(vectors, most_vectors)).value() * lanes;
   return layout;
 }
 
@@ -110,7 +119,7 @@ void DirectProducts::run_blocks(const Job& job, int64_t blocks, int64_t block_pi
       if (item == begin || item % panels == 0) {
         assign(block, item / panels);
       }
-      multiply_block(block, product_of(job, item % panels, partial_sums));
+      multiply_block(block, product_of(job, item % panels, job.owner + helper, partial_sums));
     }
   };
   job.threads.parallel_for(blocks * panels, grain_for(work / kMultiplyAddsPerOperation), run_items);

@@ -251,6 +251,24 @@ HWY_NOINLINE void deliver(float* staged, int64_t row_length, std::span<const int
   });
 }
 
+/// Has a pass's tiles together fetch the same rows of the next slice, or of the next panel if that
+/// is widened whole. Returns how many rows a tile takes.
+int64_t aim_prefetches(Tile& tile, int64_t slice_rows, int32_t tiles) {
+  int64_t rows = 0;
+  for (const Segment& segment : tile.segments) {
+    rows += segment.rows;
+  }
+
+  const PanelProduct& product = tile.product;
+  const bool is_narrow = product.narrow_successor != nullptr;
+  const auto pitch = static_cast<int32_t>(is_narrow ? product.width / 2 : product.width);
+  const float* first = is_narrow ? reinterpret_cast<const float*>(product.narrow_successor)
+                                 : product.panel + (slice_rows * pitch);
+  tile.upcoming = first + (rows > 0 ? tile.segments.front().row * pitch : 0);
+  tile.upcoming_step = std::min<int64_t>(kLineFloats, (pitch + tiles - 1) / tiles);
+  return rows;
+}
+
 void run_pass(const PixelBlock& block, const Pass& pass, const PanelProduct& product) {
   const TileFunctions& functions = tile_functions(product);
   const Segment* segments = block.segments.data();
@@ -275,15 +293,7 @@ void run_pass(const PixelBlock& block, const Pass& pass, const PanelProduct& pro
   const int32_t least_pixels = pixels / tiles;
   const int32_t larger_tiles = pixels % tiles;
 
-  // Together they fetch the same rows of the next slice, which may be the next panel's first.
-  int64_t rows = 0;
-  for (const Segment& segment : tile.segments) {
-    rows += segment.rows;
-  }
-  const int64_t first_row = rows > 0 ? tile.segments.front().row : 0;
-  tile.upcoming = product.panel + ((first_row + block.slice_rows) * product.width);
-  tile.upcoming_step =
-      std::min<int64_t>(kLineFloats, (static_cast<int32_t>(product.width) + tiles - 1) / tiles);
+  const int64_t rows = aim_prefetches(tile, block.slice_rows, tiles);
 
   int64_t pixel = pass.first_pixel;
   for (int32_t index = 0; index < tiles;) {

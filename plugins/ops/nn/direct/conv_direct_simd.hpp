@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "pixel_block.hpp"
@@ -19,6 +20,9 @@ struct PanelProduct {
   const float* panel;
   int64_t width;  ///< Whole vectors, or 1.
   int64_t filters;
+
+  /// Null, or the next panel if that has 16 bits and is yet to be widened.
+  const std::byte* narrow_successor;
 
   /// Has room for the sums of all pixels, at least a vector for each, if there are several slices.
   float* partial_sums;

@@ -137,7 +137,7 @@ class TileBlocks {
       const Points products = products_.of(job.ctx, owner + helper);
       for (int64_t panel = begin; panel < end; ++panel) {
         job.ctx.threads().check_cancelled();
-        const float* weights = job.panels.weights + (panel * layout.panel_length());
+        const float* weights = job.panels.panel_for(owner + helper, panel);
         transforms_.multiply({.patches = patches,
                               .tiles = count,
                               .panel = {weights, layout.taps, layout.channels, layout.width},

@@ -131,7 +131,8 @@ static_assert((kMostBlockTiles * kTile) + (((2 * kTile) + kMostTaps) * kMostDila
 
 }  // namespace
 
-void survey_filters(const PanelLayout& layout, const float* panels, float* rows, Threads threads) {
+void survey_filters(const Panels& panels, float* rows, Threads threads) {
+  const PanelLayout& layout = panels.layout;
   const int64_t channels = layout.channels;
   const int64_t width = layout.width;
   const int64_t panel_length = layout.panel_length();
@@ -142,10 +143,11 @@ void survey_filters(const PanelLayout& layout, const float* panels, float* rows,
 
   std::mutex mutex;
   const auto survey_panels = [&](int64_t begin, int64_t end) {
+    std::vector<float> room(layout.is_narrow() ? panel_length : 0);
     std::vector<float> own_most(channels, 0);
     std::vector<float> own_least(channels, 1);
     for (int64_t panel = begin; panel < end; ++panel) {
-      survey_panel({panels + (panel * panel_length), layout.taps, channels, width}, own_most,
+      survey_panel({panels.panel(panel, room.data()), layout.taps, channels, width}, own_most,
                    own_least);
     }
 

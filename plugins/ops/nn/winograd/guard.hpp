@@ -10,8 +10,7 @@
 namespace tenon::nn::winograd {
 
 /// Writes the two rows of ChannelWeights for a weight's panels.
-void survey_filters(const PanelLayout& layout, const float* panels, float* rows,
-                    sdk::Threads threads);
+void survey_filters(const Panels& panels, float* rows, sdk::Threads threads);
 
 /// Whether filters with these weights leave any tile a chance.
 bool may_be_even(const ChannelWeights& weights);

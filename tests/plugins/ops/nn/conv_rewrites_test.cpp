@@ -155,6 +155,41 @@ TEST(ConvRewrites, ASeparableBlockKeepsTheActivationOfEachStage) {
   EXPECT_THAT(checked_steps(block), ElementsAre("copy", "activated_separable_conv"));
 }
 
+/// Noise with an infinity in one filter, which the padding turns to NaN, if it is to be spoilt.
+Tensor narrow_weight(const Shape& shape, DType half, bool is_spoilt) {
+  std::vector<double> elements = noise(shape, 2, half).to_doubles();
+  elements.front() = is_spoilt ? INFINITY : elements.front();
+  return tensor(half, shape, elements);
+}
+
+TEST(ConvRewrites, ALargeWeightStaysIn16Bits) {
+  const Attributes padding = {{"padding", "same_upper"}};
+  const auto widened = [](const Tensor& x) {
+    return apply_op("cast", {x}, {{"dtype", DType::float32}});
+  };
+  for (const DType half : {DType::float16, DType::bfloat16}) {
+    for (const Shape& shape : {Shape{130, 131, 1, 1}, Shape{45, 50, 3, 3}, Shape{1, 700, 5, 5}}) {
+      for (const bool is_spoilt : {false, true}) {
+        SCOPED_TRACE(testing::Message() << name_of(half) << ", " << shape[0] << ", " << is_spoilt);
+        const Tensor weight = narrow_weight(shape, half, is_spoilt);
+        const Program program = [&](const Tensors& in) {
+          return Tensors{apply_op("conv", {in[0], widened(weight)}, padding)};
+        };
+        const Program narrow = [&](const Tensors& in) {
+          return Tensors{apply_op("conv", {in[0], weight}, padding)};
+        };
+
+        const Tensors inputs = {noise({1, shape[1], 9, 12})};
+        const Graph graph = trace(narrow, inputs);
+        const Function function = runtime().compile(graph);
+        EXPECT_THAT(function.run(inputs)[0], IsTensor(program(inputs)[0], 1e-4));
+        EXPECT_THAT(compiled_steps(narrow, inputs), ElementsAre("activated_conv"));
+        EXPECT_THAT(graph.constant(1), IsTensor(weight));
+      }
+    }
+  }
+}
+
 TEST(ConvRewrites, AnAbsorbedSigmoidKeepsItsDigitsEverywhere) {
   std::vector<double> numbers = {-INFINITY, INFINITY, -1e30, 1e30, 1e-30};
   for (int step = -1100; step < 1100; ++step) {

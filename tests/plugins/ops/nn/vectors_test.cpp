@@ -27,6 +27,9 @@ const testing::Environment* const kNarrowVectors =
 
 TEST(Vectors, AreNoWiderThanAskedFor) {
   EXPECT_EQ(hwy::SupportedTargets() & targets_to_leave_out(), 0);
+
+  // Asking sets the dispatch back to the widest vectors.
+  hwy::DisableTargets(targets_to_leave_out());
 }
 
 }  // namespace
