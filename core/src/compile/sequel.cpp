@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/extents.hpp"
 #include "graph/excerpt.hpp"
+#include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -33,7 +35,7 @@ struct Foreseeable {
     for (size_t value = 0; value < graph.values.size(); ++value) {
       const Tensor& constant = graph.values[value].constant;
       values[value] = static_cast<bool>(constant);
-      weights[value] = constant && constant.count() >= kSmallestWeight;
+      weights[value] = constant && checked_product(sizes_of(state_of(constant))) >= kSmallestWeight;
     }
     for (const GraphNode& node : graph.nodes) {
       const bool is_foreseen = !is_effectful(node) && knows_inputs(node, [](const Slot& slot) {
