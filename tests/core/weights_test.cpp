@@ -50,6 +50,27 @@ TEST_F(Weights, APackedWeightIsHeldOnceAndCanStillBeRead) {
   }
 }
 
+TEST_F(Weights, OneThatIsPackedInPartsIsHeldOnceIfTheyAreAllOfIt) {
+  for (const int64_t second_stop : {kRows, kRows - 1}) {
+    const auto products = [=](const Tensor& x, const Tensor& weight) {
+      const auto total = [&](int64_t start, int64_t stop) {
+        const Tensor rows =
+            x.device().runtime().call("slice", {weight}, {{"starts", {start}}, {"stops", {stop}}});
+        return ops::max(ops::matmul(x, ops::transpose(rows)));
+      };
+      return total(0, 128) * total(128, second_stop);
+    };
+    const Graph graph = graph_of(products);
+    const Function function = metered_.compile(graph);
+    const Tensor x = noise({2, kColumns});
+    expect_result(function, x, products(x, weight_));
+    EXPECT_EQ(allocator_->bytes_in_use() < kWeightBytes * 5 / 4, second_stop == kRows);
+
+    function.trim();
+    EXPECT_THAT(graph.constant(1).to(runtime()), IsTensor(weight_));
+  }
+}
+
 TEST_F(Weights, OneOf16BitFloatsStaysSoAndCanStillBeRead) {
   for (const bool is_transposed : {false, true}) {
     weight_ = noise({kRows, kColumns}, 1, is_transposed ? DType::bfloat16 : DType::float16);

@@ -14,7 +14,7 @@ namespace {
 /// Freeing a smaller constant gains too little.
 constexpr int64_t kFewestWeightBytes = int64_t{32} << 10;
 
-/// Whether a view has each element of its root once, as a transpose does.
+/// Whether a view has each element of a run of its root once, as a transpose does.
 bool is_rearrangement(TensorState& view) {
   SmallVector<std::pair<int64_t, int64_t>> axes;
   for (int axis = 0; axis < view.rank; ++axis) {
@@ -30,7 +30,7 @@ bool is_rearrangement(TensorState& view) {
       return false;
     }
   }
-  return bytes_of(view) == bytes_of(view.root());
+  return true;
 }
 
 Tensor resolved(const Tensor& tensor, bool stay) {
@@ -48,17 +48,27 @@ Tensor resolved(const Tensor& tensor, bool stay) {
 
 void Weight::remember(TensorState& view, Tensor packed, TenonUnpacker unpacker) {
   const std::scoped_lock lock(mutex_);
-  if (!packed_ && is_rearrangement(view)) {
-    packed_layout_ = make_shell(*view.device, view);
-    state_of(packed_layout_).set_strides(strides_of(view));
-    packed_ = std::move(packed);
-    unpacker_ = unpacker;
+  const int64_t start = view.offset_in_root();
+  const int64_t stop = start + bytes_of(view);
+  if (are_parts_whole_ || !is_rearrangement(view)) {
+    return;
   }
+
+  std::erase_if(parts_, [&](const Part& part) { return part.start < stop && start < part.stop; });
+  Tensor layout = make_shell(*view.device, view);
+  state_of(layout).set_strides(strides_of(view));
+  parts_.push_back({start, stop, std::move(packed), std::move(layout), unpacker});
+
+  int64_t held = 0;
+  for (const Part& part : parts_) {
+    held += part.stop - part.start;
+  }
+  are_parts_whole_ = held == bytes_of(view.root());
 }
 
 void Weight::let_go() {
   const std::scoped_lock lock(mutex_);
-  if (packed_ && elements_ && state_of(elements_).references == 1) {
+  if (are_parts_whole_ && elements_ && state_of(elements_).references == 1) {
     elements_ = {};
   }
 }
@@ -66,6 +76,9 @@ void Weight::let_go() {
 void Weight::trim() {
   let_go();
   std::unique_lock lock(mutex_);
+  if (!are_parts_whole_) {
+    parts_.clear();
+  }
   const Tensor resident = elements_;
   lock.unlock();
   if (resident) {
@@ -80,8 +93,10 @@ Tensor Weight::elements(const TensorState& root, bool stay) {
   }
 
   Tensor whole = as_constant(make_tensor(*root.device, dtype_of(root), sizes_of(root)));
-  const Tensor view = make_view(state_of(whole), state_of(packed_layout_), 0);
-  unpacker_(state_of(packed_).data, &state_of(view), root.device->threads());
+  for (const Part& part : parts_) {
+    const Tensor view = make_view(state_of(whole), state_of(part.layout), part.start);
+    part.unpacker(state_of(part.packed).data, &state_of(view), root.device->threads());
+  }
   elements_ = stay ? whole : Tensor();
   return whole;
 }

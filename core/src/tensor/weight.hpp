@@ -4,12 +4,13 @@
 
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "tensor/tensor_state.hpp"
 
 namespace tenon::detail {
 
-/// The elements of a large constant, which leave memory while a packed form can give them back.
+/// The elements of a large constant, which leave memory while packed forms can give them back.
 ///
 /// Graphs and programs hold a stand-in: a constant with a type and no data, of which views can be
 /// taken and forms derived. Whoever needs the elements asks for them, and so keeps them alive.
@@ -17,7 +18,7 @@ class Weight {
  public:
   explicit Weight(Tensor elements) : elements_(std::move(elements)) {}
 
-  /// Says that `packed` holds the elements of `view`, a stand-in for this weight.
+  /// Says that `packed` holds the elements of `view`, a stand-in for this weight or a run of it.
   void remember(TensorState& view, Tensor packed, TenonUnpacker unpacker);
 
   /// Frees the elements, if they can be had again and nobody else holds them.
@@ -30,12 +31,21 @@ class Weight {
   Tensor elements(const TensorState& root, bool stay);
 
  private:
+  /// The packed form of the bytes from `start` up to `stop`.
+  struct Part {
+    int64_t start;
+    int64_t stop;
+    Tensor packed;
+    Tensor layout;
+    TenonUnpacker unpacker;
+  };
+
   std::mutex mutex_;
   Tensor elements_;
 
-  Tensor packed_;
-  Tensor packed_layout_;
-  TenonUnpacker unpacker_ = nullptr;
+  /// They do not overlap.
+  std::vector<Part> parts_;
+  bool are_parts_whole_ = false;
 };
 
 /// A stand-in for a constant that is large and owns its memory. Any other is given back.
