@@ -5,7 +5,7 @@ option(TENON_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS
 option(TENON_CUDA "Build the CUDA plugins, if there is a toolkit" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_PYTHON "Build the Python package, if there is nanobind" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
-set(TENON_PLUGIN_FOLDERS "devices/*;ops/*;ops/*/cuda;formats/*" CACHE STRING
+set(TENON_PLUGIN_FOLDERS "devices/*;ops/*;ops/*/cuda;formats/*;formats/*/cuda" CACHE STRING
   "The plugins to build, as patterns of folders below plugins/")
 
 set(CMAKE_C_STANDARD 11)

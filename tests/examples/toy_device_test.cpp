@@ -71,6 +71,19 @@ class ToyInEveryMode : public Toy, public testing::WithParamInterface<Mode> {
 
 INSTANTIATE_TEST_SUITE_P(, ToyInEveryMode, every_mode(), mode_name);
 
+TEST_F(Toy, EndsALoanOnlyWhenTheWorkOnItIsDone) {
+  const Tensor owner = on_toy({1, 2});
+  const int64_t before = waits();
+  int64_t waits_at_release = 0;
+  const Tensor doubled = [&] {
+    const Tensor x = Tensor::over(toy_, DType::float32, {2}, const_cast<void*>(owner.data()), {},
+                                  [&] { waits_at_release = waits(); });
+    return runtime_.call("add", {x, x});
+  }();
+  EXPECT_EQ(waits_at_release, before + 1);
+  EXPECT_THAT(doubled.to_vector<float>(), ElementsAre(2, 4));
+}
+
 TEST_F(Toy, HasMemoryThatTheHostCannotRead) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const Tensor x = on_toy({1.0F});

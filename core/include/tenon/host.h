@@ -118,11 +118,13 @@ TenonError* tenon_array_device(const TenonArray* array, const char** device);
 TenonError* tenon_array_read(const TenonArray* array, TenonDType dtype, void* elements,
                              size_t bytes);
 
-/* Takes over a DLPack tensor, without a copy. After an error it is still the caller's. */
+/* Takes over a DLPack tensor, without a copy. After an error it is still the caller's. Work on it
+ * follows all that its device has been given so far, and is done before its deleter is called. */
 TenonError* tenon_array_from_dlpack(const TenonRuntime* runtime,
                                     struct DLManagedTensorVersioned* managed, TenonArray** array);
 
-/* Shares an array's elements. The caller must call the result's deleter. */
+/* Shares an array's elements, once its device has made them. The caller must call the result's
+ * deleter, and may do so while its own work on them is still enqueued. */
 TenonError* tenon_array_to_dlpack(const TenonArray* array,
                                   struct DLManagedTensorVersioned** managed);
 

@@ -1,5 +1,8 @@
 #include "device/device_state.hpp"
 
+#include <utility>
+
+#include "base/read_struct.hpp"
 #include "device/runtime_state.hpp"
 
 namespace tenon::detail {
@@ -33,6 +36,12 @@ void DeviceState::open(const DeviceKind& kind, int index, void* stream,
   opened_.stream = stream != nullptr ? stream : opening.stream;
   opened_.threads = threads != nullptr ? threads : opening.threads;
   name_ = index == 0 ? kind.name : format("{}:{}", kind.name, index);
+  has_hosts_stream_ = stream != nullptr;
+  if (kind.functions.find_interface != nullptr) {
+    if (const void* table = kind.functions.find_interface(&opening, TENON_STREAM_INTERFACE)) {
+      streams_ = read_struct(static_cast<const TenonStreamInterface*>(table));
+    }
+  }
   kind_.store(&kind, std::memory_order_release);
 }
 
@@ -96,15 +105,37 @@ void DeviceState::copy(TenonCopyKind direction, void* to, const void* from, int6
       !call(&TenonDeviceDef::copy, direction, to, from, static_cast<uint64_t>(bytes))) {
     blame_plugin("the device {} declined a copy", name_);
   }
+  if (direction == TENON_COPY_TO_HOST) {
+    throw_kept_failure();
+  }
 }
 
 bool DeviceState::make_dense(const TenonTensor& from, const TenonTensor& to,
                              void* recording_stream) {
   return call_on(recording_stream != nullptr ? recording_stream : stream(),
-                 &TenonDeviceDef::make_dense, &from, &to);
+                 kind().functions.make_dense, &from, &to);
 }
 
-void DeviceState::synchronize() { call(&TenonDeviceDef::synchronize); }
+void DeviceState::synchronize() {
+  call(&TenonDeviceDef::synchronize);
+  throw_kept_failure();
+}
+
+void DeviceState::synchronize_quietly() noexcept {
+  try {
+    call(&TenonDeviceDef::synchronize);
+  } catch (...) {
+    const std::scoped_lock lock(failure_mutex_);
+    kept_failure_ = kept_failure_ ? kept_failure_ : std::current_exception();
+  }
+}
+
+void DeviceState::throw_kept_failure() {
+  const std::scoped_lock lock(failure_mutex_);
+  if (kept_failure_) {
+    std::rethrow_exception(std::exchange(kept_failure_, nullptr));
+  }
+}
 
 void DeviceState::wait_for(DeviceState& other) {
   void* event = nullptr;

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <tenon/abi.h>
+#include <tenon/stream_interface.h>
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
+#include <mutex>
 #include <string>
 #include <tenon/core/runtime_options.hpp>
 
@@ -58,6 +61,14 @@ class DeviceState {
 
   void synchronize();
 
+  /// Waits too, but leaves a failure for the next `synchronize` or copy to the host.
+  void synchronize_quietly() noexcept;
+
+  /// Whether it works on a stream that the host brought.
+  [[nodiscard]] bool has_hosts_stream() const { return has_hosts_stream_; }
+
+  [[nodiscard]] bool has_batches() const { return streams_.begin_batch != nullptr; }
+
   /// Holds later work back until all that `other`, of the same kind, has enqueued is done.
   void wait_for(DeviceState& other);
 
@@ -66,14 +77,19 @@ class DeviceState {
   /// Calls one of the device's functions, and tells whether it succeeded rather than declined.
   template <typename Function, typename... Arguments>
   bool call(Function TenonDeviceDef::* function, Arguments... arguments) {
-    return call_on(stream(), function, arguments...);
+    return call_on(stream(), kind().functions.*function, arguments...);
+  }
+
+  template <typename Function, typename... Arguments>
+  bool call(Function TenonStreamInterface::* function, Arguments... arguments) {
+    return call_on(stream(), streams_.*function, arguments...);
   }
 
  private:
   template <typename Function, typename... Arguments>
-  bool call_on(void* stream, Function TenonDeviceDef::* function, Arguments... arguments) {
+  bool call_on(void* stream, Function function, Arguments... arguments) {
     const DeviceKind& provider = kind();
-    if (provider.functions.*function == nullptr) {
+    if (function == nullptr) {
       return false;
     }
 
@@ -81,16 +97,17 @@ class DeviceState {
     TenonDeviceCall call = opened_;
     call.context = &context;
     call.stream = stream;
-    if constexpr (std::is_void_v<decltype((provider.functions.*function)(&call, arguments...))>) {
-      (provider.functions.*function)(&call, arguments...);
+    if constexpr (std::is_void_v<decltype(function(&call, arguments...))>) {
+      function(&call, arguments...);
       return true;
     } else {
-      return context.succeeded((provider.functions.*function)(&call, arguments...));
+      return context.succeeded(function(&call, arguments...));
     }
   }
 
   [[noreturn]] static void throw_missing();
   void* allocate_unbudgeted(int64_t bytes);
+  void throw_kept_failure();
 
   RuntimeState& runtime_;
   bool is_host_;
@@ -100,7 +117,12 @@ class DeviceState {
 
   std::atomic<const DeviceKind*> kind_ = nullptr;
   TenonDeviceCall opened_{};
+  TenonStreamInterface streams_{};
+  bool has_hosts_stream_ = false;
   std::string name_;
+
+  std::mutex failure_mutex_;
+  std::exception_ptr kept_failure_;
 };
 
 }  // namespace tenon::detail

@@ -113,7 +113,7 @@ std::vector<Tensor> Frame::run(const Ports& ports, std::byte* arena, const RunOp
   make_results(ports.inputs, ports.targets);
 
   profiled_ = options.on_step ? &options : nullptr;
-  if (is_timed(options) || !try_replay()) {
+  if (is_timed(options) || !(try_replay() || try_batches())) {
     if (cancellation_.is_possible() || is_timed(options)) {
       run_steps_watched(options);
     } else {

@@ -60,6 +60,10 @@ class Frame {
 
   /// Tells whether the steps ran as a recording.
   bool try_replay();
+
+  /// Tells whether they ran in batches, which is for a device that has those.
+  bool try_batches();
+
   void record();
   void use_stream(void* stream);
   void forget_recording();

@@ -142,6 +142,7 @@ Manifest parse_manifest(std::string_view text) {
           .needs_device = fields["needs_device"],
           .on_demand = fields["on_demand"] == "yes",
           .yields = fields["yields"] == "yes",
+          .joins_batches = fields["joins_batches"] == "yes",
           .remedy = printable(fields["remedy"])};
 }
 

@@ -28,6 +28,7 @@ struct Manifest {
   std::string needs_device;
   bool on_demand = false;
   bool yields = false;
+  bool joins_batches = false;
 
   /// What a user can do if it cannot be opened, such as where to get a library that it links.
   std::string remedy = {};

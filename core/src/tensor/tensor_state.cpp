@@ -94,6 +94,10 @@ TensorState::~TensorState() {
     release(base);
   }
   if (extras != nullptr && extras->release) {
+    // The owner knows nothing of this stream, on which work may still use the memory.
+    if (!device->is_host()) {
+      device->synchronize_quietly();
+    }
     extras->release();
   }
 

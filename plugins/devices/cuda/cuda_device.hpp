@@ -1,17 +1,22 @@
 #pragma once
 
+#include <tenon/stream_interface.h>
+
+#include <optional>
 #include <tenon/device.hpp>
 
 #include "cuda/interface.h"
 #include "fault_channel.hpp"
 #include "handles.hpp"
 #include "kernel_cache.hpp"
+#include "launcher.hpp"
 #include "memory_pool.hpp"
 #include "staging.hpp"
 
 namespace tenon::cuda {
 
-/// One GPU, and one stream on it: the host's, or else its own.
+/// One GPU, and one stream on it: the host's, or else its own. That one keeps order with the
+/// legacy default stream, which is where a host works that names no stream, or names stream 0.
 class CudaDevice : public sdk::Device {
  public:
   static int count(sdk::Context& ctx);
@@ -50,13 +55,24 @@ class CudaDevice : public sdk::Device {
   static TenonStatus find_kernel(void* self, TenonContext* context, const char* source,
                                  const char* name, void** kernel);
 
+  static TenonStatus launch(void* self, TenonContext* context, const TenonCudaLaunch* launch);
+  static TenonStatus flush(void* self, TenonContext* context);
+
+  void follow_host(TenonHostStreams streams);
+  void copy_within(sdk::DeviceContext& ctx, void* to, const void* from, uint64_t bytes);
+
+  /// It ends last, so that the other members end while the GPU is the current one.
+  std::optional<CurrentDevice> closing_;
+
   TenonCudaDevice table_;
   bool has_peers_;
+  bool captures_;
   OwnedStream own_stream_;
   cudaStream_t stream_;
   MemoryPool memory_;
   FaultChannel faults_;
   KernelCache kernels_;
+  Launcher launcher_;
 
   // Each direction has its own, as a download holds on to it while it waits for the stream.
   Staging uploads_;

@@ -22,10 +22,10 @@ using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
 using OwnedEvent = Owned<cudaEvent_t, cudaEventDestroy>;
 using OwnedPinnedMemory = Owned<void*, cudaFreeHost>;
 
-/// A stream that does not wait for the default one.
-inline OwnedStream make_stream() {
+/// With cudaStreamDefault it keeps order with the legacy default stream, in both directions.
+inline OwnedStream make_stream(unsigned flags) {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "making a stream");
+  check(cudaStreamCreateWithFlags(&stream, flags), "making a stream");
   return OwnedStream(stream);
 }
 

@@ -14,6 +14,10 @@ constexpr uint64_t kGranule = 512;
 }  // namespace
 
 MemoryPool::MemoryPool(int index, cudaStream_t stream) : index_(index), stream_(stream) {
+  if (!has_memory_pools(index)) {
+    return;
+  }
+
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {.type = cudaMemLocationTypeDevice, .id = index};
@@ -36,11 +40,11 @@ void* MemoryPool::allocate(uint64_t bytes) {
   }
 
   const CurrentDevice current(index_);
-  cudaError_t error = cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream_);
+  cudaError_t error = take_new(&memory, bytes);
   if (error == cudaErrorMemoryAllocation) {
     cudaGetLastError();
     trim();
-    error = cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream_);
+    error = take_new(&memory, bytes);
   }
   if (error != cudaSuccess) {
     throw_error(error, sdk::to_text("allocating ", bytes, " bytes").c_str());
@@ -51,9 +55,9 @@ void* MemoryPool::allocate(uint64_t bytes) {
 void MemoryPool::deallocate(void* memory, uint64_t bytes) noexcept {
   const auto free_now = [&] {
     const CurrentDevice current(index_);
-    cudaFreeAsync(memory, stream_);
+    give_back(memory);
   };
-  if (bytes > kLargestListedBlock) {
+  if (bytes > kLargestListedBlock && pool_ != nullptr) {
     free_now();
     return;
   }
@@ -71,10 +75,28 @@ void MemoryPool::trim() noexcept {
     empty_lists();
   }
 
+  if (pool_ == nullptr) {
+    return;
+  }
+
   // The pool keeps a block until it has seen the stream pass its release.
   const CurrentDevice current(index_);
   cudaStreamSynchronize(stream_);
   cudaMemPoolTrimTo(pool_.get(), 0);
+}
+
+cudaError_t MemoryPool::take_new(void** memory, uint64_t bytes) {
+  return pool_ != nullptr ? cudaMallocFromPoolAsync(memory, bytes, pool_.get(), stream_)
+                          : cudaMalloc(memory, bytes);
+}
+
+void MemoryPool::give_back(void* memory) noexcept {
+  if (pool_ != nullptr) {
+    cudaFreeAsync(memory, stream_);
+  } else {
+    cudaStreamSynchronize(stream_);
+    cudaFree(memory);
+  }
 }
 
 void* MemoryPool::take_listed(uint64_t bytes) {
@@ -104,7 +126,7 @@ void MemoryPool::empty_lists() noexcept {
   const CurrentDevice current(index_);
   for (const auto& [bytes, blocks] : lists_) {
     for (void* memory : blocks) {
-      cudaFreeAsync(memory, stream_);
+      give_back(memory);
     }
   }
   lists_.clear();

@@ -13,9 +13,12 @@ Real activate(Real x) {
     constexpr Real kSqrtHalf = 0.7071067811865476;
     constexpr Real kSqrtTwoOverPi = 0.7978845608028654;
     constexpr Real kCubic = 0.044715;
-    const Real step =
-        kIsExact ? erf(x * kSqrtHalf) : tanh(kSqrtTwoOverPi * x * (1 + kCubic * x * x));
-    return step == -1 && !kIsStrict ? Real(0) : Real(0.5) * x * (1 + step);
+
+    // Neither form subtracts from 1, which would cost the negative tail its digits.
+    const Real twice = 2 * kSqrtTwoOverPi * x * (1 + (kCubic * x * x));
+    const Real decay = exp(-fabs(twice));
+    const Real gate = kIsExact ? erfc(-x * kSqrtHalf) / 2 : (x < 0 ? decay : Real(1)) / (1 + decay);
+    return gate == 0 && !kIsStrict ? Real(0) : x * gate;
   } else {
     return x;
   }

@@ -16,18 +16,18 @@ ArrayLike: TypeAlias = Tensor | npt.ArrayLike | Sequence[Any]
 DTypeLike: TypeAlias = DType | npt.DTypeLike
 DeviceLike: TypeAlias = Device | str | None
 
-_DLPACK_HOST = 1
-
 
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
     """A tensor that shares the memory of a NumPy array, a PyTorch tensor or the like."""
     # The producer orders its work before the stream that it is told of.
-    stream = {} if x.__dlpack_device__()[0] == _DLPACK_HOST else {"stream": 1}
+    kind, index = x.__dlpack_device__()
+    stream = _core.stream_number((int(kind), index))
+    told = {} if stream is None else {"stream": stream}
     try:
-        capsule = x.__dlpack__(max_version=(1, 0), **stream)
+        capsule = x.__dlpack__(max_version=(1, 0), **told)
     except TypeError:
-        capsule = x.__dlpack__(**stream)
-    return _converted(_core.from_capsule(capsule), None, device, copy)
+        capsule = x.__dlpack__(**told)
+    return _converted(_core.from_capsule(capsule, stream), None, device, copy)
 
 
 def _converted(x: Tensor, dtype: DType | None, device: DeviceLike, copy: bool | None) -> Tensor:

@@ -1,5 +1,7 @@
+#include <tenon/stream_interface.h>
 #include <tenon/yields.h>
 
 #include <tenon/plugin.hpp>
 
-TENON_PLUGIN(elementwise_cuda, "1.0.0", plugin, TENON_NEEDS_DEVICE("cuda") TENON_KERNELS_YIELD) {}
+TENON_PLUGIN(elementwise_cuda, "1.0.0", plugin,
+             TENON_NEEDS_DEVICE("cuda") TENON_KERNELS_YIELD TENON_JOINS_BATCHES) {}

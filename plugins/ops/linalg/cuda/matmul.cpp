@@ -8,6 +8,7 @@
 
 #include "cublas/product.hpp"
 #include "cuda/walk.hpp"
+#include "row_product_source.hpp"
 #include "tiled_product_source.hpp"
 
 namespace tenon::linalg {
@@ -123,6 +124,32 @@ cuda::Method tiled_method(const BatchedProduct& batched) {
                      batched.product.output());
 }
 
+/// Whether it is one row times a matrix so small that a call of the library, which also cuts a
+/// plan's graph in two, would take longer than the work.
+bool is_small_row_product(const cuda::Product& product) {
+  constexpr int64_t kMostWeights = int64_t{1} << 21;
+  constexpr int64_t kMostDepth = 4096;
+  return product.batch == 1 && product.rows == 1 && product.depth <= kMostDepth &&
+         product.depth * product.columns <= kMostWeights &&
+         product.epilogue.activation == cuda::Activation::none;
+}
+
+cuda::Method row_method(const cuda::Product& product) {
+  const auto enqueue = [product](const cuda::Gpu& gpu, const cuda::Operands& operands) {
+    constexpr int kWarps = 16;
+    const bool along_depth = product.right.row == 1;
+    const int64_t blocks =
+        cuda::ceil_divide(product.columns, along_depth ? kWarps : cuda::kWarpThreads);
+    gpu.launch(
+        gpu.kernel(cuda::sources::row_product, "multiply_row", product.dtype, along_depth, kWarps),
+        {.blocks = cuda::block_count(blocks), .threads = {cuda::kWarpThreads, kWarps}},
+        operands.left, operands.right, operands.bias, operands.residual, operands.output,
+        product.columns, product.depth, product.left.column, product.right.row,
+        product.right.column);
+  };
+  return {.name = "one row", .enqueue = enqueue};
+}
+
 class ProductKernel {
  public:
   explicit ProductKernel(PrepareContext& ctx)
@@ -133,6 +160,11 @@ class ProductKernel {
       decline();
     }
     if (!batched_.suits_library()) {
+      return;
+    }
+
+    if (is_small_row_product(batched_.product)) {
+      method_ = std::make_shared<const cuda::Method>(row_method(batched_.product));
       return;
     }
 

@@ -126,12 +126,21 @@ void share_heads(RewriteContext& ctx) {
   }
 }
 
+/// For many queries, a device's kernel of plain attention may well be worth the repeats.
+void share_heads_of_one_query(RewriteContext& ctx) {
+  if (ctx.input(kQuery).shape()[kToken].is(1)) {
+    share_heads(ctx);
+  }
+}
+
 }  // namespace
 
 TENON_REGISTER(plugin) {
   const RewriteOptions options{.device = "cpu", .stage = stages::kEpilogue, .takes_symbols = true};
   plugin.rewrite("share_heads", "attention", share_heads, options);
   plugin.rewrite("share_masked_heads", "masked_attention", share_heads, options);
+  plugin.rewrite("share_heads_of_one_query", "attention", share_heads_of_one_query,
+                 {.stage = stages::kEpilogue, .takes_symbols = true});
 }
 
 }  // namespace tenon::nn::attention

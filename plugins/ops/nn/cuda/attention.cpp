@@ -104,7 +104,8 @@ class AttentionKernel {
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.kernel<AttentionKernel>("attention", "cuda", {.dtypes = kHalves, .strided = true});
+  plugin.kernel<AttentionKernel>("attention", "cuda",
+                                 {.dtypes = kHalves, .strided = true, .priority = 1});
 }
 
 }  // namespace tenon::nn

@@ -9,6 +9,7 @@ using namespace sdk;
 
 namespace {
 
+template <bool kCenters>
 void layer_norm_cuda(KernelContext& ctx) {
   const TensorView x = ctx.input(0);
   const void* scale = ctx.has_input(1) ? ctx.input(1).data() : nullptr;
@@ -20,14 +21,16 @@ void layer_norm_cuda(KernelContext& ctx) {
   const RowTeams teams = form_teams(rows, x.dtype(), {x.data(), scale, bias, y.data()});
 
   const cuda::Gpu gpu(ctx);
-  gpu.launch(gpu.kernel(cuda::sources::rows, "layer_norm", x.dtype(), teams.width, teams.kept),
-             teams.grid, x.data(), scale, bias, y.data(), rows, ctx.attr<double>("epsilon"));
+  gpu.launch(
+      gpu.kernel(cuda::sources::rows, "layer_norm", x.dtype(), teams.width, teams.kept, kCenters),
+      teams.grid, x.data(), scale, bias, y.data(), rows, ctx.attr<double>("epsilon"));
 }
 
 }  // namespace
 
 TENON_REGISTER(plugin) {
-  plugin.kernel("layer_norm", "cuda", layer_norm_cuda, {.dtypes = kFloats});
+  plugin.kernel("layer_norm", "cuda", layer_norm_cuda<true>, {.dtypes = kFloats});
+  plugin.kernel("rms_norm", "cuda", layer_norm_cuda<false>, {.dtypes = kFloats});
 }
 
 }  // namespace tenon::nn

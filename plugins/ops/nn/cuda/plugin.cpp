@@ -1,6 +1,8 @@
+#include <tenon/stream_interface.h>
 #include <tenon/yields.h>
 
 #include <tenon/plugin.hpp>
 
 TENON_PLUGIN(nn_cuda, "1.0.0", plugin,
-             TENON_NEEDS_DEVICE("cuda") TENON_KERNELS_YIELD TENON_USES("nn layout")) {}
+             TENON_NEEDS_DEVICE("cuda")
+                 TENON_KERNELS_YIELD TENON_JOINS_BATCHES TENON_USES("nn layout")) {}

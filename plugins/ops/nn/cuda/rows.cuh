@@ -1,4 +1,4 @@
-// Softmax and layer norm. A team of blockDim.x threads shares each row. Teams of up to a warp share
+// Softmax and norms. A team of blockDim.x threads shares each row. Teams of up to a warp share
 // a block, and a larger one has its own.
 
 /// Combines one value from each thread of a team, and gives the result to them all.
@@ -139,7 +139,8 @@ __global__ void __launch_bounds__(1024) softmax(const T* input, T* output, Rows 
   });
 }
 
-template <typename T, int kWidth, int kKept>
+/// Without `kCenters` it subtracts no mean, and is the root-mean-square norm.
+template <typename T, int kWidth, int kKept, bool kCenters>
 __global__ void __launch_bounds__(1024) layer_norm(const T* input, const T* scale, const T* bias,
                                                    T* output, Rows rows, double epsilon) {
   using Real = Widened<T>;
@@ -157,8 +158,8 @@ __global__ void __launch_bounds__(1024) layer_norm(const T* input, const T* scal
   const Real shrink = ldexp(Real(1), -max(exponent, kLeastExponent));
 
   // The mean is in two parts: a number near it, whose differences are exact, and their mean.
-  const Real pivot = share.sum([&](Real x) { return x * shrink; }) / length;
-  const Real rest = share.sum([&](Real x) { return (x * shrink) - pivot; }) / length;
+  const Real pivot = kCenters ? share.sum([&](Real x) { return x * shrink; }) / length : 0;
+  const Real rest = kCenters ? share.sum([&](Real x) { return (x * shrink) - pivot; }) / length : 0;
   const auto deviation = [&](Real x) { return (x * shrink) - pivot - rest; };
   const Real variance = share.sum([&](Real x) { return deviation(x) * deviation(x); }) / length;
 

@@ -79,8 +79,7 @@ TENON_REGISTER(plugin) {
       .kernel("cpu", [](KernelContext& ctx) { run_layer_norm(ctx, Centering::none); },
               {.dtypes = DType::float32 | DType::float64});
 
-  const RewriteOptions options{
-      .device = "cpu", .stage = stages::kRecognition, .takes_symbols = true};
+  const RewriteOptions options{.stage = stages::kRecognition, .takes_symbols = true};
   plugin.rewrite("rms_norm_quotient", "divide", recognise_quotient, options);
   plugin.rewrite("rms_norm_product", "multiply", recognise_product, options);
   plugin.rewrite("rms_norm_standardized", "multiply", recognise_standardized, options);

@@ -30,8 +30,8 @@ Owned<Handle> own(cudaError_t (*destroy)(Handle), const Create& create, Argument
   return {handle, destroy};
 }
 
-/// Times methods on a stream and memory of its own. It replays them as CUDA graphs, as plans do:
-/// otherwise it would measure the host, which takes longer to launch a small kernel than that runs.
+/// Times methods on a stream and memory of its own. They reach the GPU as they will in a plan: as
+/// CUDA graphs if streams may be captured, and otherwise one by one, at the host's pace.
 class Trial {
  public:
   Trial(const sdk::Context& ctx, const TenonCudaDevice& device, const Problem& problem,
@@ -40,6 +40,7 @@ class Trial {
         start_(own(cudaEventDestroy, cudaEventCreateWithFlags, cudaEventDefault)),
         stop_(own(cudaEventDestroy, cudaEventCreateWithFlags, cudaEventDefault)),
         gpu_(device, ctx, stream_.get()),
+        captures_(allows_capture(ctx)),
         repeats_(static_cast<int>(std::clamp(kWorkPerSample / problem.multiplications, 2.0, 8.0))) {
     operands_.left = allocate(problem.left_bytes);
     operands_.right = allocate(problem.right_bytes);
@@ -52,15 +53,20 @@ class Trial {
   [[nodiscard]] double microseconds(const Method& method) const {
     // A first run loads the kernels.
     method.enqueue(gpu_, operands_);
-    const Owned<cudaGraph_t> graph = record(method);
-    const auto replay = own(cudaGraphExecDestroy, cudaGraphInstantiateWithFlags, graph.get(), 0);
+    Owned<cudaGraphExec_t> replay(nullptr, cudaGraphExecDestroy);
+    if (captures_) {
+      replay = own(cudaGraphExecDestroy, cudaGraphInstantiateWithFlags, record(method).get(), 0);
+    }
+    const auto enqueue = [&] {
+      replay ? check(cudaGraphLaunch(replay.get(), gpu_.stream()), kTiming) : repeat(method);
+    };
 
     float least = std::numeric_limits<float>::infinity();
     for (int sample = 0; sample < kSamples; ++sample) {
-      // The replay before the first event keeps the GPU busy while the host enqueues the rest.
-      check(cudaGraphLaunch(replay.get(), gpu_.stream()), kTiming);
+      // The round before the first event keeps the GPU busy while the host enqueues the rest.
+      enqueue();
       check(cudaEventRecord(start_.get(), gpu_.stream()), kTiming);
-      check(cudaGraphLaunch(replay.get(), gpu_.stream()), kTiming);
+      enqueue();
       check(cudaEventRecord(stop_.get(), gpu_.stream()), kTiming);
       check(cudaEventSynchronize(stop_.get()), kTiming);
 
@@ -87,6 +93,12 @@ class Trial {
     return memory;
   }
 
+  void repeat(const Method& method) const {
+    for (int run = 0; run < repeats_; ++run) {
+      method.enqueue(gpu_, operands_);
+    }
+  }
+
   [[nodiscard]] Owned<cudaGraph_t> record(const Method& method) const {
     const auto end = [this](cudaGraph_t* graph) {
       return cudaStreamEndCapture(gpu_.stream(), graph);
@@ -94,9 +106,7 @@ class Trial {
 
     check(cudaStreamBeginCapture(gpu_.stream(), cudaStreamCaptureModeRelaxed), kTiming);
     try {
-      for (int run = 0; run < repeats_; ++run) {
-        method.enqueue(gpu_, operands_);
-      }
+      repeat(method);
     } catch (...) {
       own(cudaGraphDestroy, end);
       throw;
@@ -108,6 +118,7 @@ class Trial {
   Owned<cudaEvent_t> start_;
   Owned<cudaEvent_t> stop_;
   Gpu gpu_;
+  bool captures_;
   int repeats_;
   std::vector<std::shared_ptr<void>> blocks_;
   Operands operands_;
@@ -139,21 +150,14 @@ size_t time_methods(const sdk::PrepareContext& ctx, const Gpu& gpu, const Proble
 size_t fastest(const sdk::PrepareContext& ctx, const Gpu& gpu, const Problem& problem,
                const Methods& methods) {
   try {
-    return methods.size() == 1 ? 0 : time_methods(ctx, gpu, problem, methods);
+    const bool has_trial = methods.size() > 1 && has_memory_pools(gpu.device().index);
+    return has_trial ? time_methods(ctx, gpu, problem, methods) : 0;
   } catch (const sdk::Failure& failure) {
     if (failure.status() != TENON_OUT_OF_MEMORY) {
       throw;
     }
     return 0;
   }
-}
-
-bool switch_option(const sdk::Context& ctx, const char* name, bool by_default) {
-  const std::string_view value = ctx.option(name).value_or(by_default ? "true" : "false");
-  const bool on = value == "true" || value == "1";
-  sdk::require(on || value == "false" || value == "0", "the option ", name,
-               " must be true or false, but is '", value, "'");
-  return on;
 }
 
 }  // namespace

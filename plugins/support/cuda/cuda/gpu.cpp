@@ -1,6 +1,74 @@
 #include "cuda/gpu.hpp"
 
+#include <cuda.h>
+
+#include <map>
+#include <mutex>
+
 namespace tenon::cuda {
+namespace {
+
+/// What the runtime cannot do with contexts. The driver is not linked, as it may be missing.
+class Contexts {
+ public:
+  [[nodiscard]] bool is_current(int index) const {
+    CUcontext context = nullptr;
+    int current = -1;
+    return is_whole_ && get_current_(&context) == CUDA_SUCCESS && context != nullptr &&
+           cudaGetDevice(&current) == cudaSuccess && current == index;
+  }
+
+  /// Tells whether a GPU's primary context, which is the runtime's, is now the current one.
+  bool push(int index) {
+    CUcontext context = is_whole_ ? primary(index) : nullptr;
+    return context != nullptr && push_(context) == CUDA_SUCCESS;
+  }
+
+  void pop() const {
+    CUcontext context = nullptr;
+    pop_(&context);
+  }
+
+ private:
+  /// It is kept for good, as the runtime keeps it too.
+  CUcontext primary(int index) {
+    const std::scoped_lock lock(mutex_);
+    CUcontext& context = primaries_[index];
+    CUdevice device = 0;
+    if (context == nullptr && get_device_(&device, index) == CUDA_SUCCESS) {
+      retain_(&context, device);
+    }
+    return context;
+  }
+
+  template <typename Function>
+  Function* find(const char* name) {
+    constexpr unsigned kVersionOfSignatures = 12000;
+    void* address = nullptr;
+    cudaGetDriverEntryPointByVersion(name, &address, kVersionOfSignatures, cudaEnableDefault);
+    is_whole_ = is_whole_ && address != nullptr;
+    return reinterpret_cast<Function*>(address);
+  }
+
+  bool is_whole_ = true;
+  CUresult (*get_current_)(CUcontext*) = find<CUresult(CUcontext*)>("cuCtxGetCurrent");
+  CUresult (*push_)(CUcontext) = find<CUresult(CUcontext)>("cuCtxPushCurrent");
+  CUresult (*pop_)(CUcontext*) = find<CUresult(CUcontext*)>("cuCtxPopCurrent");
+  CUresult (*get_device_)(CUdevice*, int) = find<CUresult(CUdevice*, int)>("cuDeviceGet");
+  CUresult (*retain_)(CUcontext*,
+                      CUdevice) = find<CUresult(CUcontext*, CUdevice)>("cuDevicePrimaryCtxRetain");
+
+  std::mutex mutex_;
+  std::map<int, CUcontext> primaries_;
+};
+
+/// It is never destroyed, as a static runtime closes its devices very late.
+Contexts& contexts() {
+  static auto* const all = new Contexts();
+  return *all;
+}
+
+}  // namespace
 
 void throw_error(cudaError_t error, const char* action) {
   // Reading the error clears it, so that it is not blamed on a later call too.
@@ -18,17 +86,41 @@ std::string_view type_name(sdk::DType dtype) {
   return kNames.at(static_cast<size_t>(dtype));
 }
 
-CurrentDevice::CurrentDevice(int index) noexcept : index_(index), previous_(index) {
-  cudaGetDevice(&previous_);
-  if (previous_ != index_) {
-    cudaSetDevice(index_);
+CurrentDevice::CurrentDevice(int index) noexcept
+    : has_pushed_(!contexts().is_current(index) && contexts().push(index)) {}
+
+CurrentDevice::~CurrentDevice() {
+  if (has_pushed_) {
+    contexts().pop();
   }
 }
 
-CurrentDevice::~CurrentDevice() {
-  if (previous_ != index_) {
-    cudaSetDevice(previous_);
+void CurrentDevice::require(int index) {
+  if (!contexts().is_current(index)) {
+    throw sdk::Failure(TENON_DEVICE_ERROR,
+                       sdk::to_text("CUDA has no context for GPU ", index,
+                                    "\nIt may be out of memory, or reserved for another process."));
   }
+}
+
+bool has_memory_pools(int index) {
+  int supported = 0;
+  check(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, index),
+        "asking for memory pools");
+  return supported != 0;
+}
+
+bool switch_option(const sdk::Context& ctx, const char* name, bool by_default) {
+  const std::string_view value = ctx.option(name).value_or(by_default ? "true" : "false");
+  const bool on = value == "true" || value == "1";
+  sdk::require(on || value == "false" || value == "0", "the option ", name,
+               " must be true or false, but is '", value, "'");
+  return on;
+}
+
+cudaStream_t Gpu::stream() const {
+  sdk::detail::check(device_->flush(device_->self, context_));
+  return stream_;
 }
 
 cudaKernel_t Gpu::find_kernel(const char* source, const std::string& name) const {
@@ -38,9 +130,14 @@ cudaKernel_t Gpu::find_kernel(const char* source, const std::string& name) const
 }
 
 void Gpu::launch_with(cudaKernel_t kernel, const Grid& grid, const void* const* arguments) const {
-  check(cudaLaunchKernel(kernel, grid.blocks, grid.threads, const_cast<void**>(arguments),
-                         grid.shared_bytes, stream_),
-        "launching a kernel");
+  const TenonCudaLaunch launch{.struct_size = sizeof(TenonCudaLaunch),
+                               .shared_bytes = static_cast<uint32_t>(grid.shared_bytes),
+                               .blocks = {grid.blocks.x, grid.blocks.y, grid.blocks.z},
+                               .threads = {grid.threads.x, grid.threads.y, grid.threads.z},
+                               .kernel = kernel,
+                               .arguments = arguments,
+                               .stream = stream_};
+  sdk::detail::check(device_->launch(device_->self, context_, &launch));
 }
 
 }  // namespace tenon::cuda

@@ -40,18 +40,32 @@ inline bool is_aligned(const void* address, int64_t bytes) {
 }
 
 /// Makes a GPU the calling thread's current one for a scope, and then restores the host's choice.
+/// Unlike a pair of `cudaSetDevice`, it makes no context on the GPU that it goes back to.
 class CurrentDevice {
  public:
-  /// A failure shows in the next call to CUDA.
   explicit CurrentDevice(int index) noexcept;
   CurrentDevice(const CurrentDevice&) = delete;
   CurrentDevice& operator=(const CurrentDevice&) = delete;
   ~CurrentDevice();
 
+  /// Fails unless a GPU is the current one. Once that has held, making it so cannot fail.
+  static void require(int index);
+
  private:
-  int index_;
-  int previous_;
+  bool has_pushed_ = false;
 };
+
+/// Whether memory can be allocated in the order of a stream.
+bool has_memory_pools(int index);
+
+/// The value of a plugin option that is true or false.
+bool switch_option(const sdk::Context& ctx, const char* name, bool by_default);
+
+/// Whether the option "cuda.capture" lets streams be captured. During a capture, a device-wide
+/// synchronization fails in whatever thread makes it, so only the host can tell that it is safe.
+inline bool allows_capture(const sdk::Context& ctx) {
+  return switch_option(ctx, "cuda.capture", false);
+}
 
 /// The threads of a launch.
 struct Grid {
@@ -102,7 +116,9 @@ class Gpu {
         current_(device.index) {}
 
   [[nodiscard]] const TenonCudaDevice& device() const { return *device_; }
-  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+
+  /// For work other than `launch`. Ask anew for each piece, as launches may be put off until then.
+  [[nodiscard]] cudaStream_t stream() const;
 
   /// The kernel `name<arguments...>` of an embedded source, compiled on first use. The arguments
   /// are dtypes, numbers, bools or text.

@@ -9,6 +9,17 @@
 
 #define TENON_CUDA_INTERFACE "cuda.device"
 
+/* What cudaLaunchKernel takes. */
+typedef struct TenonCudaLaunch {
+  uint32_t struct_size;
+  uint32_t shared_bytes;
+  uint32_t blocks[3];
+  uint32_t threads[3];
+  void* kernel;
+  const void* const* arguments;
+  void* stream;
+} TenonCudaLaunch;
+
 typedef struct TenonCudaDevice {
   uint32_t struct_size;
   int32_t index;        /* A kernel makes this GPU current before it calls CUDA. */
@@ -22,6 +33,10 @@ typedef struct TenonCudaDevice {
    * compiled on first use, and lasts as long as the device. */
   TenonStatus (*find_kernel)(void* self, TenonContext* context, const char* source,
                              const char* name, void** kernel);
+  /* Launches a kernel, or adds it to the calling thread's batch. */
+  TenonStatus (*launch)(void* self, TenonContext* context, const TenonCudaLaunch* launch);
+  /* Enqueues what that batch holds, as must be done before any other use of the stream. */
+  TenonStatus (*flush)(void* self, TenonContext* context);
 } TenonCudaDevice;
 
 /* NOLINTEND(modernize-*) */

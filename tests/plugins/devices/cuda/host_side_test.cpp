@@ -2,7 +2,7 @@
 #include <string>
 
 #include "cases/case.hpp"
-#include "stand_in.hpp"
+#include "stand_in/stand_in.hpp"
 #include "support/folders.hpp"
 
 namespace tenon::test {
@@ -54,7 +54,7 @@ TEST(CudaDevice, IsUnavailableWithoutADriverAndSaysWhy) {
 TEST(CudaDevice, WorksOnItsOwnGpuAndRestoresTheHostsChoice) {
   run_op("exp", {sample({16}, DType::float16).to(strict_runtime().device("cuda:1"))});
   EXPECT_EQ(stand_in().gpu_of_last_launch, 1);
-  EXPECT_EQ(stand_in().current_gpu, 0);
+  EXPECT_EQ(current_gpu(), 0);
 }
 
 TEST(CudaDevice, CopiesFromAnotherGpusPoolAndWithinItsOwn) {

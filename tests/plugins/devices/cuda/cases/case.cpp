@@ -46,7 +46,8 @@ std::string Case::description() const {
 const Runtime& strict_runtime() {
   static const Runtime shared = [] {
     const Runtime made({.strict_placement = true,
-                        .plugin_options = {{"cuda.cache", build_folder() / "tests/kernels"}}});
+                        .plugin_options = {{"cuda.cache", build_folder() / "tests/kernels"},
+                                           {"cuda.capture", "true"}}});
     made.load(test_plugin("cuda_third_party"));
     return made;
   }();

@@ -34,9 +34,12 @@ struct Family {
 
 std::vector<Family> families();
 
+/// The family of what language models add to the others.
+Cases decoder_cases(DType dtype);
+
 inline void PrintTo(const Family& family, std::ostream* stream) { *stream << family.name; }
 
-/// Has the third party's plugin, and lets nothing fall back to the host.
+/// Has the third party's plugin, captures its plans, and lets nothing fall back to the host.
 const Runtime& strict_runtime();
 
 /// Seeded elements with many ties: whole numbers up to 32 in size, or for floats eighths of them.

@@ -231,7 +231,7 @@ std::vector<Family> families() {
   return {{"creation", creation_cases}, {"elementwise", elementwise_cases},
           {"index", index_cases},       {"layout", layout_cases},
           {"random", random_cases},     {"reduce", reduce_cases},
-          {"sort", sort_cases}};
+          {"sort", sort_cases},         {"decoder", decoder_cases}};
 }
 
 }  // namespace tenon::test

@@ -1,7 +1,7 @@
 // Which calls reach CUB, whose host code runs here as it would with a GPU.
 
 #include "cases/case.hpp"
-#include "stand_in.hpp"
+#include "stand_in/stand_in.hpp"
 
 namespace tenon::test {
 namespace {
@@ -60,7 +60,7 @@ TEST_P(CudaCubCall, WorksOnItsOwnGpuDespiteAnErrorThatTheHostLeft) {
   stand_in().last_error = cudaErrorInvalidValue;
   EXPECT_GT(cub_launches(GetParam(), {x}), 0);
   EXPECT_EQ(stand_in().gpu_of_last_launch, 1);
-  EXPECT_EQ(stand_in().current_gpu, 0);
+  EXPECT_EQ(current_gpu(), 0);
 }
 
 TEST_P(CudaCubCall, GivesWayOnAGpuThatNvccLeftNoCodeFor) {

@@ -1,8 +1,8 @@
 // How a convolution's work is shared between the libraries and Tenon's own pass over the output.
 
 #include "cases/case.hpp"
-#include "library_stand_in.hpp"
-#include "stand_in.hpp"
+#include "stand_in/library_stand_in.hpp"
+#include "stand_in/stand_in.hpp"
 
 namespace tenon::test {
 namespace {

@@ -1,7 +1,7 @@
 #include "cases/case.hpp"
 #include "examples/train/network.hpp"
 #include "examples/train/stripes.hpp"
-#include "library_stand_in.hpp"
+#include "stand_in/library_stand_in.hpp"
 
 namespace tenon::test {
 namespace {

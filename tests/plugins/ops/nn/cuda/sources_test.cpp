@@ -22,7 +22,7 @@ void expect_kernels(const std::string& text, const std::vector<std::string>& nam
 
 TEST(NnSources, RowKernelsCompile) {
   expect_kernels(sources::rows, {"softmax<Float16,8,4,false>", "softmax<double,1,0,true>",
-                                 "layer_norm<float,4,4>", "layer_norm<BFloat16,1,0>"});
+                                 "layer_norm<float,4,4,true>", "layer_norm<BFloat16,1,0,false>"});
 }
 
 TEST(NnSources, AttentionCompiles) {

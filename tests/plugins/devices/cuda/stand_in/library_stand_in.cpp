@@ -1,7 +1,9 @@
-#include "library_stand_in.hpp"
+#include "stand_in/library_stand_in.hpp"
 
 #include <cublasLt.h>
 #include <cudnn_graph.h>
+
+#include "stand_in/stand_in.hpp"
 
 tenon::test::LibraryCalls& tenon::test::library_calls() {
   static LibraryCalls calls;
@@ -10,6 +12,7 @@ tenon::test::LibraryCalls& tenon::test::library_calls() {
 
 namespace {
 
+using tenon::test::kStandInModel;
 using tenon::test::library_calls;
 
 template <typename Handle>
@@ -33,7 +36,9 @@ cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t,
   *descriptor = any_handle<cudnnBackendDescriptor_t>();
   return CUDNN_STATUS_SUCCESS;
 }
-cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t) { return CUDNN_STATUS_SUCCESS; }
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t) {
+  return kStandInModel.has_libraries ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_SUPPORTED;
+}
 cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t) {
   return CUDNN_STATUS_SUCCESS;
 }
@@ -77,7 +82,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
                                               cublasLtMatmulHeuristicResult_t* results,
                                               int* count) {
   results[0] = {};
-  *count = 1;
+  *count = kStandInModel.has_libraries ? 1 : 0;
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon_quant_cuda LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+add_subdirectory(../../../support/cuda support_cuda)
+if(NOT TARGET Tenon::cuda)
+  return()
+endif()
+
+tenon_add_plugin(tenon_quant_cuda)
+tenon_embed_kernels(tenon_quant_cuda)
+target_link_libraries(tenon_quant_cuda PRIVATE Tenon::cuda)
