@@ -1,5 +1,6 @@
 """A formula, and all that should compute it."""
 
+import os
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from harness.judge import judge
 from harness.subjects import inputs_for
 
 MODES = ("eager", "graph", "compiled")
+DEVICE = os.environ.get("TENON_TEST_DEVICE")
 
 
 @dataclass
@@ -50,7 +52,7 @@ class Case:
 
 
 def complaints_of(graph, trials, format):
-    functions = {mode: tenon.compile(graph, mode=mode) for mode in MODES}
+    functions = {mode: tenon.compile(graph, mode=mode, device=DEVICE) for mode in MODES}
     for pattern, numbers, verdict in trials:
         inputs = inputs_for(graph, numbers, format)
         modes_by_complaint = {}
@@ -59,7 +61,7 @@ def complaints_of(graph, trials, format):
             if verdict.expected.dtype.kind == "f" and result.dtype != getattr(tenon, format.name):
                 complaint = f"the dtype is {result.dtype}"
             else:
-                complaint = verdict.complaint(np.asarray(result))
+                complaint = verdict.complaint(np.asarray(result.to_device("cpu")))
             if complaint:
                 modes_by_complaint.setdefault(complaint, []).append(mode)
         for complaint, modes in modes_by_complaint.items():

@@ -1,6 +1,6 @@
 """Checks and times Tenon on a GPU beside PyTorch, and prints the tables as Markdown.
 
-It needs no network, but torch, torchvision, transformers and onnxscript.
+It needs no network, but torch, torchvision, transformers, onnxscript and onnxruntime.
 """
 
 import argparse
@@ -10,11 +10,12 @@ from pathlib import Path
 import agreement
 import networks
 import speed
+import tokens
 import torch
 from agreement import Case
 from host import Host
 
-PARTS = ["agreement", "kernels", "models"]
+PARTS = ["agreement", "export", "kernels", "models", "tokens"]
 TIMED_NETWORKS = ["resnet50", "minilm"]
 
 
@@ -34,13 +35,16 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 64])
     parser.add_argument("--rows", type=int, default=16384, help="of the kernels' matrices")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--capture", action="store_true", help="set the option cuda.capture")
     return parser.parse_args()
 
 
 def main() -> int:
     arguments = parse_arguments()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    host = Host(arguments.program, arguments.device, arguments.folder / "tenon.log")
+    host = Host(
+        arguments.program, arguments.device, arguments.folder / "tenon.log", arguments.capture
+    )
 
     def cases(models: list[str], dtypes: list[str]) -> list[Case]:
         return [
@@ -55,6 +59,9 @@ def main() -> int:
         print_table(agreement.HEADINGS, rows)
         agrees = all(row[-1] == "ok" for row in rows)
 
+    if "export" in arguments.parts:
+        tokens.build(arguments.folder)
+
     if "kernels" in arguments.parts:
         bandwidth, rows = speed.time_kernels(host, arguments.rows)
         card = torch.cuda.get_device_name() if host.device == "cuda" else "CPU"
@@ -64,6 +71,9 @@ def main() -> int:
     if "models" in arguments.parts:
         rows = speed.time_models(cases(TIMED_NETWORKS, ["float16"]), arguments.batches, host)
         print_table(speed.MODEL_HEADINGS, rows)
+
+    if "tokens" in arguments.parts:
+        print_table(speed.MODEL_HEADINGS, [tokens.time_token(arguments.folder, host)])
 
     return 0 if agrees else 1
 

@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <tenon/tenon.hpp>
+#include <utility>
 #include <vector>
 
 namespace tenon {
@@ -25,10 +26,11 @@ constexpr int kWarmUpSamples = 3;
 constexpr int kKernelBurst = 20;
 constexpr int kScalarBurst = 1000;
 
-constexpr const char* kUsage = R"(usage: gpu_bench --device DEVICE COMMAND
+constexpr const char* kUsage = R"(usage: gpu_bench --device DEVICE COMMAND [--capture]
   kernels ROWS COLUMNS                  time the bandwidth-bound kernels, in microseconds
   time MODEL INPUTS.npz                 time a model
   compare MODEL INPUTS.npz OUTPUTS.npz  write its first output as "device" and as "cpu"
+  decode MODEL PROMPT COUNT OUTPUT.npz  time tokens in a session, and write the last one's scores
 )";
 
 double microseconds_since(Clock::time_point start) {
@@ -83,6 +85,7 @@ Report time_kernels(const Device& device, int64_t rows, int64_t columns) {
   const Tensor y = random_tensor(device, {rows, columns}, 2);
   const Tensor scale = random_tensor(device, {columns}, 3);
   const Tensor bias = random_tensor(device, {columns}, 4);
+  const Tensor flat = runtime.call("reshape", {x}, {{"shape", {-1}}});
   const Function chain = compile_chain(device);
 
   const std::map<std::string, std::function<Tensor()>> kernels = {
@@ -93,6 +96,9 @@ Report time_kernels(const Device& device, int64_t rows, int64_t columns) {
       {"softmax", [&] { return runtime.call("softmax", {x}); }},
       {"layer norm", [&] { return runtime.call("layer_norm", {x, scale, bias}); }},
       {"transpose", [&] { return runtime.call("transpose", {x}).dense(); }},
+      {"row sorts", [&] { return runtime.call("sort", {x}); }},
+      {"row cumsums", [&] { return runtime.call("cumsum", {x}, {{"axis", 1}}); }},
+      {"flat cumsum", [&] { return runtime.call("cumsum", {flat}); }},
   };
 
   Report report;
@@ -154,6 +160,53 @@ Report compare(const Device& device, const std::string& model, const std::string
   return {};
 }
 
+/// A session that hands each "present" output on as its "past_key_values" input.
+Session start_decoder(const Device& device, const Graph& graph) {
+  constexpr std::string_view kPast = "past_key_values";
+  CompileOptions options{.device = device};
+  for (const ValueType& input : graph.inputs()) {
+    if (input.name.starts_with(kPast)) {
+      options.state.push_back({input.name, "present" + input.name.substr(kPast.size())});
+    }
+  }
+  return device.runtime().compile(graph, options).session();
+}
+
+Report decode(const Device& device, const std::string& model, int64_t prompt, int64_t count,
+              const std::string& output_file) {
+  constexpr int64_t kFirstToken = 1000;
+  const Runtime runtime = device.runtime();
+  const Graph graph = runtime.read_graph(model);
+  Session session = start_decoder(device, graph);
+
+  const auto row = [&](int64_t length, int64_t first, int64_t step) {
+    std::vector<int64_t> numbers(length);
+    std::ranges::generate(numbers, [&] { return std::exchange(first, first + step); });
+    return Tensor::copy_of(runtime, DType::int64, {1, length}, numbers.data());
+  };
+  const auto feed = [&](int64_t past, int64_t added) {
+    NamedTensors inputs = {{"input_ids", row(added, kFirstToken, 1)},
+                           {"attention_mask", row(past + added, 1, 0)}};
+    if (std::ranges::count(graph.inputs(), "position_ids", &ValueType::name) > 0) {
+      inputs.add("position_ids", row(added, past, 1));
+    }
+    Tensor logits = session(inputs)["logits"];
+    device.synchronize();
+    return logits;
+  };
+
+  Tensor logits = feed(0, prompt);
+  std::vector<double> samples;
+  for (int64_t token = 0; token < count; ++token) {
+    const Clock::time_point start = Clock::now();
+    logits = feed(prompt + token, 1);
+    samples.push_back(microseconds_since(start));
+  }
+  runtime.write_tensors(output_file, {{"logits", logits.to(runtime)}});
+  std::ranges::sort(samples);
+  return {{"median_us", samples.at(samples.size() / 2)}};
+}
+
 void print(const Report& report) {
   const char* separator = "";
   std::cout << '{';
@@ -164,13 +217,17 @@ void print(const Report& report) {
   std::cout << "}\n";
 }
 
-int run(const std::vector<std::string>& words) {
+int run(std::vector<std::string> words) {
+  const bool captures = std::erase(words, "--capture") > 0;
   const auto is_command = [&](const char* name, size_t argument_count) {
     return words.size() == 3 + argument_count && words[0] == "--device" && words[2] == name;
   };
   const auto device = [&] {
     const auto log = [](LogLevel, std::string_view message) { std::cerr << message << '\n'; };
-    return Runtime({.log = log, .strict_placement = true}).device(words[1]);
+    return Runtime({.log = log,
+                    .strict_placement = true,
+                    .plugin_options = {{"cuda.capture", captures ? "true" : "false"}}})
+        .device(words[1]);
   };
 
   if (is_command("kernels", 2)) {
@@ -179,6 +236,8 @@ int run(const std::vector<std::string>& words) {
     print(time_model(device(), words[3], words[4]));
   } else if (is_command("compare", 3)) {
     print(compare(device(), words[3], words[4], words[5]));
+  } else if (is_command("decode", 4)) {
+    print(decode(device(), words[3], std::stoll(words[4]), std::stoll(words[5]), words[6]));
   } else {
     std::cerr << kUsage;
     return 2;

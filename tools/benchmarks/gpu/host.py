@@ -18,9 +18,13 @@ class Host:
     log: Path
     """Gets the runtime's messages, such as the time of each method that it tried."""
 
+    captures: bool = False
+
     def call(self, *arguments: str | Path) -> dict[str, Any]:
         """The program's report. Raises RuntimeError with its message if it fails."""
         command = [self.program, "--device", self.device, *arguments]
+        if self.captures:
+            command.append("--capture")
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         with self.log.open("a") as log:
             log.write(f"$ {' '.join(map(str, command))}\n{result.stderr}{result.stdout}")

@@ -67,6 +67,9 @@ def time_kernels(host: Host, rows: int) -> tuple[float, list[list[str]]]:
         "softmax": (2, lambda: x.softmax(1)),
         "layer norm": (2, lambda: torch.nn.functional.layer_norm(x, (COLUMNS,), scale, bias)),
         "transpose": (2, lambda: x.t().contiguous()),
+        "row sorts": (2, lambda: x.sort(stable=True)),
+        "row cumsums": (2, lambda: x.cumsum(1)),
+        "flat cumsum": (2, lambda: x.flatten().cumsum(0)),
     }
 
     def row(name: str, share: str, theirs: float) -> list[str]:
@@ -91,6 +94,17 @@ def recorded(work: Work) -> Work:
     return replay
 
 
+def against_pytorch(ours: float, work: Work, host: Host) -> list[str]:
+    """Tenon's time, and PyTorch's with the speed-up: eagerly, and on a GPU as a graph too."""
+    theirs = [median_microseconds(work, burst=1)]
+    if host.device == "cuda":
+        theirs.append(median_microseconds(recorded(work), burst=1))
+    return [
+        f"{ours:.0f}",
+        *(cell for peer in theirs for cell in (f"{peer:.0f}", f"{peer / ours:.2f}")),
+    ]
+
+
 def time_model(case: Case, module: torch.nn.Module, batch: int, host: Host) -> list[str]:
     """PyTorch gets its best settings: channels last, tuned convolutions, and no padded text."""
     inputs = networks.make_inputs(module, batch)
@@ -108,16 +122,9 @@ def time_model(case: Case, module: torch.nn.Module, batch: int, host: Host) -> l
         for tensor in inputs.values()
     ]
 
-    def forward() -> object:
-        return module(*arguments)
-
     with torch.inference_mode():
-        theirs = [median_microseconds(forward, burst=1)]
-        if host.device == "cuda":
-            theirs.append(median_microseconds(recorded(forward), burst=1))
-
-    cells = [cell for peer in theirs for cell in (f"{peer:.0f}", f"{peer / ours:.2f}")]
-    return [f"{case.network} {case.dtype}", str(batch), f"{ours:.0f}", *cells]
+        cells = against_pytorch(ours, lambda: module(*arguments), host)
+    return [f"{case.network} {case.dtype}", str(batch), *cells]
 
 
 def time_models(cases: list[Case], batches: list[int], host: Host) -> list[list[str]]:

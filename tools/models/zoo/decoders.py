@@ -32,10 +32,9 @@ def one_token() -> Inputs:
 
 
 class DecoderStep(torch.nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, model: torch.nn.Module) -> None:
         super().__init__()
-        loader = transformers.AutoModelForCausalLM
-        self.model = loader.from_pretrained(REPOSITORY, dtype=torch.float32)
+        self.model = model
 
     def forward(
         self,
@@ -54,7 +53,7 @@ class DecoderStep(torch.nn.Module):
         return [logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))]
 
 
-def smollm(path: Path) -> Inputs:
+def export_step(step: DecoderStep, path: Path) -> None:
     three_tokens_after_five = (
         torch.tensor([[5, 6, 7]]),
         torch.ones(1, 8, dtype=torch.long),
@@ -62,7 +61,7 @@ def smollm(path: Path) -> Inputs:
         [torch.randn(1, HEADS, 5, HEAD_WIDTH) for _ in CACHE],
     )
     torch.onnx.export(
-        DecoderStep().eval(),
+        step.eval(),
         three_tokens_after_five,
         path,
         input_names=["input_ids", "attention_mask", "position_ids", *CACHE],
@@ -70,6 +69,11 @@ def smollm(path: Path) -> Inputs:
         dynamic_shapes=({1: "new"}, {1: "total"}, {1: "new"}, [{2: "past"} for _ in CACHE]),
         verbose=False,
     )
+
+
+def smollm(path: Path) -> Inputs:
+    model = transformers.AutoModelForCausalLM.from_pretrained(REPOSITORY, dtype=torch.float32)
+    export_step(DecoderStep(model), path)
     return one_token() | {"position_ids": np.array([[PAST_TOKENS]])}
 
 
