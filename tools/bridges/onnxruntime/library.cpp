@@ -11,6 +11,11 @@
 namespace tenon::ort {
 namespace {
 
+/// Marks session options that have the custom domains, as ONNX Runtime takes none twice. It is also
+/// an option of the provider, which ONNX Runtime copies there under the longer name.
+constexpr const char* kHasOperators = "has_operators";
+constexpr const char* kSessionHasOperators = "ep.tenonexecutionprovider.has_operators";
+
 /// Runs the body of an entry point, if this ONNX Runtime has all the functions that are needed.
 template <typename Body>
 OrtStatus* enter(const OrtApiBase* base, const Body& body) {
@@ -23,6 +28,16 @@ OrtStatus* enter(const OrtApiBase* base, const Body& body) {
   Ort::InitApi(api);
   host_version = base->GetVersionString();
   return guarded(body);
+}
+
+void add_domains(OrtSessionOptions* raw) {
+  Ort::UnownedSessionOptions options(raw);
+  if (!options.HasConfigEntry(kSessionHasOperators)) {
+    for (const auto& [name, domain] : Offer::current().domains()) {
+      options.Add(domain);
+    }
+    options.AddConfigEntry(kSessionHasOperators, "1");
+  }
 }
 
 /// Makes a provider for each session, and brings the custom domains with it.
@@ -58,7 +73,11 @@ class Factory : public OrtEpFactory {
     for (const OrtHardwareDevice* device : std::span(devices, count)) {
       if (room > 0 && Ort::GetApi().HardwareDevice_Type(device) == OrtHardwareDeviceType_CPU) {
         *chosen_count = 1;
-        return Ort::GetEpApi().CreateEpDevice(self, device, nullptr, nullptr, chosen);
+        return guarded([&] {
+          Ort::KeyValuePairs options;
+          options.Add(kHasOperators, "1");
+          Ort::ThrowOnError(Ort::GetEpApi().CreateEpDevice(self, device, nullptr, options, chosen));
+        });
       }
     }
     return nullptr;
@@ -99,11 +118,7 @@ class Factory : public OrtEpFactory {
 }  // namespace tenon::ort
 
 extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
-  return tenon::ort::enter(base, [&] {
-    for (const auto& [name, domain] : tenon::ort::Offer::current().domains()) {
-      Ort::ThrowOnError(Ort::GetApi().AddCustomOpDomain(options, domain));
-    }
-  });
+  return tenon::ort::enter(base, [&] { tenon::ort::add_domains(options); });
 }
 
 extern "C" OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* base,

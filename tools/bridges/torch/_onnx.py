@@ -48,7 +48,7 @@ def _node_schema(
     """The exporter needs a schema, and takes the number of outputs from it."""
     schema = onnx.defs.OpSchema
     names = [f"_{place}" for place in range(input_count + output_count)]
-    kinds = schema.AttrType.__members__
+    kinds = {kind: getattr(schema.AttrType, onnx_type.name) for kind, onnx_type in _TYPES.items()}
     optional = schema.FormalParameterOption.Optional
     slots = [schema.FormalParameter(name, "T" + name, param_option=optional) for name in names]
     return schema(
@@ -59,7 +59,7 @@ def _node_schema(
         outputs=slots[input_count:],
         type_constraints=[("T" + name, _TENSOR_TYPES, "") for name in names],
         attributes=[
-            schema.Attribute(item.name, kinds[_TYPES[item.kind].name], required=False)
+            schema.Attribute(item.name, kinds[item.kind], required=False)
             for item in overload.signature.attributes.values()
         ],
     )

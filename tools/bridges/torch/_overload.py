@@ -7,6 +7,7 @@ import torch
 from tenon import _core, _errors
 from tenon._core import Slot
 from torch._library.effects import EffectType
+from torch.autograd import forward_ad
 
 from ._fake import fake_outputs
 from ._signature import Inexpressible, Signature, dtype_name
@@ -66,8 +67,14 @@ class Overload:
             return outputs
         return outputs[0] if self._output_count == 1 else tuple(outputs)
 
+    def _inputs_of(self, arguments: Sequence[Any]) -> Sequence[Any]:
+        # A kernel is not shown the tangents, and PyTorch would take the result's to be zero.
+        if forward_ad._current_level >= 0:
+            raise NotImplementedError(f"{self.schema.name} has no forward-mode derivative")
+        return self.signature.inputs_of(arguments)
+
     def _run(self, /, *arguments: Any, **keywords: Any) -> Any:
-        inputs = self.signature.inputs_of(arguments)
+        inputs = self._inputs_of(arguments)
         try:
             outputs = self.calls.run(inputs, keywords and self.signature.attributes_of(keywords))
         except Exception as error:
@@ -75,7 +82,7 @@ class Overload:
         return self.result_of(outputs)
 
     def _fake(self, /, *arguments: Any, **keywords: Any) -> Any:
-        inputs = self.signature.inputs_of(arguments)
+        inputs = self._inputs_of(arguments)
         attributes = self.signature.attributes_of(keywords)
         try:
             return self.result_of(fake_outputs(self.schema, self.calls, inputs, attributes))

@@ -33,13 +33,11 @@ class Sessions:
         self.library = library
         self.folder = folder
 
-    def plain(self, text, options=None, providers=None):
+    def plain(self, text, options=None):
         model = onnx.parser.parse_model(HEADER + text)
         options = options or onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        return onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers, enable_fallback=0
-        )
+        return onnxruntime.InferenceSession(model.SerializeToString(), options, enable_fallback=0)
 
     def custom(self, text, threads=0):
         options = onnxruntime.SessionOptions()

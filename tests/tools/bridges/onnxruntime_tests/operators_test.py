@@ -169,10 +169,16 @@ def test_what_cannot_run_is_refused_by_name(open_session, inputs, node, message)
         open_session(f"g ({inputs}) => ({result} y) {{ y = {node} }}")
 
 
-def test_a_session_may_have_the_library_in_both_roles(sessions):
+@pytest.mark.parametrize("roles", ["custom provider", "provider custom", "custom custom"])
+def test_options_may_get_the_library_twice_in_any_order(sessions, roles):
     options = onnxruntime.SessionOptions()
-    options.register_custom_ops_library(sessions.library)
-    session = sessions.plain(RMS_NORM, options, ["TenonExecutionProvider"])
+    devices = [each for each in onnxruntime.get_ep_devices() if each.ep_vendor == "Tenon"]
+    for role in roles.split():
+        if role == "custom":
+            options.register_custom_ops_library(sessions.library)
+        else:
+            options.add_provider_for_devices(devices, {})
+    session = sessions.plain(RMS_NORM, options)
     assert lists(session, x=floats([[1, 5]]), weight=floats([2, 4])) == [[[0.5, 5]]]
 
 

@@ -141,3 +141,10 @@ def test_a_second_derivative_is_refused():
     (slope,) = torch.autograd.grad(ops.gates.swish(x, x), x, create_graph=True)
     with pytest.raises(RuntimeError, match="swish has no second derivative"):
         slope.backward()
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")
+def test_a_forward_mode_derivative_is_refused_and_not_zero():
+    x = torch.ones(2)
+    with pytest.raises(RuntimeError, match="swish has no forward-mode derivative"):
+        torch.func.jvp(ops.gates.swish, (x, x), (x, x))
