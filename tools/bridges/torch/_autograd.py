@@ -13,6 +13,10 @@ from ._overload import Overload, slot_at
 # What the gradient takes after the inputs. There is a head for each output that is reached.
 _PARAMETERS = ("Tensor[] _outputs", "Tensor[] _heads", "bool[] _reached", "bool[] _wanted")
 
+_PLAIN_KEYS = (
+    torch.DispatchKeySet(torch.DispatchKey.CPU).add(torch.DispatchKey.AutogradCPU).raw_repr()
+)
+
 
 def _type_alone(tensor: torch.Tensor) -> torch.Tensor:
     """Stands in for a tensor whose elements are not needed, so that it may be freed or changed."""
@@ -101,6 +105,22 @@ class _Formula:
         )
 
 
+def _add_shortcut(forward: Overload) -> None:
+    """Spares a call that records nothing its second trip through the dispatcher, a third of the
+    cost of a small one. A mode or a special tensor shows in the keys, and goes the long way."""
+    recording = torch.library.get_kernel(forward.op, "AutogradCPU")
+    needs_gradient, run = torch._C._any_requires_grad, forward.run
+
+    def kernel(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if keys.raw_repr() == _PLAIN_KEYS and not (
+            needs_gradient(*arguments) and torch.is_grad_enabled()
+        ):
+            return run(*arguments, **keywords)
+        return recording.call_boxed(keys, *arguments, **keywords)
+
+    forward.library.impl(forward.name, kernel, "AutogradCPU", with_keyset=True)
+
+
 def register_autograd(forward: Overload) -> None:
     formula = _Formula(forward)
     library = forward.library
@@ -108,3 +128,4 @@ def register_autograd(forward: Overload) -> None:
         forward.op.name(), formula.backward, setup_context=formula.save, lib=library
     )
     torch.library.register_autograd(formula.op.name(), formula.refuse_again, lib=library)
+    _add_shortcut(forward)

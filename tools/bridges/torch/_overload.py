@@ -45,7 +45,7 @@ class Overload:
 
         count = self._output_count
         returns = "Tensor[]" if count is None else f"({', '.join(['Tensor'] * count)})"
-        self.op = self.define(self.name, self.signature.text(), returns, self._run, self._fake)
+        self.op = self.define(self.name, self.signature.text(), returns, self.run, self._fake)
         if self.schema.side_effects:
             self.library._register_effectful_op(self.op.name(), EffectType.ORDERED)
 
@@ -73,7 +73,7 @@ class Overload:
             raise NotImplementedError(f"{self.schema.name} has no forward-mode derivative")
         return self.signature.inputs_of(arguments)
 
-    def _run(self, /, *arguments: Any, **keywords: Any) -> Any:
+    def run(self, /, *arguments: Any, **keywords: Any) -> Any:
         inputs = self._inputs_of(arguments)
         try:
             outputs = self.calls.run(inputs, keywords and self.signature.attributes_of(keywords))

@@ -4,6 +4,7 @@ import pytest
 import tenon
 import torch
 from torch import ops
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 
@@ -90,6 +91,13 @@ def test_the_highest_version_is_bridged_and_dots_become_underscores():
 def test_a_dense_input_is_not_copied():
     x = torch.zeros(1000)[3:]
     assert ops.gauge.address(x) == x.data_ptr()
+
+
+def test_a_lazy_negation_and_a_dispatch_mode_are_heeded():
+    x = torch.tensor([1 + 2j]).conj().imag
+    assert x.is_neg()
+    assert ops.gauge.affine(x).tolist() == [-2]
+    assert "gauge.affine" in make_fx(lambda x: ops.gauge.affine(x))(torch.ones(1)).code
 
 
 def test_a_view_is_returned_as_a_copy():
