@@ -4,9 +4,8 @@ import threading
 from pathlib import Path
 
 import pytest
-import torch
-
 import tenon
+import torch
 
 COUNT = 1 << 24
 

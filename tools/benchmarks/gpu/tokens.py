@@ -32,7 +32,8 @@ def build(folder: Path) -> decoders.DecoderStep:
         num_key_value_heads=decoders.HEADS,
         tie_word_embeddings=True,
     )
-    step = decoders.DecoderStep(transformers.LlamaForCausalLM(config)).eval().requires_grad_(False)
+    step = decoders.DecoderStep(transformers.LlamaForCausalLM(config))
+    step.eval().requires_grad_(False)
     if not (folder / "smollm.onnx").exists():
         decoders.export_step(step, folder / "smollm.onnx")
     return step

@@ -106,7 +106,12 @@ struct BatchedProduct {
 };
 
 cuda::Method tiled_method(const BatchedProduct& batched) {
-  const auto enqueue = [&batched](const cuda::Gpu& gpu, const cuda::Operands& operands) {
+  // A residual comes after the activation, so the kernel adds it only if there is none.
+  cuda::Epilogue rest = batched.product.epilogue;
+  rest.bias = false;
+  rest.residual = rest.residual && rest.activation != cuda::Activation::none;
+
+  const auto enqueue = [&batched, rest](const cuda::Gpu& gpu, const cuda::Operands& operands) {
     constexpr int kSide = 16;
     constexpr int kTile = 64;
 
@@ -116,12 +121,12 @@ cuda::Method tiled_method(const BatchedProduct& batched) {
                           cuda::ceil_divide(product.columns, kTile);
     gpu.launch(gpu.kernel(cuda::sources::tiled_product, "multiply_tiles", product.dtype, batches),
                {.blocks = cuda::block_count(tiles), .threads = {kSide, kSide}}, operands.left,
-               operands.right, operands.output, batches, product.rows, product.columns,
-               product.depth, std::array{product.left.row, product.left.column},
+               operands.right, operands.bias, rest.residual ? nullptr : operands.residual,
+               operands.output, batches, product.rows, product.columns, product.depth,
+               std::array{product.left.row, product.left.column},
                std::array{product.right.row, product.right.column});
   };
-  return followed_by({.name = "tiles", .enqueue = enqueue}, batched.product.epilogue,
-                     batched.product.output());
+  return followed_by({.name = "tiles", .enqueue = enqueue}, rest, batched.product.output());
 }
 
 /// Whether it is one row times a matrix so small that a call of the library, which also cuts a

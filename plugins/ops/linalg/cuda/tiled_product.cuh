@@ -23,11 +23,13 @@ struct Lines {
   }
 };
 
-/// `batches` gives each pair of matrices. The strides are those of a row and of a column.
+/// `batches` gives each pair of matrices. The strides are those of a row and of a column. `bias`
+/// and `residual` may be null, and are added before the sum is rounded.
 template <typename T, typename Batches>
-__global__ void multiply_tiles(const T* left, const T* right, T* output, Batches batches,
-                               int64_t rows, int64_t columns, int64_t depth,
-                               Array<int64_t, 2> left_strides, Array<int64_t, 2> right_strides) {
+__global__ void multiply_tiles(const T* left, const T* right, const T* bias, const T* residual,
+                               T* output, Batches batches, int64_t rows, int64_t columns,
+                               int64_t depth, Array<int64_t, 2> left_strides,
+                               Array<int64_t, 2> right_strides) {
   __shared__ Wrapping<T> left_tile[kSide][kTile + 1];
   __shared__ Wrapping<T> right_tile[kSide][kTile + 1];
 
@@ -65,7 +67,9 @@ __global__ void multiply_tiles(const T* left, const T* right, T* output, Batches
       const int64_t row = top + threadIdx.y + (place / kSpan * kSide);
       const int64_t column = edge + threadIdx.x + (place % kSpan * kSide);
       if (row < rows && column < columns) {
-        output[(((batch * rows) + row) * columns) + column] = T(sums[place]);
+        const int64_t at = (((batch * rows) + row) * columns) + column;
+        const Wrapping<T> sum = bias ? sums[place] + Wrapping<T>(bias[column]) : sums[place];
+        output[at] = T(residual ? sum + Wrapping<T>(residual[at]) : sum);
       }
     }
   }

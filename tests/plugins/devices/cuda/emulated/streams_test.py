@@ -4,7 +4,6 @@ import ctypes as c
 
 import numpy as np
 import pytest
-
 import tenon
 
 CUDA = c.CDLL(None)

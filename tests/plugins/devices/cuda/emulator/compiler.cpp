@@ -16,6 +16,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "builtins_source.hpp"
@@ -148,7 +149,7 @@ tenon::test::StandInKernel load(const void* image) {
 
 template <typename T>
 nvrtcResult reply(T* place, T value) {
-  *place = value;
+  *place = std::move(value);
   return NVRTC_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <mutex>
+#include <utility>
 
 #include "stand_in/stand_in.hpp"
 
@@ -12,7 +13,7 @@ using Job = std::function<void()>;
 
 template <typename T>
 cudaError_t answer(T* place, T value) {
-  *place = value;
+  *place = std::move(value);
   return cudaSuccess;
 }
 
@@ -25,7 +26,7 @@ int needed_gpu();
 int gpu_of(cudaStream_t stream);
 
 /// Adds a job to a stream, or to the graph that is being captured on it.
-void enqueue(cudaStream_t stream, Job job);
+void enqueue(cudaStream_t handle, Job job);
 
 /// Runs all that the current GPU's streams hold.
 void finish_all();

@@ -83,6 +83,7 @@ Job kernel_job(const cudaKernelNodeParams& launch) {
 
   const auto& kernel = *static_cast<const StandInKernel*>(launch.func);
   std::vector<std::string> arguments;
+  arguments.reserve(kernel.parameter_sizes.size());
   for (const size_t bytes : kernel.parameter_sizes) {
     arguments.emplace_back(static_cast<const char*>(launch.kernelParams[arguments.size()]), bytes);
   }
