@@ -114,6 +114,22 @@ T lesser_of(T x, T y) {
   return x < y || is_nan(x) ? x : y;
 }
 
+/// A sum of many floats, with what its additions have rounded away.
+template <typename Real>
+struct LongSum {
+  Real high;
+  Real low;
+
+  LongSum operator+(LongSum other) const {
+    const Real sum = high + other.high;
+    const Real share = sum - high;
+    return {sum, low + other.low + ((high - (sum - share)) + (other.high - share))};
+  }
+
+  LongSum operator+(Real term) const { return *this + LongSum{term, 0}; }
+  Real value() const { return fabs(low) < highest<Real>() ? high + low : high; }
+};
+
 /// Converts as `cast` does: from a float to an integer it truncates and saturates, and NaN gives 0.
 template <typename To, typename From>
 To convert(From value) {

@@ -112,14 +112,15 @@ __global__ void __launch_bounds__(kWarps* kWarpThreads)
   const int lane = threadIdx.x % kWarpThreads;
   for (int64_t feature = lane; feature - lane < call.value_features; feature += kWarpThreads) {
     __syncthreads();
-    Real sum = 0;
+    LongSum<Real> own_keys = {};
     if (feature < call.value_features) {
       const T* values = &call.value(own.batch, 0, own.head / call.group, feature);
 #pragma unroll 8
       for (int64_t key = warp; key < call.keys; key += kWarps) {
-        sum += weights[key] * Real(values[key * call.value.strides[1]]);
+        own_keys = own_keys + (weights[key] * Real(values[key * call.value.strides[1]]));
       }
     }
+    Real sum = own_keys.value();
     of_warps[warp][lane] = sum;
     __syncthreads();
 

@@ -51,8 +51,8 @@ template <typename Real>
 struct WindowSum {
   static constexpr Real kScale = 4294967296.0;  // 2^32
 
-  Real plain;
-  Real shrunk;
+  LongSum<Real> plain;
+  LongSum<Real> shrunk;
 };
 
 template <typename T, typename Shape, int kWidth>
@@ -60,14 +60,15 @@ __global__ void average_pool(const T* x, T* y, Shape windows, bool counts_paddin
   using Real = Widened<T>;
   using Sum = WindowSum<Real>;
   fold_windows<kWidth>(
-      x, y, windows, Sum{0, 0},
+      x, y, windows, Sum{},
       [](Sum sum, Real item) {
         return Sum{sum.plain + item, sum.shrunk + (item * (1 / Sum::kScale))};
       },
       [&](Sum sum, const typename Shape::Place& window) {
         const Real count = Real(windows.count_taps(window, counts_padding));
-        return fabs(sum.plain) < highest<Real>() ? sum.plain / count
-                                                 : sum.shrunk / count * Sum::kScale;
+        const Real plain = sum.plain.value();
+        return fabs(plain) < highest<Real>() ? plain / count
+                                             : sum.shrunk.value() / count * Sum::kScale;
       });
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <tenon/plugin.hpp>
 
 #include "cuda/gpu.hpp"
@@ -49,20 +50,35 @@ Chunks chunks_of(const TensorView& x, int64_t axis) {
   return chunks;
 }
 
+/// The type of cumsum.cuh in which a dtype is totalled.
+struct Total {
+  std::string_view name;
+  int64_t bytes;
+};
+
+Total total_for(DType dtype) {
+  if (dtype == DType::float64) {
+    return {.name = "WideTotal", .bytes = 32};
+  }
+  return {.name = kFloats.contains(dtype) ? "double" : "uint64_t", .bytes = 8};
+}
+
 /// Sums each chunk, accumulates those sums, and then accumulates each chunk from its start.
 class CumsumKernel {
  public:
   explicit CumsumKernel(PrepareContext& ctx)
       : chunks_(chunks_of(ctx.input(0),
-                          normalize_axis(ctx.attr<int64_t>("axis"), ctx.input(0).rank()))) {
+                          normalize_axis(ctx.attr<int64_t>("axis"), ctx.input(0).rank()))),
+        total_(total_for(ctx.input_dtype(0))) {
     if (chunks_.per_lane > 1) {
-      sums_ = WorkspaceBuffer<>(ctx, chunks_.count() * kTotalBytes);
-      totals_ = WorkspaceBuffer<>(ctx, chunks_.count() * kTotalBytes);
+      sums_ = WorkspaceBuffer<>(ctx, chunks_.count() * total_.bytes);
+      totals_ = WorkspaceBuffer<>(ctx, chunks_.count() * total_.bytes);
     }
   }
 
   void run(KernelContext& ctx) const {
     const TensorView x = ctx.input(0);
+    const std::string_view element = cuda::type_name(x.dtype());
     const cuda::Gpu gpu(ctx);
 
     std::byte* chunk_totals = totals_.data(ctx);
@@ -73,25 +89,23 @@ class CumsumKernel {
                            .inner = chunks_.inner,
                            .per_lane = 1,
                            .chunk_length = chunks_.per_lane};
-      const DType total = kFloats.contains(x.dtype()) ? DType::float64 : DType::uint64;
 
-      launch(gpu, x.dtype(), chunks_, x.data(), nullptr, sums);
-      launch(gpu, total, of_sums, sums, chunk_totals, nullptr);
+      launch(gpu, element, chunks_, x.data(), nullptr, sums);
+      launch(gpu, total_.name, of_sums, sums, chunk_totals, nullptr);
     }
-    launch(gpu, x.dtype(), chunks_, x.data(), ctx.output(0).data(), chunk_totals);
+    launch(gpu, element, chunks_, x.data(), ctx.output(0).data(), chunk_totals);
   }
 
  private:
-  static constexpr int64_t kTotalBytes = 8;
-
-  static void launch(const cuda::Gpu& gpu, DType dtype, const Chunks& chunks, const void* x,
-                     void* totals, void* chunk_totals) {
-    gpu.launch(gpu.kernel(cuda::sources::cumsum, "cumsum", dtype, chunks.team_size()),
-               cuda::grid_for(chunks.count() * chunks.team_size()), chunks, x, totals,
-               chunk_totals);
+  void launch(const cuda::Gpu& gpu, std::string_view element, const Chunks& chunks, const void* x,
+              void* totals, void* chunk_totals) const {
+    gpu.launch(
+        gpu.kernel(cuda::sources::cumsum, "cumsum", element, total_.name, chunks.team_size()),
+        cuda::grid_for(chunks.count() * chunks.team_size()), chunks, x, totals, chunk_totals);
   }
 
   Chunks chunks_;
+  Total total_;
   WorkspaceBuffer<> sums_;
   WorkspaceBuffer<> totals_;
 };

@@ -93,6 +93,10 @@ Cases decoder_cases(DType dtype) {
                  {"rms_norm", {as(dtype, {3, 2}, {0, 0, 6e4, -6e4, 1, INFINITY})}},
                  {"matmul", {row, small({100, 1}, dtype, 1)}},
                  {"linear", {row, small({100, 45}, dtype, 1), small({45}, dtype), added}}};
+  // The bias cancels all but the digit that a 16-bit product would have lost.
+  cases.push_back({"linear",
+                   {as(dtype, {2, 2}, {2048, 1, 2048, 1}), as(dtype, {2, 1}, {1, 1}),
+                    as(dtype, {1}, {-2048})}});
   for (const Cases& more : {attention_cases(dtype), rotation_cases(dtype),
                             dtype == DType::float64 ? Cases() : block_cases(dtype)}) {
     cases.insert(cases.end(), more.begin(), more.end());

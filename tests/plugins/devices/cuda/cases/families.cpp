@@ -150,6 +150,11 @@ Cases reduce_cases(DType dtype) {
                  {"cumsum", {sample({9000, 3}, dtype)}},
                  {"cumsum", {sample({kVeryLong}, dtype)}},
                  {"cumsum", {sample({1, kVeryLong + 16}, dtype)}, {{"axis", 1}}, misaligned}};
+  if (sdk::kFloats.contains(dtype)) {
+    // float64 has no wider type to be totalled in. Its third total fits, though the second does
+    // not.
+    cases.push_back({"cumsum", {strict_runtime().tensor({0x1p1023, 0x1p1023, -0x1p1023})}});
+  }
   for (const int64_t axis : {0, 1}) {
     cases.insert(cases.end(),
                  {{"max", {odd}, {{"axes", {axis}}}}, {"argmin", {odd}, {{"axis", axis}}}});

@@ -138,6 +138,11 @@ TEST_P(GpuPool, PoolsAndHasGradientsInBothLayouts) {
   }
 }
 
+TEST_P(GpuPool, AveragesALongWindowWithoutDrift) {
+  expect_agreement(calling("average_pool", {{"kernel", {60000}}}),
+                   {given({1, 1, 60000}, std::vector(60000, 200.7))});
+}
+
 TEST_P(GpuPool, MaximumKeepsANanAndPicksTheFirstOfEquals) {
   const Attributes window = {{"kernel", {2}}};
   const Tensor x = given({1, 1, 5}, {1, kNotANumber, 3, 3, 2});
