@@ -159,27 +159,11 @@ void import_lrn(const ImportNode& node) {
                                                              .bias = node.attr<double>("bias")}));
 }
 
-/// Inference drops nothing. Whether a node trains may be told only when it runs.
-void import_dropout(const ImportNode& node) {
-  const Value x = node.input(0);
-  if (node.input(2)) {
-    const Value ratio = node.input(1) ? node.input(1) : node.builder().scalar(0.5, DType::float32);
-    node.emit("onnx.idle_dropout", {x, ratio, node.input(2)});
-  } else {
-    node.set_output(0, x);
-  }
-
-  if (node.wants_output(1)) {
-    node.emit("ones_like", {x}, {{"dtype", node.opset() < 10 ? node.dtype() : DType::boolean}}, 1);
-  }
-}
-
 }  // namespace
 
 TENON_REGISTER(plugin) {
   Importers::of(plugin)
       .add("BatchNormalization", import_batch_normalization)
-      .add("Dropout", import_dropout)
       .add("GroupNormalization", import_group_normalization)
       .add("InstanceNormalization", import_instance_normalization)
       // ONNX Runtime's optimiser also writes it in the opsets before ONNX had it.

@@ -15,11 +15,12 @@ namespace {
 /// New numbers for each call. Those of a node with a seed follow from it and from how often the
 /// node has drawn since its model was read. Any other node has a key of its own, for when its
 /// counter is made to repeat.
+template <typename Seed = double>
 Value drawn(const ImportNode& node, const char* distribution, Value shape,
             const Arguments& arguments) {
   const bool is_seeded = node.has_attr("seed");
   const Value key =
-      node.integer(is_seeded ? std::bit_cast<int64_t>(node.attr<double>("seed"))
+      node.integer(is_seeded ? std::bit_cast<int64_t>(node.attr<Seed>("seed"))
                              : static_cast<int64_t>(std::hash<std::string>()(node.output_name(0))));
   const Value counter =
       node.call("onnx.draw_counter", {}, {{"stream", new_draw_stream()}, {"seeded", is_seeded}});
@@ -61,6 +62,38 @@ void import_bernoulli(const ImportNode& node) {
             {{"dtype", drawn_dtype(node)}});
 }
 
+void emit_dropped(const ImportNode& node, Value ratio) {
+  const Value x = wide_input(node);
+  const Value fractions =
+      drawn<int64_t>(node, "random_uniform", node.call("shape", {x}), {{"dtype", DType::float64}});
+  const Value kept = node.call("greater_equal", {fractions, ratio});
+  const Value share = node.cast(-ratio + 1, x.dtype());
+  emit_rounded(node, x * node.cast(kept, x.dtype()) / share);
+  if (node.wants_output(1)) {
+    node.set_output(1, kept);
+  }
+}
+
+/// A node draws only if it is known to train, as a draw is a side effect in every call.
+void import_dropout(const ImportNode& node) {
+  const Value x = node.input(0);
+  const Value ratio = node.input(1) ? node.input(1) : node.builder().scalar(0.5, DType::float32);
+  const Value training = node.input(2);
+  if (training && is_at_least(training, 1)) {
+    emit_dropped(node, node.cast(as_scalar(node, ratio), DType::float64));
+    return;
+  }
+
+  if (training) {
+    node.emit("onnx.idle_dropout", {x, ratio, training});
+  } else {
+    node.set_output(0, x);
+  }
+  if (node.wants_output(1)) {
+    node.emit("ones_like", {x}, {{"dtype", node.opset() < 10 ? node.dtype() : DType::boolean}}, 1);
+  }
+}
+
 /// A sample is the number of classes whose running total of weights a drawn share has reached.
 void import_multinomial(const ImportNode& node) {
   const auto count = node.attr<int64_t>("sample_size");
@@ -89,6 +122,7 @@ void import_multinomial(const ImportNode& node) {
 TENON_REGISTER(plugin) {
   Importers::of(plugin)
       .add("Bernoulli", import_bernoulli)
+      .add("Dropout", import_dropout)
       .add("Multinomial", import_multinomial)
       .add("RandomNormal", import_random_normal)
       .add("RandomNormalLike", import_random_normal)

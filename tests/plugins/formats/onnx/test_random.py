@@ -75,3 +75,12 @@ def test_equal_nodes_draw_apart(opctl, mode):
 def test_integers_are_not_drawn_from_a_normal_distribution(opctl):
     model = opctl.text_model("g (int32[2] x) => (int32[2] y) { y = RandomNormalLike (x) }")
     assert "node 'y' (RandomNormalLike): it draws floats" in opctl.error("infer", model)
+
+
+def test_a_dropout_that_always_trains_drops_its_share(opctl, mode):
+    nodes = """ratio = Constant <value = float {0.75}> ()
+               training = Constant <value = bool {1}> ()
+               y = Dropout <seed = 1> (x, ratio, training)"""
+    y = draw(opctl, mode, nodes, np.ones(COUNT, "f4"))
+    assert_array_equal(np.unique(y), [0, 4])
+    assert_allclose(y.mean(), 1, rtol=0.04)
