@@ -19,6 +19,14 @@ void affine_decompose(DecomposeContext& ctx) {
   ctx.set_output(0, (ctx.input(2) ? scaled + ctx.input(2) : scaled) * ctx.attr<double>("lambda"));
 }
 
+void total_decompose(DecomposeContext& ctx) {
+  Value total = ctx.input(0) * 2;
+  for (int input = 1; input < std::ssize(ctx.inputs()); ++input) {
+    total = total + ctx.input(input);
+  }
+  ctx.set_output(0, total);
+}
+
 void peak_shape(ShapeContext& ctx) {
   ctx.set_output(0, ctx.input(0).without_axis(-1));
   ctx.set_output(1, ctx.input(0).without_axis(-1));
@@ -47,9 +55,10 @@ void every_other_shape(ShapeContext& ctx) {
   ctx.set_output(0, {min(ceil_divide(ctx.input(0).at(0), 2), 100)});
 }
 
-/// It needs the size as a number.
+/// It needs the last size as a number.
 void root_shape(ShapeContext& ctx) {
-  ctx.set_output(0, {std::lround(std::sqrt(ctx.input(0).at(0).value()))});
+  const Shape x = ctx.input(0);
+  ctx.set_output(0, x.with_size(x.rank() - 1, std::lround(std::sqrt(x.at(-1).value()))));
 }
 
 template <int64_t kStep>
@@ -105,6 +114,12 @@ TENON_PLUGIN(gauge, "1.0.0", plugin) {
       .output("y")
       .attr("lambda", 1.0)
       .decompose(affine_decompose);
+  plugin.op("gauge.total", broadcast_inputs, promote_inputs)
+      .input("x")
+      .variadic_input("others")
+      .optional()
+      .output("y")
+      .decompose(total_decompose);
   plugin.op("gauge.peak", peak_shape, peak_dtype)
       .input("x")
       .output("peak")
@@ -132,6 +147,7 @@ TENON_PLUGIN(gauge, "1.0.0", plugin) {
 
   add_reading(plugin, "gauge.tick", tick_cpu).side_effects();
   add_reading(plugin, "gauge.address", address_cpu);
+  add_reading(plugin, "gauge.name", address_cpu);
   add_reading(plugin, "gauge.fail", fail_cpu);
   add_reading(plugin, "gauge.apply", fail_cpu).required_attr<Subgraph>("body");
   add_reading(plugin, "org.gauge.edition", edition_cpu<1>);

@@ -62,7 +62,7 @@ std::unique_ptr<GraphKernel> make_kernel(const Runtime& runtime, const Operator&
 }  // namespace
 
 CustomOperator::CustomOperator(const Runtime& runtime, const Operator& op)
-    : OrtCustomOp{}, runtime_(runtime), op_(op) {
+    : OrtCustomOp{}, runtime_(runtime), op_(op), constant_dtypes_(constant_dtypes(runtime, op)) {
   version = ORT_API_VERSION;
   GetName = [](const OrtCustomOp* self) {
     const std::string& name = of(self).op_.name();
@@ -75,8 +75,8 @@ CustomOperator::CustomOperator(const Runtime& runtime, const Operator& op)
 
   InferOutputShapeFn = [](const OrtCustomOp* self, OrtShapeInferContext* node) -> OrtStatus* {
     // ONNX Runtime would neither read a status nor free it.
-    const Ort::Status ignored(
-        guarded([&] { infer_outputs(of(self).runtime_, of(self).op_, node); }));
+    const Ort::Status ignored(guarded(
+        [&] { infer_outputs(of(self).runtime_, of(self).op_, of(self).constant_dtypes_, node); }));
     return nullptr;
   };
   CreateKernelV2 = [](const OrtCustomOp* self, const OrtApi*, const OrtKernelInfo* node,
@@ -91,7 +91,7 @@ CustomOperator::CustomOperator(const Runtime& runtime, const Operator& op)
   KernelDestroy = [](void* kernel) { delete static_cast<GraphKernel*>(kernel); };
 }
 
-/// Every type is left open, for the hooks to decide.
+/// Every type that can vary is left open, for the hooks to decide.
 void CustomOperator::describe_slots() {
   GetInputTypeCount = [](const OrtCustomOp* self) { return of(self).op_.schema().inputs.size(); };
   GetOutputTypeCount = [](const OrtCustomOp* self) {
@@ -99,7 +99,10 @@ void CustomOperator::describe_slots() {
     return std::min(schema.outputs.size(), fixed_output_count(schema) + 1);
   };
   GetInputType = [](const OrtCustomOp*, size_t) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED; };
-  GetOutputType = GetInputType;
+  GetOutputType = [](const OrtCustomOp* self, size_t index) {
+    const std::vector<DType>& dtypes = of(self).constant_dtypes_;
+    return element_type_of(index < dtypes.size() ? dtypes[index] : DType::unknown);
+  };
   GetInputMemoryType = [](const OrtCustomOp*, size_t) { return OrtMemTypeDefault; };
 
   GetInputCharacteristic = [](const OrtCustomOp* self, size_t index) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "values.hpp"
 
@@ -23,6 +24,7 @@ class CustomOperator : public OrtCustomOp {
 
   Runtime runtime_;
   Operator op_;
+  std::vector<DType> constant_dtypes_;
 };
 
 }  // namespace tenon::ort

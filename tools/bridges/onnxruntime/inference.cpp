@@ -104,6 +104,28 @@ PartialShape likely_shape(const std::vector<Tensor>& if_scalars, size_t output) 
   return sizes;
 }
 
+/// Whether it has an attribute of a kind that says which dtype a result has.
+bool may_choose_dtype(const Schema& schema) {
+  return std::ranges::any_of(schema.attributes, [](const AttributeSchema& attribute) {
+    using enum AttributeKind;
+    return attribute.kind == dtype || attribute.kind == string || attribute.kind == tensor ||
+           attribute.kind == boolean;
+  });
+}
+
+/// Inputs of unknown shapes. Each has this dtype if it takes it, and else the first that it does.
+std::vector<ValueType> inputs_like(const Schema& schema, DType dtype, bool has_optional) {
+  std::vector<ValueType> types;
+  for (const Slot& slot : schema.inputs) {
+    const auto takes = [&](DType other) { return slot.dtypes.contains(other); };
+    const DType taken = takes(dtype) ? dtype : *std::ranges::find_if(sdk::kDTypes, takes);
+    types.push_back({.name = slot.name,
+                     .dtype = slot.optional && !has_optional ? DType::unknown : taken,
+                     .shape = PartialShape::unknown()});
+  }
+  return types;
+}
+
 void set_output(const OrtShapeInferContext* node, size_t index, DType dtype,
                 const PartialShape& shape) {
   std::vector<int64_t> numbers;
@@ -123,7 +145,34 @@ size_t fixed_output_count(const Schema& schema) {
                                [](const Slot& slot) { return !slot.optional && !slot.variadic; });
 }
 
-void infer_outputs(const Runtime& runtime, const Operator& op, const OrtShapeInferContext* node) {
+std::vector<DType> constant_dtypes(const Runtime& runtime, const Operator& op) {
+  const Schema& schema = op.schema();
+  const size_t count = fixed_output_count(schema);
+  std::vector<DType> dtypes;
+  const auto note = [&](const std::vector<Tensor>& outputs) {
+    for (size_t index = 0; index < std::min(count, outputs.size()); ++index) {
+      if (index == dtypes.size()) {
+        dtypes.push_back(outputs[index].dtype());
+      } else if (dtypes[index] != outputs[index].dtype()) {
+        dtypes[index] = DType::unknown;
+      }
+    }
+  };
+
+  for (const DType dtype : sdk::kDTypes) {
+    if (may_choose_dtype(schema) || dtypes == std::vector(count, DType::unknown)) {
+      break;
+    }
+    for (const bool has_optional : {false, true}) {
+      note(try_call(runtime, op, inputs_like(schema, dtype, has_optional), {}, std::nullopt));
+    }
+  }
+  dtypes.resize(count, DType::unknown);
+  return dtypes;
+}
+
+void infer_outputs(const Runtime& runtime, const Operator& op, std::span<const DType> constant,
+                   const OrtShapeInferContext* node) {
   const Attributes attributes = attributes_of(runtime, op.schema(), node);
   const std::vector<ValueType> types = input_types(node);
   const auto outputs_without_ranks_up_to = [&](int64_t rank) {
@@ -152,7 +201,8 @@ void infer_outputs(const Runtime& runtime, const Operator& op, const OrtShapeInf
     const DType dtype = outputs[index].dtype();
     if (const PartialShape shape = outputs[index].partial_shape(); shape.has_rank()) {
       set_output(node, index, dtype, shape);
-    } else if (dtype != default_dtype(op.schema(), types, index)) {
+    } else if (const bool is_declared = index < constant.size() && constant[index] == dtype;
+               !is_declared && dtype != default_dtype(op.schema(), types, index)) {
       set_output(node, index, dtype,
                  likely_shape(most_outputs(runtime, op, types, attributes), index));
     }

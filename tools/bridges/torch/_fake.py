@@ -4,7 +4,7 @@ they give are worked out on the SymInts again."""
 import ast
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
@@ -31,15 +31,22 @@ _OPERATIONS: dict[object, Callable[..., Any]] = {
 
 
 class _Symbols:
-    """The symbols of one call, and the SymInts that they stand for."""
+    """The symbols of one call, and the SymInts that they stand for. Those whose text is in `fixed`
+    are shown as their present numbers."""
 
-    def __init__(self) -> None:
+    def __init__(self, fixed: Collection[str]) -> None:
+        self._fixed = fixed
         self._names: dict[str, str] = {}
         self._values: dict[str, Any] = {}
 
+    def _number(self, size: Any) -> int | None:
+        if str(size).isdigit():
+            return int(size)
+        return int(size.node.hint) if str(size) in self._fixed else None
+
     def name(self, size: Any) -> int | str:
-        if isinstance(size, int):
-            return size
+        if (number := self._number(size)) is not None:
+            return number
         name = self._names.setdefault(str(size), f"{_CALL}_size{len(self._names)}")
         self._values[name] = size
         return name
@@ -48,7 +55,7 @@ class _Symbols:
         """Inference makes its own symbol for each size that an attribute leaves open."""
         for axis, size in enumerate(sizes):
             self._values[f"{_CALL}.{attribute}[{axis}]"] = size
-        return [size if isinstance(size, int) else None for size in sizes]
+        return [self._number(size) for size in sizes]
 
     def determine(self, size: int | str) -> bool:
         return all(symbol in self._values for symbol in _SYMBOL.findall(str(size)))
@@ -73,7 +80,7 @@ class _Symbols:
 
 
 class _Inference:
-    """What the hooks make of a call, with its sizes as symbols or else as their numbers."""
+    """What the hooks make of a call, with symbols for all sizes but the `fixed` ones."""
 
     def __init__(
         self,
@@ -81,10 +88,10 @@ class _Inference:
         calls: _core.TorchCalls,
         inputs: Sequence[Any],
         attributes: dict[str, Any],
-        is_symbolic: bool,
+        fixed: Collection[str],
     ) -> None:
-        self.symbols = _Symbols()
-        name = self.symbols.name if is_symbolic else int
+        self.symbols = _Symbols(fixed)
+        name = self.symbols.name
         types = [
             None if x is None else (dtype_name(x.dtype), [name(size) for size in x.shape])
             for x in inputs
@@ -93,9 +100,11 @@ class _Inference:
         attributes = dict(attributes)
         for item in schema.attributes:
             if item.kind == "sizes" and item.name in attributes:
-                sizes = [size if is_symbolic else int(size) for size in attributes[item.name]]
-                attributes[item.name] = self.symbols.name_attribute(item.name, sizes)
+                attributes[item.name] = self.symbols.name_attribute(
+                    item.name, attributes[item.name]
+                )
         self.inputs, self.outputs = calls.infer(types, attributes, _CALL)
+        self.equalities = self._equalities(inputs)
 
     def has_ranks(self) -> bool:
         return all(shape is not None for _, shape in self.outputs)
@@ -105,7 +114,7 @@ class _Inference:
             self.symbols.determine(size) for _, shape in self.outputs for size in shape
         )
 
-    def equalities(self, inputs: Sequence[Any]) -> list[Any]:
+    def _equalities(self, inputs: Sequence[Any]) -> list[Any]:
         """What the hooks have required of the inputs' sizes."""
         return [
             size == self.symbols.value(required)
@@ -116,24 +125,55 @@ class _Inference:
         ]
 
 
+def _inference_of(
+    schema: _core.Schema,
+    calls: _core.TorchCalls,
+    inputs: Sequence[Any],
+    attributes: dict[str, Any],
+) -> _Inference:
+    """Fixes as few sizes as the hooks need to work out the outputs'."""
+
+    def infer(fixed: Collection[str]) -> _Inference:
+        return _Inference(schema, calls, inputs, attributes, fixed)
+
+    def is_complete(found: _Inference) -> bool:
+        slots = zip(schema.inputs, inputs, strict=False)
+        reads = any(slot.contents and x is not None for slot, x in slots)
+        return found.has_ranks() if schema.data_dependent or reads else found.has_sizes()
+
+    lists = [x.shape for x in inputs if x is not None]
+    lists += [attributes.get(item.name, ()) for item in schema.attributes if item.kind == "sizes"]
+    numbered = {
+        str(size): size
+        for sizes in lists
+        for size in sizes
+        if not isinstance(size, int) and size.node.hint is not None
+    }
+
+    found = infer(())
+    if any(guard_or_false(torch.sym_not(equality)) for equality in found.equalities):
+        infer(numbered)  # It raises, and a conflict is best told on numbers.
+    if is_complete(found):
+        return found
+
+    fixed = set(numbered)
+    for name in numbered:
+        if is_complete(infer(fixed - {name})):
+            fixed.remove(name)
+    found = infer(fixed)
+    for name in fixed:
+        int(numbered[name])  # PyTorch now guards the graph on this size.
+    return found
+
+
 def fake_outputs(
     schema: _core.Schema,
     calls: _core.TorchCalls,
     inputs: Sequence[Any],
     attributes: dict[str, Any],
 ) -> list[torch.Tensor]:
-    found = _Inference(schema, calls, inputs, attributes, is_symbolic=True)
-    equalities = found.equalities(inputs)
-
-    # A hook may need numbers to work a size out, and a conflict is best told on numbers.
-    reads = [
-        slot.contents and x is not None for slot, x in zip(schema.inputs, inputs, strict=False)
-    ]
-    is_complete = found.has_ranks() if schema.data_dependent or any(reads) else found.has_sizes()
-    conflicts = any(guard_or_false(torch.sym_not(equality)) for equality in equalities)
-    if conflicts or not is_complete:
-        found = _Inference(schema, calls, inputs, attributes, is_symbolic=False)
-    for equality in equalities:
+    found = _inference_of(schema, calls, inputs, attributes)
+    for equality in found.equalities:
         torch._check(equality)
 
     if not found.has_ranks():

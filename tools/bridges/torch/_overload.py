@@ -43,6 +43,9 @@ class Overload:
         except ValueError as error:
             raise Inexpressible(f"PyTorch reserves the namespace '{self.namespace}'") from error
 
+        if self.op_type in vars(torch._ops._OpNamespace(self.namespace)):
+            raise Inexpressible(f"PyTorch reserves the name '{self.op_type}'")
+
         count = self._output_count
         returns = "Tensor[]" if count is None else f"({', '.join(['Tensor'] * count)})"
         self.op = self.define(self.name, self.signature.text(), returns, self.run, self._fake)
@@ -82,6 +85,11 @@ class Overload:
         return self.result_of(outputs)
 
     def _fake(self, /, *arguments: Any, **keywords: Any) -> Any:
+        if self.schema.side_effects and torch.onnx.is_in_onnx_export():
+            raise NotImplementedError(
+                f"{self.schema.name} has side effects, which PyTorch's exporter to ONNX cannot keep"
+            )
+
         inputs = self._inputs_of(arguments)
         attributes = self.signature.attributes_of(keywords)
         try:

@@ -30,7 +30,8 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 
 def _parameter(name: str) -> str:
-    return name + "_" if keyword.iskeyword(name) else name
+    """PyTorch's autograd wrapper has a parameter `keyset` of its own."""
+    return name + "_" if keyword.iskeyword(name) or name == "keyset" else name
 
 
 class Signature:
@@ -54,10 +55,9 @@ class Signature:
         parameters = []
         may_have_default = not more
         for slot in reversed(self._inputs):
-            kind = "Tensor[]" if slot.variadic else "Tensor?" if slot.optional else "Tensor"
+            kind = "Tensor" + "[]" * slot.variadic + "?" * slot.optional
             may_have_default = may_have_default and slot.optional
-            default = "=[]" if slot.variadic else "=None"
-            parameters.append(f"{kind} {_parameter(slot.name)}{default * may_have_default}")
+            parameters.append(f"{kind} {_parameter(slot.name)}{'=None' * may_have_default}")
 
         keywords = [
             f"{_ATTRIBUTE_TYPES[item.kind]} {name}"
@@ -70,7 +70,7 @@ class Signature:
     def inputs_of(self, arguments: Sequence[Any]) -> Sequence[Any]:
         """One item for each tensor, or None. PyTorch drops the last arguments that are defaults."""
         if self.has_list and len(arguments) > self._fixed_count:
-            return [*arguments[:-1], *arguments[-1]]
+            return [*arguments[:-1], *(arguments[-1] or ())]
         return arguments
 
     def arguments_of(self, inputs: Sequence[Any]) -> list[Any]:

@@ -89,6 +89,18 @@ def test_an_unknown_rank_is_not_taken_for_a_scalar(open_session):
     assert found == [[2, 1, 2], [[[1, 7]], [[5, 2]]], [2, 1, 2], [[[-1, -5]], [[-7, -2]]]]
 
 
+def test_a_result_of_a_constant_dtype_is_given_no_rank_by_a_guess(open_session):
+    session = open_session("""g (float[] x) => (int64[?] row, int64[?] joined)
+      <int64 first = {0}> {
+      ids = gauge.thread_ids (x)
+      picked = Gather (ids, first)
+      row = Shape (picked)
+      both = Concat <axis = 1> (ids, ids)
+      joined = Shape (both)
+    }""")
+    assert lists(session, x=np.zeros((1, 2), np.float32)) == [[2], [1, 4]]
+
+
 def test_a_scalar_is_one(open_session):
     session = open_session("""g (float x) => (int64[?] sizes, int64 y) {
       y = tenon.cast <dtype = "int64"> (x)

@@ -114,7 +114,10 @@ def test_loading_again_changes_nothing(plugin_folder):
 
 
 def test_what_pytorch_cannot_express_is_refused_by_name(refusals):
-    assert refusals == ["gauge.apply is left out of PyTorch: its attribute 'body' is a graph"]
+    assert refusals == [
+        "gauge.apply is left out of PyTorch: its attribute 'body' is a graph",
+        "gauge.name is left out of PyTorch: PyTorch reserves the name 'name'",
+    ]
     assert not hasattr(ops.gauge, "apply")
 
 

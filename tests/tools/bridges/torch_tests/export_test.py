@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 import tenon
 import torch
 from torch import ops
@@ -47,6 +48,16 @@ def test_each_operator_is_one_node_of_its_domain(tmp_path, plugin_folder, monkey
         tenon.compile(path)(x).values(),
     ):
         assert [result.tolist() for result in results] == expected
+
+
+def test_side_effects_are_refused_by_name():
+    class Ticking(torch.nn.Module):
+        def forward(self, x):
+            return ops.gauge.tick(x)
+
+    table = tenon.bridges.torch.onnx_translations()
+    with pytest.raises(torch.onnx.OnnxExporterError, match=r"gauge\.tick has side effects"):
+        torch.onnx.export(Ticking().eval(), (torch.ones(2),), custom_translation_table=table)
 
 
 def test_the_example_learns_and_every_host_agrees(tmp_path, plugin_folder):

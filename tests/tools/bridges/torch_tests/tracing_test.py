@@ -29,6 +29,8 @@ CHECKED = {
     "swish": lambda: (ops.gates.swish, (variable(4, 3).T, variable(1, 4)), {}),
     "empty": lambda: (ops.gates.swish, (variable(2, 0, 3), variable(3)), {}),
     "affine": lambda: (ops.gauge.affine, (variable(3), None, variable(2, 1)), {}),
+    "total": lambda: (ops.gauge.total, (variable(3), [variable(3), variable(1)]), {}),
+    "total of one": lambda: (ops.gauge.total, (variable(3),), {}),
     "peak": lambda: (ops.gauge.peak.all_outputs, (variable(3, 4),), {}),
     "root": lambda: (ops.gauge.root, (torch.randn(9),), {}),
     "concat": lambda: (ops.tenon.concat, ([variable(2, 3), torch.randn(4, 3)],), {}),
@@ -97,6 +99,15 @@ def test_an_exported_size_stays_an_expression(function, size):
 def test_a_hook_that_needs_a_number_gets_one_for_each_size():
     function = compiled(lambda x: ops.gauge.root(x).new_zeros(ops.gauge.root(x).shape))
     assert [len(function(torch.ones(n))) for n in (9, 25)] == [3, 5]
+
+
+def test_the_other_sizes_of_such_a_call_stay_symbolic():
+    function = compiled(lambda x: ops.gauge.root(x))
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        assert [function(torch.ones(n, 9)).shape for n in (4, 5)] == [(4, 3), (5, 3)]
+
+    after_a_choice = compiled(lambda x: ops.gauge.root(ops.acme.keep_rows(x, x[:, 0])) + 1)
+    assert after_a_choice(torch.ones(2, 16) * torch.tensor([[1], [-1]])).shape == (1, 4)
 
 
 def test_a_conflict_is_found_while_tracing():
