@@ -6,7 +6,7 @@ import pytest
 BUGS = {
     "wrong_example": ("example", "y[1] is 4. instead of 5."),
     "rank_0": ("kernel", "axis -1"),
-    "size_0": ("outputs", "total is never written, or is copied from outside an input"),
+    "size_0": ("reads", "it reads past the end of input 'x'"),
     "size_1": ("outputs", "is never written"),
     "missing_dtype": ("coverage", "float16"),
     "strides": ("strides", "with dense inputs"),
@@ -23,7 +23,7 @@ BUGS = {
     "stale_state": ("modes", "in compiled mode"),
     "in_place": ("fusion", "neighbours"),
     "threads": ("threads", "on several threads"),
-    "decomposition": ("decomposition", "through the decomposition"),
+    "decomposition": ("decomposition", "against the decomposition"),
     "device": ("devices", "on annex"),
     "gradient_shape": ("gradient", "has shape (1,) instead of ()"),
     "gradient_value": ("slopes", "finite differences"),

@@ -12,6 +12,14 @@ PLUGIN = os.environ["AUTHORED_PLUGIN"]
 MISTAKES = {
     "rough_kernel": ("--op=exp", "replacement", "against the kernel that it replaces"),
     "unshifted_softmax": ("--op=softmax", "replacement", "instead of"),
+    "peak_from_zero": ("--op=softmax", "replacement", "is nan instead of"),
+    "long_rows": ("--op=softmax", "replacement", "instead of"),
+    "flushed_tail": ("--op=exp", "replacement", "is 0. instead of"),
+    "one_pass_variance": ("--op=layer_norm", "replacement", "instead of"),
+    "rare_shapes": ("--op=matmul", "replacement", "instead of"),
+    "declines_all": ("--op=matmul", "untested", "it declined every call"),
+    "idle_dtype": ("--op=softmax", "untested", "no call came to it"),
+    "ignored_strides": ("--op=softmax", "reads", "between an input's elements"),
     "low_priority": ("--op=exp", "choice", "is above -1"),
     "behind_prepared_kernel": ("--op=matmul", "choice", "plugin linalg took every call"),
     "misspelt_operator": ("--op=epx", "choice", "no plugin provides the operator 'epx'"),
@@ -21,20 +29,31 @@ MISTAKES = {
     "rule_operand": ("--rewrite=relu", "rewrite", "with the rewrite"),
     "rule_consumer": ("--rewrite=relu", "rewrite", "instead of"),
     "rule_dtype": ("--rewrite=casts", "rewrite", "instead of"),
+    "rule_rank": ("--rewrite=division", "rewrite", "with the rewrite"),
+    "rule_equal_inputs": ("--rewrite=square", "rewrite", "instead of"),
+    "rule_two_producers": ("--rewrite=sign", "rewrite", "instead of"),
+    "rule_long_pattern": ("--rewrite=gelu", "rewrite", "instead of"),
     "static_scratch": ("--op=authored.gate", "races", "two threads call"),
     "member_scratch": ("--op=authored.nibble_product", "races", "two threads call"),
     "shared_workspace": ("--op=authored.nibble_product", "races", "workers of its loops"),
+    "coarse_grain": ("--op=authored.block_mean", "races", "workers of its loops"),
+    "shared_between_runs": ("--op=authored.run_peaks", "races", "workers of its loops"),
+    "lazy_member": ("--op=authored.fade", "races", "make the first calls"),
+    "unlocked_cache": ("--op=authored.fade", "races", "make the first calls"),
+    "cache_key": ("--op=authored.fade", "history", "depends on the calls before it"),
     "racing_scatter": ("--op=authored.sample", "races", "the gradient of values"),
     "ordered_pieces": ("--op=authored.running_sum", "threads", "on several threads"),
     "assumed_constant": ("--op=authored.nibble_product", "kernel", "only a constant"),
     "kept_weight": ("--op=authored.nibble_product", "modes", "on a second call"),
     "short_key": ("--op=authored.nibble_product", "weights", "on the same weight as"),
     "packed_path": ("--op=authored.nibble_product", "modes", "but the first constant"),
+    "packed_and_read": ("--op=authored.nibble_product", "weights", "though it has packed it"),
+    "default_bound": ("--op=authored.voxelize", "inference", "a bound of 500"),
     "low_bound": ("--op=authored.voxelize", "inference", "a bound of 8"),
     "undeclared_state": ("--op=authored.smooth", "outputs", "it keeps state"),
     "unchecked_rank": ("--op=authored.voxelize", "reads", "the shape of input 'points'"),
     "unchecked_length": ("--op=authored.voxelize", "reads", "attribute 'sizes'"),
-    "unequal_sizes": ("--op=authored.sample", "outputs", "from outside an input"),
+    "unequal_sizes": ("--op=authored.sample", "reads", "past the end of input 'weights'"),
     "decomposition_inputs": ("--op=authored.gate", "decomposition", "is given 3"),
     "decomposition_outputs": ("--op=authored.gate", "decomposition", "is asked for 3"),
     "decomposition_name": ("--op=authored.gate", "decomposition", "'sigmod'"),
@@ -42,6 +61,9 @@ MISTAKES = {
     "overflow": ("--op=authored.gate", "decomposition", "instead of"),
     "false_joining": ("--op=authored.append", "joins", "end to end"),
 }
+
+# These lie in static memory, so that each try needs a process of its own.
+NEED_CHILDREN = {"unlocked_cache", "cache_key"}
 
 
 def results_of(report):
@@ -54,16 +76,58 @@ def sound(session_opctl):
 
 
 def test_nothing_sound_is_accused_and_most_cases_are_compared(sound):
-    assert len(sound) == 14
+    assert len(sound) == 24
     for name, result in sound.items():
         assert result["findings"] == []
         assert result["inconclusive"] <= result["cases"] / 4
-        assert result["compared"] > 20 or name == "authored.smooth"
+        assert result["compared"] > (5 if name == "matmul" else 20) or name == "authored.smooth"
 
 
 def test_a_guest_is_compared_only_where_it_runs(sound):
     softmax = sound["softmax"]
-    assert 20 < softmax["passes"]["replacement"] < softmax["passes"]["decomposition"]
+    assert softmax["elsewhere"] > 20
+    assert softmax["compared"] <= softmax["cases"] - softmax["elsewhere"]
+    assert softmax["passes"]["replacement"] > 20
+
+
+def test_a_kernel_for_an_absent_device_is_not_ok(opctl):
+    words = ["--op=softmax", "--option=mistake=absent_device", "--device=cpu", "--cases=0"]
+    assert opctl("check", PLUGIN, *words).stdout.startswith("none  softmax")
+
+
+def test_the_report_tells_whether_a_loop_was_split(sound):
+    assert sound["authored.block_mean"]["split"] > 0
+    assert sound["authored.fade"]["split"] == 0
+
+
+@pytest.mark.parametrize(
+    ("target", "case", "words"),
+    [
+        ("--rewrite=square", "x=input([1., 2.]), y=relu(sin(x)), y", "does not apply"),
+        ("--op=matmul", "[[1.]], [[2.]]", "another plugin's kernel takes this call"),
+    ],
+)
+def test_a_case_that_misses_its_target_is_no_pass(opctl, target, case, words):
+    assert words in opctl("check", PLUGIN, target, "--case", case, status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("op", "case"),
+    [
+        # On the edge of a cell, whose size cannot be moved downwards.
+        *[
+            ("authored.cells", f"[[{x}, 0.005]], sizes=[0.01, 0.01]")
+            for x in (0.05, 0.09, 0.1, 0.15, 0.18)
+        ],
+        # The variance overflows, and the bias makes an ordinary number of that.
+        ("layer_norm", "[0., 3e19, 0., -3e19], none, [1., 2., 3., 4.]"),
+        # The mean of equal numbers is rounded.
+        ("layer_norm", "resize([3.3333333], (19,))"),
+    ],
+)
+def test_rounding_and_overflow_are_not_blamed_on_a_kernel(opctl, op, case):
+    (result,) = opctl.json("check", PLUGIN, "--op", op, "--case", case)["operators"]
+    assert (result["findings"], result["cases"]) == ([], 1)
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)
@@ -76,7 +140,8 @@ def test_a_mistake_is_found_and_its_command_replays_it(opctl, mistake):
 
     if finding["case"]:
         replay = shlex.split(finding["replay"])[1:]
-        (again,) = results_of(opctl.json(*replay, "--in-process", status=1)).values()
+        replay += [] if mistake in NEED_CHILDREN else ["--in-process"]
+        (again,) = results_of(opctl.json(*replay, status=1)).values()
         assert violated in [one["property"] for one in again["findings"]]
 
 

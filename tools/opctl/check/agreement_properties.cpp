@@ -64,9 +64,10 @@ Judgement judge_way(const Trial& trial, const Way& way, const Arrays& outputs) {
     other.repeat = repeated(way);
   }
 
-  const Contestant& expected = way.is_without_guests ? other : plain;
+  const bool is_standard = way.is_without_guests || way.is_decomposed;
+  const Contestant& expected = is_standard ? other : plain;
   return judge(evidence_of(schema, trial.call, kinship_of(way)),
-               output_names(schema, expected.outputs.size()), way.is_without_guests ? plain : other,
+               output_names(schema, expected.outputs.size()), is_standard ? plain : other,
                expected);
 }
 
@@ -153,18 +154,27 @@ bool check_fusion(Trial& trial) {
   return may_fuse ? require_agreement("fusion", trial, with_neighbours(true)) : compared;
 }
 
-bool check_replacement(Trial& trial) {
-  const Subject& subject = trial.subject;
+std::set<std::string> serving_plugins(const Trial& trial) {
+  std::set<std::string> plugins;
+  for (const auto& [plugin, number] : trial.subject.watcher->seen.serving) {
+    plugins.insert(plugin);
+  }
 
   // A body runs unseen, so it is taken to have run if it could have.
-  const auto is_serving_body = [&](const KernelInfo& kernel) {
-    return kernel.fusable && kernel.plugin != subject.schema.plugin && trial.outcome.outputs &&
-           (kernel.dtypes.contains(trial.call.inputs.front().dtype) ||
-            kernel.dtypes.contains(trial.outcome.outputs->front().dtype));
-  };
-  return subject.without_guests &&
-         (subject.watcher->seen.has_guest_run ||
-          std::ranges::any_of(subject.kernels, is_serving_body)) &&
+  for (const KernelInfo& kernel : trial.subject.kernels) {
+    if (kernel.fusable && trial.outcome.outputs &&
+        (kernel.dtypes.contains(trial.call.inputs.front().dtype) ||
+         kernel.dtypes.contains(trial.outcome.outputs->front().dtype))) {
+      plugins.insert(kernel.plugin);
+    }
+  }
+  return plugins;
+}
+
+bool check_replacement(Trial& trial) {
+  const Subject& subject = trial.subject;
+  const auto is_guest = [&](const std::string& plugin) { return plugin != subject.schema.plugin; };
+  return subject.without_guests && std::ranges::any_of(serving_plugins(trial), is_guest) &&
          require_agreement(
              "replacement", trial,
              {.name = "against the kernel that it replaces", .is_without_guests = true});
@@ -173,7 +183,7 @@ bool check_replacement(Trial& trial) {
 bool check_decomposition(Trial& trial) {
   return trial.subject.schema.has_decomposition && trial.outcome.outputs &&
          require_agreement("decomposition", trial,
-                           {.name = "through the decomposition", .is_decomposed = true});
+                           {.name = "against the decomposition", .is_decomposed = true});
 }
 
 bool check_devices(Trial& trial) {

@@ -52,6 +52,9 @@ struct Setting {
   std::string text = {};
 };
 
+/// The most elements of a case, unless it takes more to split a loop or to suit a kernel.
+inline constexpr int64_t kMostUsualElements = int64_t{1} << 19U;
+
 /// One call of an operator.
 struct Case {
   /// In the schema's order, with one for every slot but a variadic one.

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "opctl/check/arrays.hpp"
+
 namespace tenon::opctl::check {
 namespace {
 
@@ -12,6 +14,20 @@ bool fits_digits(Number number, int digits) {
   int exponent = 0;
   const Number scaled = std::ldexp(std::frexp(number, &exponent), digits);
   return scaled == std::trunc(scaled);
+}
+
+/// Lists each element of an operand that repeats a few, so that they can be moved apart.
+void spell_out(Operand& operand) {
+  constexpr int64_t kMostElements = 20000;
+
+  if (operand.count() <= kMostElements) {
+    const Array array = Array::of(operand);
+    operand.elements.resize(array.count());
+    for (int64_t index = 0; index < array.count(); ++index) {
+      operand.elements[index] = array.at(index);
+    }
+    operand.layout = operand.layout == Layout::repeated ? Layout::dense : operand.layout;
+  }
 }
 
 void weigh_numbers(Evidence& evidence, const Operand& operand) {
@@ -81,8 +97,17 @@ Case Nudge::moved(const Schema& schema, const Case& call) {
   for (size_t index = 0; index < next.inputs.size(); ++index) {
     move(next.inputs[index], slot_of(schema, index).contents);
   }
+
+  // In the last turns the attributes stay, so that they cannot keep in step with the inputs.
   for (Setting& setting : next.settings) {
-    move_parameter(setting.numbers);
+    const auto& range =
+        std::ranges::find(schema.attributes, setting.name, &AttributeSchema::name)->range;
+    if (turn_ < kTurns - 2) {
+      move_parameter(setting.numbers);
+    }
+    for (Number& number : setting.numbers.elements) {
+      number = range ? std::clamp<Number>(number, range->minimum, range->maximum) : number;
+    }
   }
   return next;
 }
@@ -93,6 +118,9 @@ void Nudge::move(Operand& operand, bool spares_short_numbers) {
 
   if (!is_float(operand.dtype)) {
     return;
+  }
+  if (!options_.keeps_ties) {
+    spell_out(operand);
   }
   salt_ += options_.keeps_ties_across ? 0 : 1;
   for (Number& number : operand.elements) {

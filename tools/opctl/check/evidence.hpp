@@ -55,6 +55,8 @@ class Nudge {
     bool keeps_ties_across;
   };
 
+  static constexpr int kTurns = 6;
+
   /// The nudges of turns 0 and 1, 2 and 3, and so on are opposites.
   Nudge(const Options& options, int turn) : options_(options), turn_(turn), random_(turn / 2) {}
 

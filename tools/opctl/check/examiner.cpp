@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include "opctl/check/example.hpp"
+#include "opctl/check/history.hpp"
 #include "opctl/check/kernel_choice.hpp"
 #include "opctl/check/messages.hpp"
 #include "opctl/check/parser.hpp"
@@ -21,8 +23,8 @@ struct Property {
 /// The plainest faults come first, since they would show in the later checks too.
 constexpr std::array kProperties = {
     Property{"kernel", check_kernel},
-    Property{"outputs", check_outputs},
     Property{"reads", check_reads},
+    Property{"outputs", check_outputs},
     Property{"inference", check_inference},
     Property{"joins", check_joining},
     Property{"strides", check_strides},
@@ -41,7 +43,25 @@ constexpr std::array kProperties = {
 
 }  // namespace
 
-void Examiner::search(const Effort& effort, const std::vector<std::string>& plugins) {
+Examiner::Examiner(const Subject& subject, const std::vector<std::string>& plugins,
+                   const Send& send)
+    : subject_(subject), plugins_(plugins), send_(send) {
+  std::ranges::copy_if(subject.kernels, std::back_inserter(reach_.kernels),
+                       [this](const KernelInfo& kernel) { return is_checked(kernel.plugin); });
+
+  const auto is_checked_device = [&](const DeviceInfo& device) {
+    return is_checked(device.plugin);
+  };
+  const auto is_checked_kernel = [&](const KernelInfo& kernel) {
+    return is_checked(kernel.plugin) &&
+           std::ranges::count(subject.other_devices, kernel.device, &Device::kind) > 0;
+  };
+  checks_guests_alone_ = !is_checked(subject.schema.plugin) &&
+                         std::ranges::none_of(subject.runtime.devices(), is_checked_device) &&
+                         std::ranges::none_of(subject.op.kernels(), is_checked_kernel);
+}
+
+void Examiner::search(const Effort& effort) {
   std::optional<Case> example;
   try {
     example = example_of(subject_.schema);
@@ -52,14 +72,18 @@ void Examiner::search(const Effort& effort, const std::vector<std::string>& plug
   if (example) {
     check_example(*example);
   }
-  explore(subject_, example, effort, [this](const Case& call) { return attempt(call); });
+  explore(subject_, example, effort,
+          {.attempt = [this](const Case& call) { return attempt(call); },
+           .announce = [this](const Case& call) { send_({kCaseMessage, text_of(call)}); },
+           .reach = reach_});
 
   send_({kCaseMessage});
-  for (const KernelInfo& kernel : subject_.kernels) {
-    if (std::ranges::count(plugins, kernel.plugin) > 0) {
-      if (const auto reason = why_passed_over(subject_.op, kernel, subject_.watcher->seen)) {
-        report(Violation("choice", *reason));
-      }
+  const Watcher::Sightings& seen = subject_.watcher->seen;
+  for (const KernelInfo& kernel : reach_.kernels) {
+    if (const auto reason = why_passed_over(subject_.op, kernel, seen)) {
+      report(Violation("choice", *reason));
+    } else if (const auto lack = why_never_run(subject_.op, kernel, seen)) {
+      report(Violation("untested", *lack));
     }
   }
 }
@@ -95,6 +119,70 @@ void Examiner::shrink(const std::string& text, const std::string& property) {
   }
 }
 
+void Examiner::race_first(const std::string& text, uint64_t seed) {
+  send_({kCaseMessage, text});
+  send_({kStepMessage, "races"});
+  try {
+    require_safe_first_use(subject_, parse_case(subject_.schema, text), seed);
+  } catch (const Violation& violation) {
+    report(violation);
+  } catch (const Error& error) {
+    report(Violation("outputs", "a call fails if it is the first: " + error.cause()));
+  }
+}
+
+void Examiner::digest_twins(const std::string& text, size_t order) {
+  send_({kOrdersMessage, std::to_string(order_count(subject_.schema))});
+  for (const Case& twin : calls_in_order(subject_, parse_case(subject_.schema, text), order)) {
+    send_({kCaseMessage, text_of(twin)});
+    send_({kStepMessage, "history"});
+    try {
+      if (is_runnable(subject_, twin)) {
+        send_({kDigestMessage, digest_of(run_case(subject_, twin))});
+      }
+    } catch (const Violation& violation) {
+      report(violation);
+    }
+  }
+}
+
+bool Examiner::is_checked(const std::string& plugin) const {
+  return std::ranges::count(plugins_, plugin) > 0;
+}
+
+bool Examiner::is_concerned(const Trial& trial) const {
+  const auto is_served = [&] {
+    return std::ranges::any_of(serving_plugins(trial),
+                               [this](const std::string& plugin) { return is_checked(plugin); });
+  };
+  if (!checks_guests_alone_ || is_served()) {
+    return true;
+  }
+
+  const std::vector<size_t> data = data_inputs(subject_.schema, trial.call);
+  if (data.size() > 1 && std::ranges::any_of(reach_.kernels, &KernelInfo::may_decline)) {
+    run_case(subject_, trial.call,
+             {.name = "with constant weights",
+              .compile = CompileOptions{.mode = Mode::graph},
+              .form = {.weights = {data.begin() + 1, data.end()}}});
+  }
+  return is_served();
+}
+
+void Examiner::account_for(const Trial& trial) {
+  if (trial.is_compared || trial.is_inconclusive) {
+    send_({trial.is_inconclusive ? kInconclusiveMessage : kComparedMessage});
+  }
+  if (trial.has_split) {
+    send_({kSplitMessage});
+  }
+
+  reach_.has_shared_loop |= trial.has_split && trial.is_large();
+  for (const Watcher::Kernel& kernel : subject_.watcher->seen.serving) {
+    ++reach_.case_counts[kernel];
+  }
+}
+
 Examiner::Verdict Examiner::examine(const Case& call) {
   send_({kCaseMessage, text_of(call)});
   Verdict verdict;
@@ -106,9 +194,11 @@ Examiner::Verdict Examiner::examine(const Case& call) {
     verdict.reception = Reception::taken;
 
     send_({kStepMessage, "kernel"});
-    subject_.watcher->seen.has_guest_run = false;
+    subject_.watcher->seen.serving.clear();
     Trial trial{subject_, call, run_case(subject_, call), budget_};
-    for (const Property& property : kProperties) {
+    const bool is_ours = is_concerned(trial);
+    for (const Property& property :
+         std::span(kProperties).first(is_ours ? kProperties.size() : 1)) {
       send_({kStepMessage, property.name});
       if (property.check(trial)) {
         passed.emplace_back(property.name);
@@ -116,8 +206,10 @@ Examiner::Verdict Examiner::examine(const Case& call) {
     }
 
     verdict.reception = trial.outcome.error ? Reception::rejected : Reception::taken;
-    if (trial.is_compared || trial.is_inconclusive) {
-      send_({trial.is_inconclusive ? kInconclusiveMessage : kComparedMessage});
+    if (is_ours) {
+      account_for(trial);
+    } else {
+      send_({kElsewhereMessage});
     }
   } catch (const Violation& violation) {
     verdict.violation = violation;

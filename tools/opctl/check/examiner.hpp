@@ -14,17 +14,24 @@ namespace tenon::opctl::check {
 /// The work of a child process on an operator.
 class Examiner {
  public:
-  Examiner(const Subject& subject, const Send& send) : subject_(subject), send_(send) {}
+  /// It checks what the `plugins` give the operator.
+  Examiner(const Subject& subject, const std::vector<std::string>& plugins, const Send& send);
 
-  /// Checks the example, and the cases that follow from it. Some must come to each kernel that one
-  /// of the `plugins` gives another's operator.
-  void search(const Effort& effort, const std::vector<std::string>& plugins);
+  /// Checks the example, and the cases that follow from it. Some must come to each kernel that is
+  /// for another plugin's operator.
+  void search(const Effort& effort);
 
   /// Checks one case.
   void replay(const std::string& text);
 
   /// Reports ever simpler cases that violate `property`.
   void shrink(const std::string& text, const std::string& property);
+
+  /// Checks a case for a race on first use. No other call may have been made.
+  void race_first(const std::string& text, uint64_t seed);
+
+  /// Sends a digest of what a case and each of its twins gives, in one of the orders.
+  void digest_twins(const std::string& text, size_t order);
 
  private:
   struct Verdict {
@@ -38,12 +45,25 @@ class Examiner {
   /// Examines a case and reports its violation.
   Reception attempt(const Case& call);
 
+  [[nodiscard]] bool is_checked(const std::string& plugin) const;
+
+  /// Whether a kernel under check takes a trial's case, if only with constant inputs.
+  [[nodiscard]] bool is_concerned(const Trial& trial) const;
+
+  /// Tells the parent, and the search, what a case has put to the test.
+  void account_for(const Trial& trial);
+
   void check_example(const Case& example);
   void report(const Violation& violation);
 
   const Subject& subject_;
+  const std::vector<std::string>& plugins_;
   const Send& send_;
   Budget budget_;
+  Reach reach_;
+
+  /// Whether those plugins merely give some of the host's kernels to another's operator.
+  bool checks_guests_alone_;
 };
 
 }  // namespace tenon::opctl::check

@@ -6,8 +6,10 @@
 #include <map>
 #include <ranges>
 #include <string>
+#include <utility>
 
 #include "opctl/check/changes.hpp"
+#include "opctl/check/evidence.hpp"
 #include "opctl/check/filling.hpp"
 #include "opctl/check/random.hpp"
 
@@ -35,6 +37,9 @@ constexpr int64_t kThreadedElements = 100000;
 constexpr int64_t kLastGrowth = 12;
 constexpr double kMostSecondsBeforeGrowth = 0.1;
 
+/// A size that hooks are likely to accept if they want a multiple of something.
+constexpr int64_t kRoundMultiple = 48;
+
 /// Enough for an operator without a kernel, which may well make a call for each row.
 constexpr int64_t kDecomposedElements = 600;
 
@@ -54,8 +59,12 @@ int64_t others_than(const Case& call, Axis axis) {
 
 class Explorer {
  public:
-  Explorer(const Subject& subject, const Effort& effort, const Attempt& attempt)
-      : subject_(subject), schema_(subject.schema), attempt_(attempt), random_(effort.seed) {}
+  Explorer(const Subject& subject, const Effort& effort, const Examination& examination)
+      : subject_(subject),
+        schema_(subject.schema),
+        attempt_(examination.attempt),
+        announce_(examination.announce),
+        random_(effort.seed) {}
 
   /// Returns a first case that the hooks accept, if it finds one.
   std::optional<Case> start(const std::optional<Case>& example) {
@@ -154,46 +163,178 @@ class Explorer {
 
   /// Widens a case axis by axis, and then stretches one axis until threads share the work. Gives
   /// the axes that have become long.
-  std::vector<size_t> enlarge(Case call, size_t stretched) {
-    const std::vector<Axis> axes = axes_of(schema_, call);
+  std::vector<size_t> enlarge(const Case& small, size_t stretched) {
+    const std::vector<Axis> axes = axes_of(schema_, small);
     if (axes.empty()) {
       return {};
     }
+    Case medium = small;
     for (size_t step = 1; step < axes.size(); ++step) {
       const Axis axis = axes[(stretched + step) % axes.size()];
       const int64_t size = random_.pick(kMediumSizes);
-      if (others_than(call, axis) * size <= kMostParentElements) {
-        call = apply(call, resizing(subject_, call, axis, size)).value_or(call);
+      if (others_than(medium, axis) * size <= kMostParentElements) {
+        medium = apply(medium, resizing(subject_, medium, axis, size)).value_or(medium);
       }
     }
 
-    const Case medium = call;
+    // The outputs of the wide case may grow too large.
     const Axis axis = axes[stretched % axes.size()];
-    const auto stretch = [&](int64_t elements) {
-      const std::clock_t start = std::clock();
-      const int64_t size = (elements / others_than(call, axis)) + 1;
-      call = apply(call, resizing(subject_, call, axis, size)).value_or(call);
-      return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-    };
-    if (subject_.op.kernels().empty()) {
-      stretch(kDecomposedElements);
-    } else if (stretch(kThreadedElements / kLastGrowth) < kMostSecondsBeforeGrowth) {
-      stretch(kThreadedElements);
+    std::optional<Case> large = stretch_by_steps(medium, axis);
+    if (!large) {
+      medium = small;
+      large = stretch_by_steps(medium, axis);
     }
 
     std::vector<size_t> long_axes;
-    for (size_t place = 0; place < axes.size(); ++place) {
+    for (size_t place = 0; large && place < axes.size(); ++place) {
       const auto [input, index] = axes[place];
-      if (call.inputs[input].shape[index] != medium.inputs[input].shape[index]) {
+      if (large->inputs[input].shape[index] != medium.inputs[input].shape[index]) {
         long_axes.push_back(place);
       }
     }
     return long_axes;
   }
 
+  /// Enlarges a case along each of its first few axes, unless that came with another.
+  void enlarge_each_axis(const Case& call) {
+    constexpr size_t kMostStretchedAxes = 5;
+
+    std::vector<bool> was_long(axes_of(schema_, call).size());
+    for (size_t axis = 0, stretched = 0; axis < was_long.size() && stretched < kMostStretchedAxes;
+         ++axis) {
+      if (!was_long[axis]) {
+        const std::vector<size_t> long_axes = enlarge(call, axis);
+        std::ranges::for_each(long_axes, [&](size_t place) { was_long[place] = true; });
+        stretched += long_axes.empty() ? 0 : 1;
+      }
+    }
+  }
+
+  /// Gives each axis that has been stretched a length beyond that of any block, and the others 1.
+  void lengthen() {
+    constexpr int64_t kLongRow = 17040;
+
+    for (auto [call, axis] : stretched_) {
+      const int64_t length = call.inputs[axis.input].shape[axis.index];
+      for (const Axis other : axes_of(schema_, call)) {
+        if (call.inputs[other.input].shape[other.index] != length) {
+          call =
+              changed(subject_, call, resizing(subject_, call, other, 1), announce_).value_or(call);
+        }
+      }
+      if (length < kLongRow) {
+        apply(call, resizing(subject_, call, axis, kLongRow));
+      }
+    }
+  }
+
+  /// A loop over outputs that are far fewer than the inputs needs a larger case still.
+  void seek_split() {
+    constexpr size_t kMostTries = 2;
+
+    stretched_.resize(std::min(stretched_.size(), kMostTries));
+    for (const auto& [call, axis] : stretched_) {
+      if (const auto grown = grown_until_split(subject_, call, axis, announce_)) {
+        attempt_(*grown);
+        return;
+      }
+    }
+  }
+
+  /// Tries calls that a kernel takes which declines most, for as long as they are quick.
+  void suit(const KernelInfo& kernel, const Case& start) {
+    constexpr std::clock_t kLongest = CLOCKS_PER_SEC / 2;
+    constexpr int64_t kTellingElements = 100;
+
+    std::vector<Case> starts = parents_;
+    starts.insert(starts.begin(), start);
+    const std::vector<Case> cases = cases_taken_by(subject_, kernel, starts, random_, announce_);
+    const std::clock_t end = std::clock() + kLongest;
+    std::optional<Case> telling;
+    for (size_t index = 0; index < cases.size() && std::clock() < end; ++index) {
+      const std::optional<Case> taken = offer(cases[index]);
+      if (taken && (!telling || telling->count() < kTellingElements)) {
+        telling = taken;
+      }
+    }
+
+    if (telling && telling->count() <= kThreadedElements) {
+      try_floats(*telling);
+    }
+    if (telling && telling->count() <= kMostParentElements) {
+      sweep(*telling);
+    }
+  }
+
+  /// A size that depends on data is greatest where many elements differ, and no attribute limits
+  /// it.
+  void strain_bounds(const Case& start) {
+    constexpr int64_t kElements = 6000;
+    constexpr Number kNoLimit = 100000;
+
+    for (const Axis axis : axes_of(schema_, start)) {
+      std::optional<Case> call = axis.input == 0 ? stretch(start, axis, kElements) : std::nullopt;
+      if (!call) {
+        continue;
+      }
+
+      fill_distinct(call->inputs.front(), random_);
+      attempt_(*call);
+      for (const AttributeSchema& attribute : schema_.attributes) {
+        if (attribute.kind == AttributeKind::integer) {
+          const Number most = attribute.range ? attribute.range->maximum : kNoLimit;
+          Case next = *call;
+          next.set({.name = attribute.name,
+                    .numbers = Operand::scalar(DType::int64, std::min(most, kNoLimit))});
+          call = attempt_(next) == Reception::taken ? next : call;
+        }
+      }
+    }
+  }
+
   Case any_parent() { return random_.pick(parents_); }
 
  private:
+  /// A case in which an axis is so long that its input has about this many elements.
+  std::optional<Case> stretch(const Case& call, Axis axis, int64_t elements) {
+    const int64_t size = (elements / others_than(call, axis)) + 1;
+    Change change = resizing(subject_, call, axis, size);
+    const int64_t round_size = kRoundMultiple * ((size / kRoundMultiple) + 1);
+    if (size > kRoundMultiple) {
+      std::ranges::move(resizing(subject_, call, axis, round_size), std::back_inserter(change));
+    }
+    return apply(call, change);
+  }
+
+  /// Stretches an axis, and again if that was quick.
+  std::optional<Case> stretch_by_steps(const Case& call, Axis axis) {
+    if (subject_.op.kernels().empty()) {
+      return stretch(call, axis, kDecomposedElements);
+    }
+
+    std::clock_t start = std::clock();
+    const auto lap = [&] {
+      const std::clock_t before = std::exchange(start, std::clock());
+      return static_cast<double>(start - before) / CLOCKS_PER_SEC;
+    };
+    std::optional<Case> large = stretch(call, axis, kThreadedElements / kLastGrowth);
+    if (!large || lap() >= kMostSecondsBeforeGrowth) {
+      return large;
+    }
+
+    const std::optional<Case> larger = stretch(*large, axis, kThreadedElements);
+    if (larger && lap() < kLastGrowth * kMostSecondsBeforeGrowth / 2) {
+      stretched_.emplace_back(*larger, axis);
+    }
+
+    // Where floats are places, fractions are in range and crowd together, so that workers collide.
+    if (!schema_.elementwise && evidence_of(schema_, *large, {}).float_inputs > 1) {
+      fill_floats(schema_, *large, Floats::fractions, random_);
+      attempt_(*large);
+    }
+    return larger ? larger : large;
+  }
+
   /// Moves a random edit to the front, so that both broadcasting and matching sizes occur.
   Change reordered(Change change) {
     constexpr int64_t kLikelyEdits = 3;
@@ -233,7 +374,7 @@ class Explorer {
     for (const Edit& edit : change) {
       Case next = call;
       edit(next);
-      if (std::optional<Case> accepted = offer(next)) {
+      if (auto accepted = next.count() <= kMostUsualElements ? offer(next) : std::nullopt) {
         return accepted;
       }
     }
@@ -276,9 +417,9 @@ class Explorer {
   }
 
   /// For a case whose elements are rejected: the integers that it had before its edit, which may be
-  /// offsets or sizes; all those elements; and zeros with fractions.
-  std::array<Case, 3> repairs_of(const Case& edited, const Case& filled) {
-    std::array<Case, 3> repairs = {filled, filled, filled};
+  /// offsets or sizes; all those elements; zeros with fractions; and new offsets.
+  std::array<Case, 4> repairs_of(const Case& edited, const Case& filled) {
+    std::array<Case, 4> repairs = {filled, filled, filled, filled};
     for (const size_t index : data_inputs(schema_, edited)) {
       const Operand& old = edited.inputs[index];
       if (!old.elements.empty()) {
@@ -288,29 +429,35 @@ class Explorer {
       repairs[2].inputs[index].elements = {0};
     }
     fill_floats(schema_, repairs[2], Floats::fractions, random_);
+    fill_offsets(schema_, repairs[3]);
     return repairs;
   }
 
   const Subject& subject_;
   const Schema& schema_;
   const Attempt& attempt_;
+  const Announce& announce_;
   Random random_;
 
   /// By outline, the case that was taken, if one was.
   std::map<std::string, std::optional<Case>> taken_;
   std::vector<Case> parents_;
+
+  /// The largest cases that were quick, each with its long axis.
+  std::vector<std::pair<Case, Axis>> stretched_;
   size_t accepted_ = 0;
 };
 
 }  // namespace
 
 void explore(const Subject& subject, const std::optional<Case>& example, const Effort& effort,
-             const Attempt& attempt) {
+             const Examination& examination) {
   constexpr int64_t kTriesPerCase = 10;
   constexpr int kCasesPerLargeOne = 30;
-  constexpr size_t kMostStretchedAxes = 5;
+  constexpr int kEnoughOwnCases = 5;
+  constexpr int kEnoughGuestCases = 50;
 
-  Explorer explorer(subject, effort, attempt);
+  Explorer explorer(subject, effort, examination);
   const std::optional<Case> first = explorer.start(example);
   if (!first) {
     return;
@@ -332,17 +479,28 @@ void explore(const Subject& subject, const std::optional<Case>& example, const E
     found += explorer.wander() ? 1 : 0;
   }
 
-  std::vector<bool> was_long(axes_of(subject.schema, irregular).size());
-  for (size_t axis = 0, stretched = 0; axis < was_long.size() && stretched < kMostStretchedAxes;
-       ++axis) {
-    if (!was_long[axis]) {
-      const std::vector<size_t> long_axes = explorer.enlarge(irregular, axis);
-      std::ranges::for_each(long_axes, [&](size_t place) { was_long[place] = true; });
-      stretched += long_axes.empty() ? 0 : 1;
-    }
+  explorer.enlarge_each_axis(irregular);
+  if (!subject.schema.elementwise) {
+    explorer.lengthen();
   }
   for (int count = 0; count < effort.random_cases / kCasesPerLargeOne; ++count) {
     explorer.enlarge(explorer.any_parent(), count);
+  }
+  if (subject.schema.data_dependent) {
+    explorer.strain_bounds(irregular);
+  }
+
+  const Reach& reach = examination.reach;
+  for (const KernelInfo& kernel : reach.kernels) {
+    const Watcher::Kernel key = {kernel.plugin, kernel.number};
+    const int enough = kernel.plugin == subject.schema.plugin ? kEnoughOwnCases : kEnoughGuestCases;
+    if (kernel.may_decline && subject.watcher->seen.asked.contains(key) &&
+        (!reach.case_counts.contains(key) || reach.case_counts.at(key) < enough)) {
+      explorer.suit(kernel, irregular);
+    }
+  }
+  if (!reach.has_shared_loop && !reach.case_counts.empty()) {
+    explorer.seek_split();
   }
 }
 

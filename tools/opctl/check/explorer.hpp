@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <vector>
 
 #include "opctl/check/case.hpp"
+#include "opctl/check/scouting.hpp"
 #include "opctl/check/subject.hpp"
 
 namespace tenon::opctl::check {
@@ -27,9 +30,26 @@ enum class Reception : uint8_t {
 
 using Attempt = std::function<Reception(const Case&)>;
 
+/// What the cases so far have put to the test.
+struct Reach {
+  /// The kernels under check, and how many cases each has taken.
+  std::vector<KernelInfo> kernels;
+  std::map<Watcher::Kernel, int> case_counts = {};
+
+  /// Whether the workers of a long loop have raced.
+  bool has_shared_loop = false;
+};
+
+/// Whoever examines the cases.
+struct Examination {
+  Attempt attempt;
+  Announce announce;
+  const Reach& reach;
+};
+
 /// Makes cases for an operator. It starts from the example, or else from guesses, tries each change
-/// of that, and then changes accepted cases at random.
+/// of that, and then changes accepted cases at random. Last it seeks what those have not reached.
 void explore(const Subject& subject, const std::optional<Case>& example, const Effort& effort,
-             const Attempt& attempt);
+             const Examination& examination);
 
 }  // namespace tenon::opctl::check

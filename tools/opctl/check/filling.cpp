@@ -44,11 +44,22 @@ Number magnitude_of(Floats kind, Random& random) {
       return random.one_in(4) ? power_between(-10, 0) : power_between(0, 7);
     case Floats::huge:
       return power_between(7, 15.8);
+    case Floats::far_above:
+    case Floats::far_below:
+      return static_cast<float>(1000 + (4 * random.fraction()));
     case Floats::round:
       return random.pick(std::array{0.0L, 0.25L, 0.5L, 1.0L, 2.0L, 4.0L});
     default:
       return static_cast<Number>(random.below(4 * kSixteenths)) / kSixteenths;
   }
+}
+
+/// The magnitudes of `Floats::tails` are evenly spaced, and take each sign in turn.
+Number tail_at(int64_t index, Number start) {
+  constexpr Number kGoldenShare = std::numbers::phi - 1;
+  const int64_t pair = index / 2;
+  const Number magnitude = 4 + (12 * std::fmod(start + (pair * kGoldenShare), 1.0L));
+  return static_cast<float>(index % 2 == 0 ? -magnitude : magnitude);
 }
 
 void fill_integers(Operand& operand, int64_t end, bool is_positive, Random& random) {
@@ -75,11 +86,19 @@ void fill_floats(Operand& operand, Floats kind, bool is_positive, Random& random
     return;
   }
   operand.elements.resize(std::min(operand.count(), kLongestPeriod));
+  if (kind == Floats::tails) {
+    std::ranges::generate(operand.elements, [index = 0, start = random.fraction()]() mutable {
+      return tail_at(index++, start);
+    });
+    return;
+  }
+
+  const bool is_signed = !is_positive && kind != Floats::fractions && kind != Floats::far_above;
   for (Number& element : operand.elements) {
     element = magnitude_of(kind, random);
     if (element == 0) {
       element = is_positive ? kLeastPositive : 0;
-    } else if (!is_positive && kind != Floats::fractions && random.one_in(2)) {
+    } else if (kind == Floats::far_below || (is_signed && random.one_in(2))) {
       element = -element;
     }
 
@@ -131,6 +150,35 @@ void add_special_elements(const Schema& schema, Case& call, Random& random) {
     const int64_t rarity = 1 + random.below(4);
     for (Number& element : operand.elements) {
       element = random.one_in(rarity) ? random.pick(specials) : element;
+    }
+  }
+}
+
+void fill_distinct(Operand& operand, Random& random) {
+  constexpr Number kSpan = 100;
+
+  operand.elements.resize(operand.count());
+  Number next = 0;
+  for (Number& element : operand.elements) {
+    next = holds(operand.dtype, next + 1) ? next + 1 : 0;
+    element = is_float(operand.dtype) ? static_cast<float>(kSpan * random.fraction()) : next;
+  }
+}
+
+void fill_offsets(const Schema& schema, Case& call) {
+  constexpr int64_t kMostOffsets = 2000;
+
+  for (const size_t index : data_inputs(schema, call)) {
+    const Operand& first = call.inputs.front();
+    Operand& operand = call.inputs[index];
+    const int64_t count = operand.count();
+    if (index > 0 && takes_indices(slot_of(schema, index)) && operand.rank() == 1 && count > 1 &&
+        count <= kMostOffsets && first.rank() > 0 && holds(operand.dtype, first.shape[0])) {
+      operand.elements.clear();
+      for (int64_t place = 0; place < count; ++place) {
+        const int64_t offset = place * first.shape[0] / (count - 1);
+        operand.elements.push_back(offset);
+      }
     }
   }
 }

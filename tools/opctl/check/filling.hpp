@@ -16,13 +16,17 @@ enum class Floats : uint8_t {
   wide,       ///< From a thousandth to a hundred, where approximations end.
   huge,       ///< Up to the end of float16, where exponentials overflow.
   round,      ///< 0 and powers of two, on which thresholds lie.
+  tails,      ///< From 4 to 16, where curves flatten and results get small.
+  far_above,  ///< Close together around 1000, so that a large mean hides a small spread.
+  far_below,  ///< The same around -1000, where every exponential is 0.
   with_nan,
   with_infinities,
 };
 
-inline constexpr std::array kAllFloats = {Floats::coarse,   Floats::fractions,      Floats::fine,
-                                          Floats::wide,     Floats::huge,           Floats::round,
-                                          Floats::with_nan, Floats::with_infinities};
+inline constexpr std::array kAllFloats = {
+    Floats::coarse,    Floats::fractions, Floats::fine,           Floats::wide,
+    Floats::huge,      Floats::round,     Floats::tails,          Floats::far_above,
+    Floats::far_below, Floats::with_nan,  Floats::with_infinities};
 
 /// Whether an input's slot takes long integers but no floats, as one for indices does.
 bool takes_indices(const Slot& slot);
@@ -38,6 +42,12 @@ void fill_ordinary(const Schema& schema, Case& call, Random& random);
 
 /// Puts NaN, infinities, zeros and the ends of integer dtypes among them.
 void add_special_elements(const Schema& schema, Case& call, Random& random);
+
+/// Makes nearly all elements of an operand differ, and lie far apart.
+void fill_distinct(Operand& operand, Random& random);
+
+/// Makes each vector of indices rise from 0 to the first input's length, as offsets of rows do.
+void fill_offsets(const Schema& schema, Case& call);
 
 /// The case with other elements, which are likely to be as valid as its own.
 Case decoy_of(const Schema& schema, Case call);

@@ -42,14 +42,18 @@ class Leeway {
       }
     }
 
+    floor_ = share_;
+
     // A sum from left to right may round the same way at each step. Halves are added as float32.
     share_ += terms_ * std::min<Number>(epsilon, FLT_EPSILON) / 4;
     may_overflow_ = std::pow(evidence.largest, 3) * terms_ > highest_;
+    may_hide_overflow = !evidence.is_elementwise && std::pow(evidence.largest, 2) * terms_ >
+                                                        std::max<Number>(highest_, FLT_MAX);
   }
 
-  /// The least that an element's error is measured against: 1, or for sums the largest element.
+  /// The least that an element's error is measured against: for sums, the largest element.
   [[nodiscard]] Number scale_of(const Array& output) const {
-    Number scale = 1;
+    Number scale = 0;
     for (int64_t index = 0, count = evidence_.is_elementwise ? 0 : output.count(); index < count;
          ++index) {
       const Number magnitude = std::abs(output.at(index));
@@ -58,13 +62,25 @@ class Leeway {
     return scale;
   }
 
+  /// The error that a result may have however small it is, as one does that is the difference of
+  /// numbers near 1. It is less for a curve, which nothing scales, and for many results together.
+  [[nodiscard]] Number floor_of(const Array& output) const {
+    constexpr int64_t kManyResults = 1000;
+    constexpr Number kFewUnits = 16;
+
+    const bool is_strict =
+        is_curve() || (!evidence_.is_elementwise && output.count() > kManyResults);
+    return is_strict && epsilon == FLT_EPSILON ? kFewUnits * epsilon : floor_;
+  }
+
   [[nodiscard]] Number rounding(Number expected, Number scale) const {
     return share_ * std::max(scale, std::abs(expected));
   }
 
   /// What is left of a large number that cancels, which no nudge need show.
   [[nodiscard]] Number cancellation() const {
-    return evidence_.largest > kModerate ? 4 * epsilon * evidence_.largest : 0;
+    const bool counts = evidence_.largest > kModerate || (!is_curve() && epsilon <= FLT_EPSILON);
+    return counts ? 4 * epsilon * evidence_.largest : 0;
   }
 
   /// Whether sound code may give either float, as infinities or overflow make the order matter.
@@ -86,7 +102,14 @@ class Leeway {
 
   Number epsilon = DBL_EPSILON;
 
+  /// Whether a sum of squares may overflow, and a later step make a finite number of that.
+  bool may_hide_overflow = false;
+
  private:
+  [[nodiscard]] bool is_curve() const {
+    return evidence_.is_elementwise && evidence_.float_inputs == 1;
+  }
+
   [[nodiscard]] bool excuses_nan(bool is_expected) const {
     // Where one input weighs another, a term of weight 0 may be added or skipped.
     if (!evidence_.is_elementwise && evidence_.float_inputs > 1) {
@@ -104,18 +127,66 @@ class Leeway {
   int64_t terms_;
 
   Number share_ = 0;
+  Number floor_ = 0;
   Number highest_ = DBL_MAX;
   bool may_overflow_ = false;
 };
 
-/// How far each element of either contestant moves from one nudge to another. The unmoved results
-/// have no part in it, so that a fault at exact numbers cannot excuse itself.
+/// How far each element of a contestant moves from one nudge to another. The unmoved results have
+/// no part in it, so that a fault at exact numbers cannot excuse itself.
+class Spreads {
+ public:
+  Spreads(const std::vector<std::string>& names, const Contestant& contestant,
+          const Nudge::Options& options) {
+    std::optional<Arrays> first;
+    for (int turn = 0; contestant.repeat && turn < Nudge::kTurns; ++turn) {
+      Nudge nudge(options, turn);
+      std::optional<Arrays> next = contestant.repeat(nudge);
+      if (next && find_type_difference(names, *next, contestant.outputs)) {
+        changes_type = true;
+      } else if (next && first) {
+        widen(*first, *next);
+      } else if (next) {
+        first = std::move(next);
+      }
+    }
+  }
+
+  [[nodiscard]] Number at(size_t output, int64_t index) const {
+    const bool is_known = output < spreads_.size() && index < std::ssize(spreads_[output]);
+    return is_known ? spreads_[output][index] : 0;
+  }
+
+  bool changes_type = false;
+
+ private:
+  void widen(const Arrays& first, const Arrays& next) {
+    spreads_.resize(first.size());
+    for (size_t output = 0; output < spreads_.size(); ++output) {
+      std::vector<double>& spreads = spreads_[output];
+      spreads.resize(first[output].count());
+      for (int64_t index = 0; index < std::ssize(spreads); ++index) {
+        const Number one = first[output].at(index);
+        const Number other = next[output].at(index);
+        if (!is_within(one, other, spreads[index])) {
+          spreads[index] = std::isnan(one - other) ? HUGE_VAL : std::abs(one - other);
+        }
+      }
+    }
+  }
+
+  std::vector<std::vector<double>> spreads_;
+};
+
+/// How far rounding may move each element. An unstable formula varies much more than the expected
+/// one, so its own spread counts only as far as that one's bears it out.
 class Conditioning {
  public:
   Conditioning(const Evidence& evidence, const Leeway& leeway,
                const std::vector<std::string>& names, const Contestant& actual,
-               const Contestant& expected)
-      : names_(names) {
+               const Contestant& expected) {
+    constexpr Number kMostExcess = 4;
+
     for (const Array& output : expected.outputs) {
       spreads_.emplace_back(output.count());
     }
@@ -124,17 +195,30 @@ class Conditioning {
     }
 
     const bool keeps_ties = evidence.largest <= kModerate || evidence.is_elementwise;
-    for (const Contestant* contestant : {&expected, &actual}) {
-      measure(*contestant, {.epsilon = leeway.epsilon,
-                            .keeps_ties = keeps_ties,
-                            .keeps_ties_across = evidence.is_elementwise});
-    }
-    for (size_t output = 0; !evidence.is_elementwise && output < spreads_.size(); ++output) {
+    const bool is_own_standard = evidence.kinship == Kinship::same_formula;
+    const Nudge::Options options{leeway.epsilon, keeps_ties, evidence.is_elementwise};
+    const Spreads standard(names, expected, options);
+    const Spreads own(names, actual, options);
+
+    // Equal numbers may cancel exactly in one formula alone.
+    const Spreads untied = keeps_ties && !is_own_standard
+                               ? Spreads(names, expected, {leeway.epsilon, false, false})
+                               : standard;
+
+    has_jump = standard.changes_type || own.changes_type;
+    for (size_t output = 0; output < spreads_.size(); ++output) {
       const Array& array = expected.outputs[output];
-      const Number smooth = std::max<Number>(1e-2, 100 * leeway.epsilon) * leeway.scale_of(array);
-      has_jump |= std::ranges::any_of(spreads_[output], [&](double spread) {
-        return spread > (is_float(array.dtype) ? smooth : 0);
-      });
+      const Number share = std::max<Number>(1e-2, 100 * leeway.epsilon);
+      const Number smooth =
+          is_float(array.dtype) ? share * std::max<Number>(1, leeway.scale_of(array)) : 0;
+      for (int64_t index = 0; index < std::ssize(spreads_[output]); ++index) {
+        const Number loose = untied.at(output, index);
+        const Number most = is_own_standard || loose > smooth ? HUGE_VAL : kMostExcess * loose;
+        const Number spread =
+            std::max(standard.at(output, index), std::min(own.at(output, index), most));
+        spreads_[output][index] = spread;
+        has_jump |= !evidence.is_elementwise && spread > smooth;
+      }
     }
   }
 
@@ -146,38 +230,6 @@ class Conditioning {
   bool has_jump = false;
 
  private:
-  void measure(const Contestant& contestant, const Nudge::Options& options) {
-    constexpr int kTurns = 6;
-
-    std::optional<Arrays> first;
-    for (int turn = 0; contestant.repeat && turn < kTurns; ++turn) {
-      Nudge nudge(options, turn);
-      std::optional<Arrays> next = contestant.repeat(nudge);
-      if (next && find_type_difference(names_, *next, contestant.outputs)) {
-        has_jump = true;
-      } else if (next && first) {
-        widen(*first, *next);
-      } else if (next) {
-        first = std::move(next);
-      }
-    }
-  }
-
-  void widen(const Arrays& first, const Arrays& next) {
-    for (size_t output = 0; output < spreads_.size(); ++output) {
-      std::vector<double>& spreads = spreads_[output];
-      for (int64_t index = 0, count = std::min(next[output].count(), std::ssize(spreads));
-           index < count; ++index) {
-        const Number one = first[output].at(index);
-        const Number other = next[output].at(index);
-        if (!is_within(one, other, spreads[index])) {
-          spreads[index] = std::isnan(one - other) ? HUGE_VAL : std::abs(one - other);
-        }
-      }
-    }
-  }
-
-  const std::vector<std::string>& names_;
   std::vector<std::vector<double>> spreads_;
 };
 
@@ -210,10 +262,11 @@ Judgement judge(const Evidence& evidence, const std::vector<std::string>& names,
 
     const bool is_real = is_float(wanted.dtype);
     const Number scale = leeway.scale_of(wanted);
+    const Number floor = leeway.floor_of(wanted);
     for (int64_t index = 0; index < count; ++index) {
       const Number one = found.at(index);
       const Number other = wanted.at(index);
-      const Number rounding = is_real ? leeway.rounding(other, scale) : 0;
+      const Number rounding = is_real ? std::max(floor, leeway.rounding(other, scale)) : 0;
       if (is_within(one, other, rounding)) {
         continue;
       }
@@ -227,7 +280,8 @@ Judgement judge(const Evidence& evidence, const std::vector<std::string>& names,
           is_within(one, other, rounding + spread + (is_real ? leeway.cancellation() : 0))) {
         continue;
       }
-      if (conditioning().has_jump && std::isfinite(one) && std::isfinite(other)) {
+      if ((conditioning().has_jump || (is_real && leeway.may_hide_overflow)) &&
+          std::isfinite(one) && std::isfinite(other)) {
         return {.is_conclusive = false};
       }
       return {.difference = difference_text(names[output], found, wanted, index)};

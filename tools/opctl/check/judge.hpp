@@ -28,7 +28,8 @@ struct Judgement {
   bool is_conclusive = true;
 };
 
-/// `names` are those of the expected outputs.
+/// `names` are those of the expected outputs. Between two formulas, the expected one tells how well
+/// the case is conditioned.
 Judgement judge(const Evidence& evidence, const std::vector<std::string>& names,
                 const Contestant& actual, const Contestant& expected);
 

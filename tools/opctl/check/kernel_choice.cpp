@@ -123,4 +123,22 @@ std::optional<std::string> why_passed_over(const Operator& op, const KernelInfo&
   return reason ? std::optional(never_chosen_text(kernel, *reason)) : std::nullopt;
 }
 
+std::optional<std::string> why_never_run(const Operator& op, const KernelInfo& kernel,
+                                         const Watcher::Sightings& seen) {
+  // Beside one of its own plugin that has run, it may be there for other processors.
+  const auto stands_in = [&](const KernelInfo& other) {
+    return other.plugin == kernel.plugin && competes_with(other, kernel) &&
+           (other.fusable || seen.run.contains({other.plugin, other.number}));
+  };
+  if (kernel.plugin == op.schema().plugin || std::ranges::any_of(op.kernels(), stands_in) ||
+      why_shadowed(op, kernel)) {
+    return std::nullopt;
+  }
+  return fmt::format("the kernel of plugin {} for {} on {} never ran: {}", kernel.plugin,
+                     to_string(kernel.dtypes), kernel.device,
+                     seen.asked.contains({kernel.plugin, kernel.number})
+                         ? "it declined every call; give one that it takes with --case"
+                         : "no call came to it; the operator may compute in other dtypes");
+}
+
 }  // namespace tenon::opctl::check

@@ -17,4 +17,8 @@ std::optional<std::string> why_never_tried(const Runtime& runtime, const Rewrite
 std::optional<std::string> why_passed_over(const Operator& op, const KernelInfo& kernel,
                                            const Watcher::Sightings& seen);
 
+/// For a guest that has taken no call, though no other kernel stood in its way.
+std::optional<std::string> why_never_run(const Operator& op, const KernelInfo& kernel,
+                                         const Watcher::Sightings& seen);
+
 }  // namespace tenon::opctl::check

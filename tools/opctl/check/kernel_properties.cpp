@@ -1,10 +1,8 @@
-#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <deque>
 
 #include "opctl/check/attributes.hpp"
@@ -99,8 +97,41 @@ bool is_filled_with(const Array& array, int64_t index, std::byte poison) {
                      [poison](std::byte byte) { return byte == poison; });
 }
 
-/// Compares an output of two runs whose memory held different poisons.
-void require_written(const std::string& name, const Array& first, const Array& second) {
+bool have_same_element(const Array& first, const Array& second, int64_t index) {
+  return std::equal(first.element(index), first.element(index + 1), second.element(index));
+}
+
+/// Finds out why an element differs between two runs whose memory held different poisons.
+[[noreturn]] void blame_difference(const Trial& trial, size_t output, int64_t index,
+                                   const Array& second) {
+  const Array& first = trial.outcome.outputs->at(output);
+  const auto changes = [&](const Way& way) {
+    const std::optional<Arrays> again = run_case(trial.subject, trial.call, way).outputs;
+    return !again || again->at(output).shape != first.shape ||
+           !have_same_element(first, again->at(output), index);
+  };
+
+  const std::string name = output_name(trial.subject.schema, output) + first.place_text(index);
+  if (changes({})) {
+    throw Violation(
+        "outputs",
+        name + " changes from one call to the next: it keeps state without declaring side effects");
+  }
+  if (changes({.input_poison = kOtherPoison})) {
+    throw Violation("reads",
+                    name + " depends on memory before, after or between an input's elements");
+  }
+  const bool is_blank =
+      is_filled_with(first, index, kPoison) && is_filled_with(second, index, kOtherPoison);
+  throw Violation("outputs",
+                  name + (is_blank ? " is never written"
+                                   : " depends on what an output or workspace held before"));
+}
+
+/// Compares an output with that of a run whose memory held another poison.
+void require_written(const Trial& trial, size_t output, const Array& second) {
+  const std::string name = output_name(trial.subject.schema, output);
+  const Array& first = trial.outcome.outputs->at(output);
   if (first.shape != second.shape) {
     throw Violation("outputs", "the shape of " + name + " changes from one call to the next");
   }
@@ -108,20 +139,13 @@ void require_written(const std::string& name, const Array& first, const Array& s
     return;
   }
 
-  const int64_t size = element_bytes(first.dtype);
   for (int64_t index = 0, count = first.count(); index < count; ++index) {
-    const char* fault = nullptr;
-    if (is_filled_with(first, index, kPoison) && is_filled_with(second, index, kOtherPoison)) {
-      fault = "is never written, or is copied from outside an input";
-    } else if (std::memcmp(first.element(index), second.element(index), size) != 0) {
-      fault =
-          "changes from one call to the next: it keeps state without declaring side effects, or "
-          "reads uninitialised memory";
-    } else if (first.dtype == DType::boolean && *first.element(index) > std::byte{1}) {
-      fault = "is a bool that is neither 0 nor 1";
+    if (!have_same_element(first, second, index)) {
+      blame_difference(trial, output, index, second);
     }
-    if (fault != nullptr) {
-      throw Violation("outputs", fmt::format("{}{} {}", name, first.place_text(index), fault));
+    if (first.dtype == DType::boolean && *first.element(index) > std::byte{1}) {
+      throw Violation("outputs",
+                      name + first.place_text(index) + " is a bool that is neither 0 nor 1");
     }
   }
 }
@@ -129,9 +153,10 @@ void require_written(const std::string& name, const Array& first, const Array& s
 }  // namespace
 
 bool is_runnable(const Subject& subject, const Case& call) {
-  constexpr int64_t kMostElements = int64_t{1} << 19U;
-  const auto is_small = [](const ValueType& output) {
-    return !output.shape.is_known() || output.shape.known().count() <= kMostElements;
+  constexpr int64_t kMostElements = int64_t{1} << 21U;
+  const auto is_small = [&](const ValueType& output) {
+    return !output.shape.is_known() ||
+           output.shape.known().count() <= std::max(call.count(), kMostUsualElements);
   };
 
   try {
@@ -174,7 +199,8 @@ bool check_outputs(Trial& trial) {
     return false;
   }
 
-  const Outcome again = run_case(trial.subject, trial.call, {.poison = kOtherPoison});
+  const Outcome again =
+      run_case(trial.subject, trial.call, {.poison = kOtherPoison, .input_poison = kOtherPoison});
   if (schema.side_effects) {
     return false;
   }
@@ -182,8 +208,7 @@ bool check_outputs(Trial& trial) {
     throw Violation("outputs", "a second call fails: " + again.error->cause());
   }
   for (size_t output = 0; output < again.outputs->size(); ++output) {
-    require_written(output_name(schema, output), trial.outcome.outputs->at(output),
-                    again.outputs->at(output));
+    require_written(trial, output, again.outputs->at(output));
   }
   return true;
 }

@@ -10,8 +10,16 @@ inline constexpr const char* kStepMessage = "step";        ///< What is about to
 inline constexpr const char* kPassMessage = "pass";        ///< Each property that the case had.
 inline constexpr const char* kFindingMessage = "finding";  ///< A property, and how it is violated.
 
+/// How many orders of calls there are to try, and a digest of the case's outputs.
+inline constexpr const char* kOrdersMessage = "orders";
+inline constexpr const char* kDigestMessage = "digest";
+
 /// These have no fields. The case's outputs were compared, or rounding left a comparison open.
 inline constexpr const char* kComparedMessage = "compared";
 inline constexpr const char* kInconclusiveMessage = "inconclusive";
+
+/// Nor have these. A kernel split a loop, or only kernels that are not under check took the case.
+inline constexpr const char* kSplitMessage = "split";
+inline constexpr const char* kElsewhereMessage = "elsewhere";
 
 }  // namespace tenon::opctl::check

@@ -2,6 +2,8 @@
 /// does not, and otherwise returns whether the case put the property to the test.
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "opctl/check/runner.hpp"
@@ -33,6 +35,9 @@ struct Trial {
   bool is_raced = false;
   bool has_split = false;
   bool has_packed = false;
+
+  /// Whether it is long enough for a timer to interrupt its workers.
+  [[nodiscard]] bool is_large() const;
 };
 
 /// Computes a case in another way, and throws unless that gives the trial's outputs or its error.
@@ -47,6 +52,16 @@ bool is_missing_operator(const Error& error);
 
 /// The ways of sharing loops in which a trial is tried for races.
 std::vector<Sharing> racing_ways(const Trial& trial);
+
+/// The plugins whose kernels or bodies have taken a trial's case.
+std::set<std::string> serving_plugins(const Trial& trial);
+
+/// Calls that differ from this one in one way, which the key of a packed form or of a cache may
+/// have to name. The `packed` inputs keep their sizes.
+std::vector<Case> twins_of(const Subject& subject, const Case& call, const std::set<int>& packed);
+
+/// Has two threads make the first calls of a kernel, in a process that has made none.
+void require_safe_first_use(const Subject& subject, const Case& call, uint64_t seed);
 
 /// Whether the hooks accept a case, and it is small enough to run. A hook's fault is a Violation.
 bool is_runnable(const Subject& subject, const Case& call);

@@ -30,12 +30,15 @@ class Caller {
       inputs.push_back(Array::of(input).tensor(subject.home));
     }
     arguments_ = arguments_for(function.graph(), schema_, inputs);
+  }
+
+  void call_alone() {
     alone_ = outcome_of([this] { return function_.run(arguments_); });
   }
 
   void call_repeatedly(int64_t count) noexcept {
     try {
-      while (alone_.outputs && std::ssize(results_) < count) {
+      while (!alone_.error && std::ssize(results_) < count) {
         results_.push_back(function_.run(arguments_));
       }
     } catch (const Error& error) {
@@ -43,10 +46,13 @@ class Caller {
     }
   }
 
-  void require_undisturbed() {
-    const auto fail = [](const std::string& difference) {
-      throw Violation("races", "when two threads call one prepared kernel, " + difference);
+  void require_undisturbed(const std::string& moment) {
+    const auto fail = [&](const std::string& difference) {
+      throw Violation("races", moment + ", " + difference);
     };
+    if (alone_.error) {
+      return;
+    }
     if (failure_ && failure_->code() != ErrorCode::out_of_memory) {
       fail("it fails: " + failure_->cause());
     }
@@ -86,14 +92,37 @@ void require_safe_callers(const Trial& trial) {
 
   const int64_t elements = 1 + trial.call.count() + trial.outcome.outputs->front().count();
   const int64_t calls = std::clamp<int64_t>(kElementsPerCaller / elements, 1, kMostCalls);
+  std::ranges::for_each(callers, &Caller::call_alone);
   for (int attempt = 0; attempt < trial.budget.race_attempts; ++attempt) {
     run_interleaved(callers.size(), attempt,
                     [&](int thread) { callers[thread].call_repeatedly(calls); });
-    std::ranges::for_each(callers, &Caller::require_undisturbed);
+    for (Caller& caller : callers) {
+      caller.require_undisturbed("when two threads call one prepared kernel");
+    }
   }
 }
 
 }  // namespace
+
+void require_safe_first_use(const Subject& subject, const Case& call, uint64_t seed) {
+  const Function function =
+      subject.runtime.compile(graph_of(subject.runtime, subject.op, call), {.mode = Mode::graph});
+  function.warm();
+  std::array callers = {Caller(subject, function, call),
+                        Caller(subject, function, decoy_of(subject.schema, call))};
+
+  run_interleaved(callers.size(), seed, [&](int thread) { callers[thread].call_repeatedly(1); });
+  for (Caller& caller : callers) {
+    caller.call_alone();
+    caller.require_undisturbed("when two threads make the first calls of a kernel");
+  }
+}
+
+bool Trial::is_large() const {
+  constexpr int64_t kLargeInput = 8000;
+  return std::ranges::any_of(call.inputs,
+                             [](const Operand& input) { return input.count() >= kLargeInput; });
+}
 
 std::vector<Sharing> racing_ways(const Trial& trial) {
   std::vector<Sharing> ways;
@@ -126,19 +155,17 @@ bool check_threads(Trial& trial) {
 }
 
 bool check_races(Trial& trial) {
-  // A smaller call is mostly over before a timer can interrupt it, so few of those are tried.
-  constexpr int64_t kLargeInput = 8000;
-
   const Subject& subject = trial.subject;
   if (subject.home != Device(subject.runtime) || subject.schema.side_effects ||
       !trial.outcome.outputs || trial.budget.race_attempts == 0) {
     return false;
   }
+
+  // A small call is mostly over before a timer can interrupt it, so few of those are tried.
   const int64_t elements = trial.call.count() + trial.outcome.outputs->front().count();
-  const auto is_large = [](const Operand& input) { return input.count() >= kLargeInput; };
   const bool is_record = elements >= 3 * trial.budget.most_raced_elements;
   trial.budget.most_raced_elements = is_record ? elements : trial.budget.most_raced_elements;
-  trial.is_raced = is_record || std::ranges::any_of(trial.call.inputs, is_large);
+  trial.is_raced = is_record || trial.is_large();
   if (!trial.is_raced || subject.kernels.empty()) {
     return false;
   }

@@ -78,6 +78,8 @@ Json json_of(const Request& request, const Result& result) {
                        {"cases", result.cases},
                        {"compared", result.compared},
                        {"inconclusive", result.inconclusive},
+                       {"elsewhere", result.elsewhere},
+                       {"split", result.split},
                        {"passes", passes},
                        {"findings", findings}});
 }
@@ -92,15 +94,26 @@ std::string comparisons_text(const Result& result) {
   if (result.target.is_rewrite && result.cases == 0) {
     return ": no graph that it applies to was found";
   }
+  if (result.cases == result.elsewhere) {
+    return ": no kernel of this plugin ran on the devices that are present";
+  }
+
   std::vector<std::string> parts;
   for (const auto& [property, words] : kStandards) {
     if (const auto count = result.passes.find(property); count != result.passes.end()) {
       parts.push_back(fmt::format("{} {}", count->second, words));
     }
   }
-  return fmt::format(
-      ", {} compared{}{}", result.compared, parts.empty() ? "" : " (" + joined(parts) + ")",
-      result.inconclusive == 0 ? "" : fmt::format(", {} too ill-conditioned", result.inconclusive));
+
+  std::string text = fmt::format(", {} compared", result.compared);
+  text += parts.empty() ? "" : " (" + joined(parts) + ")";
+  if (result.inconclusive > 0) {
+    text += fmt::format(", {} too ill-conditioned", result.inconclusive);
+  }
+  if (result.elsewhere > 0) {
+    text += fmt::format(", {} left to other kernels", result.elsewhere);
+  }
+  return text + (result.split == 0 && result.passes.contains("races") ? ", no loop split" : "");
 }
 
 }  // namespace
@@ -112,7 +125,7 @@ std::string title_of(const Target& target) {
 void print_result(const Request& request, const Result& result, size_t name_width) {
   const Target& target = result.target;
   const bool has_passed = result.findings.empty();
-  const char* pass = result.cases == 0 ? "none" : "ok";
+  const char* pass = result.cases == result.elsewhere ? "none" : "ok";
   fmt::print("{:<4}  {:<{}}  {}{}{}\n", has_passed ? pass : "FAIL", title_of(target), name_width,
              counted(result.cases, "case"), has_passed ? comparisons_text(result) : "",
              target.version == 1 ? "" : fmt::format(" (version {})", target.version));

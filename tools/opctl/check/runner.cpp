@@ -43,9 +43,9 @@ class GuardedRun {
   Outcome outcome() {
     subject_.allocator->set_poison(way_.poison);
     Loops loops(way_.sharing, way_.seed);
-    const Watcher::Steering steering(*subject_.watcher,
-                                     way_.sharing == Sharing::none ? nullptr : &loops,
-                                     way_.is_fenced ? subject_.fences.get() : nullptr);
+    const Watcher::Steering steering(
+        *subject_.watcher, way_.sharing == Sharing::none ? nullptr : &loops,
+        way_.is_fenced ? subject_.fences.get() : nullptr, way_.hides_packed);
 
     Outcome outcome = outcome_of([this] {
       const std::vector<Tensor> inputs = place_inputs();
@@ -73,7 +73,7 @@ class GuardedRun {
         const Device device = slot_of(subject_.schema, index).contents ? runtime_ : device_;
         const Layout layout = way_.has_dense_inputs ? Layout::dense : operand.layout;
         buffers_.push_back({"input '" + input_name(subject_.schema, index) + "'", true,
-                            GuardedTensor(device, Array::of(operand), layout, way_.poison)});
+                            GuardedTensor(device, Array::of(operand), layout, way_.input_poison)});
         tensors[index] = buffers_.back().memory.tensor();
       }
     }
@@ -149,6 +149,11 @@ class GuardedRun {
     if (const std::optional<std::string> breach = subject_.fences->take_breach()) {
       throw Violation("reads",
                       "the hooks accept a call in which it reads past the end of " + *breach);
+    }
+    if (const std::optional<int> input = std::exchange(subject_.watcher->seen.misread_input, {})) {
+      throw Violation("weights",
+                      fmt::format("{}, it reads input '{}' as it runs, though it has packed it",
+                                  way_.name, input_name(subject_.schema, *input)));
     }
     if (const std::optional<std::string> damage = subject_.allocator->take_damage()) {
       throw Violation("bounds", fmt::format("{}, {}", way_.name, *damage));

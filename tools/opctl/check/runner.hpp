@@ -22,7 +22,11 @@ struct Way {
   bool is_decomposed = false;
   bool has_dense_inputs = false;
   bool is_fenced = false;
+  bool hides_packed = false;
+
+  /// What fills fresh memory, and what surrounds the inputs' elements.
   std::byte poison = kPoison;
+  std::byte input_poison = kPoison;
 
   Sharing sharing = Sharing::none;
   uint64_t seed = 0;

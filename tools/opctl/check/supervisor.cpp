@@ -13,10 +13,19 @@ namespace {
 constexpr const char* kCrash = "crash";
 constexpr const char* kHang = "hang";
 
+/// What a child has told, with the parts that only guide further children.
+struct Testimony : Result {
+  /// The cases that were tried for races. The first are small, and the last is large.
+  std::vector<std::string> raced = {};
+
+  size_t orders = 0;
+  std::map<std::string, std::string> digests_by_call = {};
+};
+
 /// Has a child work on a target, and gathers what it tells. A crash or hang is the last finding.
-Result supervise(const Request& request, const Target& target,
-                 const std::function<void(const Send&)>& work) {
-  Result result{.target = target};
+Testimony supervise(const Request& request, const Target& target,
+                    const std::function<void(const Send&)>& work) {
+  Testimony result{{.target = target}};
   std::optional<std::string> call;
   std::string step;
   const auto receive = [&](const Message& message) {
@@ -32,8 +41,19 @@ Result supervise(const Request& request, const Target& target,
       ++result.compared;
     } else if (kind == kInconclusiveMessage) {
       ++result.inconclusive;
+    } else if (kind == kSplitMessage) {
+      ++result.split;
+    } else if (kind == kElsewhereMessage) {
+      ++result.elsewhere;
+    } else if (kind == kDigestMessage) {
+      result.digests_by_call[*call] = message.at(1);
+    } else if (kind == kOrdersMessage) {
+      result.orders = std::stoul(message.at(1));
     } else if (kind == kPassMessage) {
       ++result.cases;
+      if (std::ranges::count(message, "races") > 0) {
+        result.raced.push_back(*call);
+      }
       std::for_each(message.begin() + 1, message.end(),
                     [&](const std::string& property) { ++result.passes[property]; });
     }
@@ -48,11 +68,11 @@ Result supervise(const Request& request, const Target& target,
   return result;
 }
 
-Result supervise_operator(const Request& request, const Target& target,
-                          const std::function<void(Examiner&)>& task) {
+Testimony supervise_operator(const Request& request, const Target& target,
+                             const std::function<void(Examiner&)>& task) {
   return supervise(request, target, [&](const Send& send) {
     const Subject subject(request.settings, target.name, target.version, request.devices);
-    Examiner examiner(subject, send);
+    Examiner examiner(subject, request.plugin_names, send);
     task(examiner);
   });
 }
@@ -64,7 +84,7 @@ Finding shrunk(const Request& request, const Target& target, Finding finding) {
 
   const int most_children = finding.property == kHang ? kMostHangs : kMostCrashes;
   for (int children = 0; children < most_children; ++children) {
-    const Result result = supervise_operator(request, target, [&](Examiner& examiner) {
+    const Testimony result = supervise_operator(request, target, [&](Examiner& examiner) {
       examiner.shrink(*finding.call, finding.property);
     });
 
@@ -92,12 +112,69 @@ std::vector<Finding> first_of_each_property(const std::vector<Finding>& findings
   return firsts;
 }
 
+/// What a kernel sets up on first use may last as long as its process, so each race has a new one.
+std::vector<Finding> check_first_use(const Request& request, const Target& target,
+                                     const std::string& call) {
+  constexpr int kReplayedRaces = 8;
+
+  std::vector<Finding> findings;
+  for (int seed = request.only_case ? kReplayedRaces : 1; seed > 0 && findings.empty(); --seed) {
+    findings = supervise_operator(request, target, [&](Examiner& examiner) {
+                 examiner.race_first(call, seed);
+               }).findings;
+  }
+  return findings;
+}
+
+/// New processes make the same calls in different orders.
+std::vector<Finding> check_history(const Request& request, const Target& target,
+                                   const std::string& call) {
+  const auto in_order = [&](size_t order) {
+    return supervise_operator(request, target,
+                              [&](Examiner& examiner) { examiner.digest_twins(call, order); });
+  };
+
+  const Testimony first = in_order(0);
+  std::vector<Finding> findings = first.findings;
+  for (size_t order = 1; order < first.orders && findings.empty(); ++order) {
+    const Testimony other = in_order(order);
+    findings = other.findings;
+    for (const auto& [twin, digest] : other.digests_by_call) {
+      if (first.digests_by_call.contains(twin) && first.digests_by_call.at(twin) != digest) {
+        findings.push_back({"history",
+                            "what the call (" + twin +
+                                ") gives depends on the calls before it, as when the key of a "
+                                "cache leaves something out",
+                            call});
+      }
+    }
+  }
+  return findings;
+}
+
+/// The checks that need a process in which the operator has not run.
+std::vector<Finding> check_afresh(const Request& request, const Testimony& search) {
+  const std::vector<std::string>& raced = search.raced;
+  std::vector<Finding> findings = check_first_use(request, search.target, raced.back());
+
+  // Another formula would have shown a stale result.
+  const auto count_of = [&](const char* property) {
+    return search.passes.contains(property) ? search.passes.at(property) : 0;
+  };
+  if (findings.empty() &&
+      count_of("replacement") + count_of("decomposition") <= count_of("outputs") / 2) {
+    // The first case is the example, whose few numbers may hide a difference.
+    findings = check_history(request, search.target, raced[raced.size() > 1 ? 1 : 0]);
+  }
+  return findings;
+}
+
 Result check_operator(const Request& request, const Target& target) {
-  Result result = supervise_operator(request, target, [&](Examiner& examiner) {
+  Testimony result = supervise_operator(request, target, [&](Examiner& examiner) {
     if (request.only_case) {
       examiner.replay(*request.only_case);
     } else {
-      examiner.search(request.effort, request.plugin_names);
+      examiner.search(request.effort);
     }
   });
 
@@ -110,6 +187,13 @@ Result check_operator(const Request& request, const Target& target) {
     }
   }
 
+  if (result.findings.empty() && !result.raced.empty()) {
+    result.findings = check_afresh(request, result);
+  }
+  if (result.findings.empty() && request.only_case && result.elsewhere > 0) {
+    result.findings.push_back(
+        {"untested", "another plugin's kernel takes this call", std::nullopt});
+  }
   if (result.findings.empty() &&
       (request.only_case ? result.cases : result.passes["kernel"]) == 0) {
     result.findings.push_back({"untested",

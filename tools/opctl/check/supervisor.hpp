@@ -82,6 +82,10 @@ struct Result {
   int64_t compared = 0;
   int64_t inconclusive = 0;
 
+  /// In how many a kernel split a loop, and how many only other plugins' kernels took.
+  int64_t split = 0;
+  int64_t elsewhere = 0;
+
   /// At most one for each property.
   std::vector<Finding> findings = {};
 };

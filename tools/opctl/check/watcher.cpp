@@ -1,5 +1,9 @@
 #include "opctl/check/watcher.hpp"
 
+#include <sys/mman.h>
+
+#include <tenon/sdk/tensor_view.hpp>
+
 namespace tenon::opctl::check {
 
 bool Watcher::admits_kernel(const KernelInfo& kernel) {
@@ -7,7 +11,7 @@ bool Watcher::admits_kernel(const KernelInfo& kernel) {
 }
 
 bool Watcher::admits_rewrite(const RewriteInfo& rule) {
-  return !drops_rewrite || !is_watched(rule);
+  return is_watched(rule) ? !drops_rewrite : !drops_rivals || rule.plugin == rewrite.plugin;
 }
 
 TenonStatus Watcher::prepare(const KernelInfo& kernel, TenonKernelCall& call, KernelPhase phase) {
@@ -16,8 +20,18 @@ TenonStatus Watcher::prepare(const KernelInfo& kernel, TenonKernelCall& call, Ke
   if (is_preparing_watched_) {
     seen.asked.emplace(kernel.plugin, kernel.number);
   }
+  packing_.clear();
   lock.unlock();
-  return steer(kernel, call, phase);
+
+  const TenonStatus status = steer(kernel, call, phase);
+  lock.lock();
+  if (status == TENON_OK && is_watched(kernel)) {
+    seen.serving.emplace(kernel.plugin, kernel.number);
+    if (hides_packed_) {
+      packed_by_state_[call.state] = packing_;
+    }
+  }
+  return status;
 }
 
 TenonStatus Watcher::run(const KernelInfo& kernel, TenonKernelCall& call, KernelPhase phase) {
@@ -25,23 +39,48 @@ TenonStatus Watcher::run(const KernelInfo& kernel, TenonKernelCall& call, Kernel
     const std::scoped_lock lock(mutex_);
     seen.asked.emplace(kernel.plugin, kernel.number);
     seen.run.emplace(kernel.plugin, kernel.number);
-    seen.has_guest_run = seen.has_guest_run || kernel.plugin != schema->plugin;
+    seen.serving.emplace(kernel.plugin, kernel.number);
   }
-  return steer(kernel, call, phase);
+  return is_watched(kernel) && packed_by_state_.contains(call.state)
+             ? run_without_packed(call, phase)
+             : steer(kernel, call, phase);
+}
+
+TenonStatus Watcher::run_without_packed(TenonKernelCall& call, KernelPhase phase) {
+  const auto data_of = [&](int input) -> void*& {
+    return const_cast<TenonTensor*>(call.operands->inputs[input])->data;
+  };
+
+  std::map<int, Pages> zeros;
+  std::map<int, void*> originals;
+  for (const int input : packed_by_state_.at(call.state)) {
+    const int64_t bytes = sdk::TensorView(*call.operands->inputs[input]).bytes();
+    const Pages& pages = zeros.try_emplace(input, bytes, PROT_READ).first->second;
+    originals[input] = std::exchange(data_of(input), pages.data());
+  }
+
+  const TenonStatus status = phase(&call);
+  for (const auto& [input, pages] : zeros) {
+    data_of(input) = originals[input];
+    seen.misread_input = pages.were_touched() ? input : seen.misread_input;
+  }
+  return status;
 }
 
 void Watcher::observe_packing(int input) {
   const std::scoped_lock lock(mutex_);
   if (is_preparing_watched_) {
     seen.packed_inputs.insert(input);
+    packing_.insert(input);
   }
 }
 
 void Watcher::observe_rewrite(const RewriteInfo& rule, const RewriteAttempt& attempt) {
+  const std::scoped_lock lock(mutex_);
   if (is_watched(rule)) {
-    const std::scoped_lock lock(mutex_);
     seen.attempts_by_operator.emplace_back(rule.op, attempt);
   }
+  seen.has_rival_applied |= attempt.has_applied && rule.plugin != rewrite.plugin;
 }
 
 bool Watcher::is_watched(const KernelInfo& kernel) const {

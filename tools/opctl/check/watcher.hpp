@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <tenon/core/inspector.hpp>
@@ -17,7 +19,8 @@ namespace tenon::opctl::check {
 class Watcher final : public Inspector {
  public:
   /// A kernel, by its plugin and its number.
-  using Kernels = std::set<std::pair<std::string, int>>;
+  using Kernel = std::pair<std::string, int>;
+  using Kernels = std::set<Kernel>;
 
   /// What it has seen, for whoever clears it.
   struct Sightings {
@@ -25,17 +28,26 @@ class Watcher final : public Inspector {
     Kernels asked = {};
     Kernels run = {};
 
-    /// Whether one of those that ran is another plugin's.
-    bool has_guest_run = false;
+    /// Those that took the case at hand, if only to prepare for it.
+    Kernels serving = {};
 
     std::set<int> packed_inputs = {};
+
+    /// An input that a kernel read as it ran, though it had packed it.
+    std::optional<int> misread_input = std::nullopt;
+
+    /// Whether a rewrite of another plugin applied, and what the watched one did.
+    bool has_rival_applied = false;
     std::vector<std::pair<std::string, RewriteAttempt>> attempts_by_operator = {};
   };
 
   /// While it lives, the kernels borrow these threads and meet these fences, unless they are null.
+  /// With `hides_packed`, they find zeros in place of the inputs that they have packed.
   class Steering {
    public:
-    Steering(Watcher& watcher, Loops* loops, Fences* fences = nullptr) : watcher_(watcher) {
+    Steering(Watcher& watcher, Loops* loops, Fences* fences = nullptr, bool hides_packed = false)
+        : watcher_(watcher) {
+      watcher.hides_packed_ = hides_packed;
       watcher.loops_ = loops;
       watcher.fences_ = fences;
     }
@@ -46,6 +58,8 @@ class Watcher final : public Inspector {
     ~Steering() {
       watcher_.loops_ = nullptr;
       watcher_.fences_ = nullptr;
+      watcher_.hides_packed_ = false;
+      watcher_.packed_by_state_.clear();
     }
 
    private:
@@ -66,6 +80,7 @@ class Watcher final : public Inspector {
   /// What it leaves out.
   std::function<bool(const KernelInfo&)> drops_kernel = nullptr;
   bool drops_rewrite = false;
+  bool drops_rivals = false;
 
   Sightings seen;
 
@@ -73,11 +88,17 @@ class Watcher final : public Inspector {
   [[nodiscard]] bool is_watched(const KernelInfo& kernel) const;
   [[nodiscard]] bool is_watched(const RewriteInfo& rule) const;
   TenonStatus steer(const KernelInfo& kernel, TenonKernelCall& call, KernelPhase phase);
+  TenonStatus run_without_packed(TenonKernelCall& call, KernelPhase phase);
 
   std::mutex mutex_;
   Loops* loops_ = nullptr;
   Fences* fences_ = nullptr;
+  bool hides_packed_ = false;
   bool is_preparing_watched_ = false;
+
+  /// The inputs that the kernel being prepared has packed, and those of each prepared one.
+  std::set<int> packing_;
+  std::map<const void*, std::set<int>> packed_by_state_;
 };
 
 }  // namespace tenon::opctl::check

@@ -16,31 +16,6 @@ Way with_constants(const std::string& which, const std::vector<size_t>& inputs) 
           .form = {.weights = inputs}};
 }
 
-/// Calls that differ from this one in one way, which the key of a packed form may have to name.
-std::vector<Case> twins_of(const Subject& subject, const Case& call, const std::set<int>& packed) {
-  const Schema& schema = subject.schema;
-  Changes changes = setting_changes(schema, call);
-  std::ranges::move(contents_changes(schema, call), std::back_inserter(changes));
-
-  const Case decoy = decoy_of(schema, call);
-  for (const size_t index : data_inputs(schema, call)) {
-    changes.push_back({[&decoy, index](Case& next) { next.inputs[index] = decoy.inputs[index]; }});
-  }
-  for (const Axis axis : axes_of(schema, call)) {
-    for (const int64_t size : {1, 19}) {
-      if (!packed.contains(static_cast<int>(axis.input)) && call.inputs[axis.input].count() > 0) {
-        changes.push_back(resizing(subject, call, axis, size));
-      }
-    }
-  }
-
-  std::vector<Case> twins;
-  for (const Change& change : changes) {
-    change.front()(twins.emplace_back(call));
-  }
-  return twins;
-}
-
 void require_own_packing(const Trial& trial, Way way, const Outcome& alone,
                          const std::set<int>& packed) {
   constexpr size_t kFewTwins = 3;
@@ -69,6 +44,30 @@ void require_own_packing(const Trial& trial, Way way, const Outcome& alone,
 
 }  // namespace
 
+std::vector<Case> twins_of(const Subject& subject, const Case& call, const std::set<int>& packed) {
+  const Schema& schema = subject.schema;
+  Changes changes = setting_changes(schema, call);
+  std::ranges::move(contents_changes(schema, call), std::back_inserter(changes));
+
+  const Case decoy = decoy_of(schema, call);
+  for (const size_t index : data_inputs(schema, call)) {
+    changes.push_back({[&decoy, index](Case& next) { next.inputs[index] = decoy.inputs[index]; }});
+  }
+  for (const Axis axis : axes_of(schema, call)) {
+    for (const int64_t size : {1, 19}) {
+      if (!packed.contains(static_cast<int>(axis.input)) && call.inputs[axis.input].count() > 0) {
+        changes.push_back(resizing(subject, call, axis, size));
+      }
+    }
+  }
+
+  std::vector<Case> twins;
+  for (const Change& change : changes) {
+    change.front()(twins.emplace_back(call));
+  }
+  return twins;
+}
+
 bool check_weights(Trial& trial) {
   const Subject& subject = trial.subject;
   const std::vector<size_t> data = data_inputs(subject.schema, trial.call);
@@ -80,7 +79,9 @@ bool check_weights(Trial& trial) {
 
   subject.watcher->seen.packed_inputs.clear();
   const Way way = with_constants("all inputs", data);
-  const Outcome alone = run_case(subject, trial.call, way);
+  Way hiding = way;
+  hiding.hides_packed = subject.home == Device(subject.runtime);
+  const Outcome alone = run_case(subject, trial.call, hiding);
   const std::set<int> packed = subject.watcher->seen.packed_inputs;
   const bool compared = require_agreement("weights", trial, way, alone);
   trial.has_packed = !packed.empty();

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
+
+#include "opctl/check/compare.hpp"
 
 namespace tenon::opctl::check {
 
@@ -17,27 +20,51 @@ RewriteComparison::RewriteComparison(const Settings& settings, const std::string
       runtime_.load(found.path);
     }
   }
+
+  // One name may stand for a rule on several devices, of which the host is the surest to be there.
+  std::set<std::string> devices;
   for (const RewriteInfo& rule : runtime_.rewrites()) {
     if (rule.plugin == plugin && rule.name == name && runtime_.find_op(rule.op)) {
       watcher_->rewrite = rule;
       anchors_.push_back(rule.op);
+      devices.insert(rule.device);
     }
   }
-  if (!watcher_->rewrite.device.empty()) {
-    options_.device = watcher_->rewrite.device;
+  if (!devices.empty() && !devices.contains("") && !devices.contains(Device(runtime_).kind())) {
+    options_.device = *devices.begin();
   }
 }
 
-std::optional<std::vector<std::pair<std::string, RewriteAttempt>>> RewriteComparison::attempts_on(
-    const BuiltNetwork& built) const {
+bool RewriteComparison::note_attempts(const BuiltNetwork& built, Attempts& attempts) const {
   watcher_->drops_rewrite = false;
-  watcher_->seen.attempts_by_operator.clear();
+  watcher_->drops_rivals = attempts.is_without_rivals;
+  watcher_->seen = {};
   try {
     runtime_.compile(built.graph, options_).warm();
   } catch (const Error&) {
+    return false;
+  }
+
+  for (const auto& entry : watcher_->seen.attempts_by_operator) {
+    attempts.by_operator.push_back(entry);
+    attempts.has_applied |= entry.second.has_applied;
+  }
+  return true;
+}
+
+std::optional<Attempts> RewriteComparison::attempts_on(const BuiltNetwork& built) const {
+  Attempts attempts;
+  if (!note_attempts(built, attempts)) {
     return std::nullopt;
   }
-  return watcher_->seen.attempts_by_operator;
+
+  // A failure is left for the comparison to report.
+  if (!attempts.has_applied && watcher_->seen.has_rival_applied) {
+    attempts.is_without_rivals = true;
+    const bool has_failed = !note_attempts(built, attempts);
+    attempts.has_applied |= has_failed;
+  }
+  return attempts;
 }
 
 Outcome RewriteComparison::run(const Network& network, bool is_rewritten) const {
@@ -77,8 +104,9 @@ Evidence RewriteComparison::evidence_of(const Network& network) const {
   return evidence;
 }
 
-/// What the network gives as it is written but in float64, rounded to the dtypes of `types`.
-std::optional<Arrays> RewriteComparison::exact_outputs(Network network, const Arrays& types) const {
+/// The `written` outputs, with the elements that float64 gives where those are nearer to `actual`.
+std::optional<Arrays> RewriteComparison::with_exact_elements(Network network, Arrays written,
+                                                             const Arrays& actual) const {
   for (const int leaf : network.leaves()) {
     Operand& operand = network.nodes[leaf].operand;
     if (is_float(operand.dtype)) {
@@ -91,22 +119,34 @@ std::optional<Arrays> RewriteComparison::exact_outputs(Network network, const Ar
   }
 
   const std::optional<Arrays> wide = run(network, false).outputs;
-  if (!wide || !std::ranges::equal(*wide, types, {}, &Array::shape, &Array::shape)) {
+  const auto fits = [&](const Arrays& other) {
+    return std::ranges::equal(other, written, {}, &Array::shape, &Array::shape);
+  };
+  if (!wide || !fits(*wide) || !fits(actual)) {
     return std::nullopt;
   }
-  Arrays outputs = types;
-  for (size_t output = 0; output < outputs.size(); ++output) {
-    for (int64_t index = 0; index < outputs[output].count(); ++index) {
-      outputs[output].set(index, wide->at(output).at(index));
+
+  for (size_t output = 0; output < written.size(); ++output) {
+    Array exact = written[output];
+    for (int64_t index = 0; index < exact.count(); ++index) {
+      exact.set(index, wide->at(output).at(index));
+      const Number found = actual[output].at(index);
+      const Number distance = std::abs(found - written[output].at(index));
+      const bool is_settled = is_within(found, written[output].at(index), 0);
+      if (!is_settled && (std::isnan(distance) || is_within(found, exact.at(index), distance))) {
+        written[output].set(index, exact.at(index));
+      }
     }
   }
-  return outputs;
+  return written;
 }
 
-std::optional<Judgement> RewriteComparison::compare(const Network& network) const {
+std::optional<Judgement> RewriteComparison::compare(const Network& network,
+                                                    bool is_without_rivals) const {
   // Up to this, no exponential leaves the range of float16.
   constexpr Number kHarmless = 8;
 
+  watcher_->drops_rivals = is_without_rivals;
   const Outcome written = run(network, false);
   if (!written.outputs) {
     return std::nullopt;
@@ -146,10 +186,20 @@ std::optional<Judgement> RewriteComparison::compare(const Network& network) cons
   const Contestant actual{*rewritten.outputs, repeated(true)};
   const Judgement judgement = judge(evidence, names, actual, {expected, repeated(false)});
 
+  // An infinity makes the order of a sum matter, which integers that come of it do not show.
+  const auto is_real = [](const Array& output) { return is_float(output.dtype); };
+  if (judgement.difference && evidence.has_infinity && !evidence.is_elementwise &&
+      !std::ranges::all_of(expected, is_real)) {
+    return Judgement{.is_conclusive = false};
+  }
+
   // It may keep more digits too.
   const std::optional<Arrays> exact =
-      judgement.difference ? exact_outputs(network, expected) : std::nullopt;
-  return exact && !judge(evidence, names, actual, {*exact}).difference ? Judgement() : judgement;
+      judgement.difference ? with_exact_elements(network, expected, *rewritten.outputs)
+                           : std::nullopt;
+  return exact && !judge(evidence, names, actual, {*exact, repeated(false)}).difference
+             ? Judgement()
+             : judgement;
 }
 
 }  // namespace tenon::opctl::check

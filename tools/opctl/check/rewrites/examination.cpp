@@ -25,10 +25,15 @@ class RewriteSearch {
   void search(const std::string& plugin, int random_cases) {
     const Samples samples(comparison_.runtime(), plugin, random_);
     try_all(samples.seeds(comparison_.anchors()));
-    while (!leads_.empty() && graphs_left_ > 0) {
-      const Lead lead = leads_.extract(leads_.begin()).mapped();
-      try_all(lead.leaf_to_grow ? samples.growths(lead.network, *lead.leaf_to_grow)
-                                : variants(lead.network));
+    while (graphs_left_ > 0 && (!leads_.empty() || (matches_.empty() && !spares_.empty()))) {
+      Leads& leads = leads_.empty() ? spares_ : leads_;
+      const auto [network, leaves] = leads.extract(leads.begin()).mapped();
+      if (leaves.empty()) {
+        try_all(variants(network));
+      } else {
+        try_all(leaves.size() == 1 ? samples.growths(network, leaves[0])
+                                   : samples.joint_growths(network, leaves[0], leaves[1]));
+      }
     }
 
     // Some faults take two changes.
@@ -39,13 +44,38 @@ class RewriteSearch {
     }
   }
 
-  /// Reports on a network that the rule applies to. A finding ends the search.
-  void compare(const Network& network) {
+  /// Compares one network, which the rule must apply to.
+  void replay(const Network& network) {
+    send_({kCaseMessage, text_of(network)});
+    const std::optional<BuiltNetwork> built = build(comparison_.runtime(), network);
+    const std::optional<Attempts> attempts = built ? comparison_.attempts_on(*built) : std::nullopt;
+    if (!built) {
+      send_({kFindingMessage, "untested", "the hooks reject this graph, or it is too large"});
+    } else if (attempts && !attempts->has_applied) {
+      send_({kFindingMessage, "untested", "the rewrite does not apply to this graph"});
+    } else if (!compare(network, attempts && attempts->is_without_rivals)) {
+      send_({kFindingMessage, "untested", "this graph fails without the rewrite too"});
+    }
+  }
+
+ private:
+  struct Lead {
+    Network network;
+
+    /// One or two. Without any, the network is to be varied.
+    std::vector<int> leaves_to_grow = {};
+  };
+
+  /// The most promising comes first.
+  using Leads = std::multimap<size_t, Lead, std::greater<>>;
+
+  /// Reports on a network that the rule applies to, if that runs. A finding ends the search.
+  bool compare(const Network& network, bool is_without_rivals) {
     send_({kCaseMessage, text_of(network)});
     --graphs_left_;
-    const std::optional<Judgement> judgement = comparison_.compare(network);
+    const std::optional<Judgement> judgement = comparison_.compare(network, is_without_rivals);
     if (!judgement) {
-      return;
+      return false;
     }
 
     if (judgement->difference) {
@@ -56,15 +86,8 @@ class RewriteSearch {
       send_({kPassMessage, "rewrite"});
       send_({judgement->is_conclusive ? kComparedMessage : kInconclusiveMessage});
     }
+    return true;
   }
-
- private:
-  struct Lead {
-    Network network;
-
-    /// Without one, the network is to be varied.
-    std::optional<int> leaf_to_grow = std::nullopt;
-  };
 
   std::vector<Network> variants(const Network& network) {
     const Runtime& runtime = comparison_.runtime();
@@ -78,6 +101,8 @@ class RewriteSearch {
   }
 
   void try_one(const Network& network) {
+    constexpr int kSparesPerPath = 12;
+
     const std::string text = text_of(network);
     if (!tried_.insert(std::hash<std::string>()(text)).second) {
       return;
@@ -91,25 +116,25 @@ class RewriteSearch {
     --graphs_left_;
     const auto attempts = comparison_.attempts_on(*built);
     if (!attempts) {
-      compare(network);
+      compare(network, false);
       return;
     }
 
     const size_t nodes = network.order().size();
-    bool has_applied = false;
     bool is_new = false;
-    for (const auto& [op, attempt] : *attempts) {
-      has_applied |= attempt.has_applied;
-      const std::string path = op + (attempt.has_applied ? "+" : "-") + attempt.questions;
-      if (size_t& least = least_nodes_.try_emplace(path, SIZE_MAX).first->second; nodes < least) {
-        least = nodes;
+    for (const auto& [op, attempt] : attempts->by_operator) {
+      Path& path = paths_[op + (attempt.has_applied ? "+" : "-") + attempt.questions];
+      if (nodes < path.least_nodes) {
+        path.least_nodes = nodes;
         follow(network, *built, attempt, !std::exchange(is_new, true));
+      } else if (matches_.empty() && path.spares++ < kSparesPerPath) {
+        spares_.emplace(attempt.questions.size(), Lead{network});
       }
     }
-    if (has_applied) {
+    if (attempts->has_applied) {
       matches_.push_back(network);
-      compare(network);
-      try_floats(network, is_new);
+      compare(network, attempts->is_without_rivals);
+      try_floats(network, is_new, attempts->is_without_rivals);
     }
   }
 
@@ -133,12 +158,15 @@ class RewriteSearch {
       }
     }
     for (const int leaf : sought) {
-      leads_.emplace(promise, Lead{network, leaf});
+      leads_.emplace(promise, Lead{network, {leaf}});
+    }
+    if (sought.size() > 1) {
+      leads_.emplace(promise, Lead{network, {*sought.begin(), *sought.rbegin()}});
     }
   }
 
   /// Compares it on other inputs: of every kind, or of one.
-  void try_floats(Network network, bool tries_all) {
+  void try_floats(Network network, bool tries_all, bool is_without_rivals) {
     const Floats chosen = random_.pick(kAllFloats);
     for (const Floats kind : kAllFloats) {
       if (graphs_left_ > 0 && (tries_all || kind == chosen)) {
@@ -147,7 +175,7 @@ class RewriteSearch {
             fill_floats(node.operand, kind, false, random_);
           }
         }
-        compare(network);
+        compare(network, is_without_rivals);
       }
     }
   }
@@ -160,11 +188,17 @@ class RewriteSearch {
   /// The networks, by the hashes of their texts.
   std::set<size_t> tried_;
 
-  /// For each path of the rule, the size of the smallest network that has led down it.
-  std::map<std::string, size_t> least_nodes_;
+  /// A series of the rule's questions.
+  struct Path {
+    /// The size of the smallest network that has led down it, and how many others have.
+    size_t least_nodes = SIZE_MAX;
+    int spares = 0;
+  };
+  std::map<std::string, Path> paths_;
 
-  /// The most promising comes first.
-  std::multimap<size_t, Lead, std::greater<>> leads_;
+  /// The spares are followed only if the others lead to no match.
+  Leads leads_;
+  Leads spares_;
   std::vector<Network> matches_;
 };
 
@@ -173,16 +207,11 @@ class RewriteSearch {
 void examine_rewrite(const Request& request, const Target& target, const Send& send) {
   const RewriteComparison comparison(request.settings, target.plugin_name, target.name);
   RewriteSearch search(comparison, request.effort, send);
-  if (!request.only_case) {
+  if (request.only_case) {
+    search.replay(Network::parse(comparison.runtime(), *request.only_case));
+  } else {
     search.search(target.plugin_name, request.effort.random_cases);
-    return;
   }
-
-  const Network network = Network::parse(comparison.runtime(), *request.only_case);
-  if (!build(comparison.runtime(), network)) {
-    send({kFindingMessage, "untested", "the hooks reject this graph, or it is too large"});
-  }
-  search.compare(network);
 }
 
 }  // namespace tenon::opctl::check

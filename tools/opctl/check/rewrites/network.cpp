@@ -59,21 +59,34 @@ class NetworkReader {
       return;
     }
 
-    const std::optional<Phrase> call = as_call(assignment->rest);
-    if (!call) {
-      throw_unreadable(statement, "a value is an input(...), a constant(...) or a call");
-    }
-    if (call->word == "input" || call->word == "constant") {
-      network.add_leaf(parse_operand(call->rest), call->word == "constant");
-    } else {
-      network.nodes.push_back(read_call(*call));
-    }
-    nodes_[assignment->word] = static_cast<int>(network.nodes.size()) - 1;
+    nodes_[assignment->word] = read_value(assignment->rest).node;
   }
 
   Network network;
 
  private:
+  Wire read_value(std::string_view text) {
+    const std::optional<Phrase> call = as_call(text);
+    if (!call) {
+      throw_unreadable(text, "a value is an input(...), a constant(...) or a call");
+    }
+    if (call->word == "input" || call->word == "constant") {
+      return network.add_leaf(parse_operand(call->rest), call->word == "constant");
+    }
+
+    Network::Node node = read_call(*call);
+    network.nodes.push_back(std::move(node));
+    return {static_cast<int>(network.nodes.size()) - 1};
+  }
+
+  /// A name, a value that has none, or the numbers of a constant.
+  Wire read_argument(std::string_view text) {
+    if (text == "none" || text.find_first_of("-[0123456789") == 0) {
+      return network.add_leaf(text == "none" ? Operand() : parse_operand(text), true);
+    }
+    return as_call(text) ? read_value(text) : wire_named(text);
+  }
+
   [[nodiscard]] Wire wire_named(std::string_view text) const {
     const size_t dot = std::min(text.find('.'), text.size());
     const auto node = nodes_.find(text.substr(0, dot));
@@ -85,14 +98,14 @@ class NetworkReader {
     return {node->second, static_cast<int>(output)};
   }
 
-  [[nodiscard]] Network::Node read_call(const Phrase& call) const {
+  Network::Node read_call(const Phrase& call) {
     Network::Node node{.op = std::string(call.word)};
     std::vector<std::string> named;
     for (const std::string_view argument : split_at_commas(call.rest)) {
       if (as_assignment(argument) || argument.starts_with("->")) {
         named.emplace_back(argument);
       } else {
-        node.inputs.push_back(argument == "none" ? Wire() : wire_named(argument));
+        node.inputs.push_back(read_argument(argument));
       }
     }
 

@@ -1,10 +1,12 @@
 #include "opctl/check/rewrites/samples.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "opctl/check/call_graph.hpp"
 #include "opctl/check/filling.hpp"
 #include "opctl/check/parser.hpp"
+#include "opctl/check/rewrites/layers.hpp"
 #include "opctl/check/rewrites/variants.hpp"
 
 namespace tenon::opctl::check {
@@ -44,10 +46,25 @@ void put_call(Network& network, int leaf, const Schema& schema, const Case& call
   network.nodes[leaf] = std::move(node);
 }
 
+/// A binary call on one value twice, and on each usual constant. What a rule asks of such inputs
+/// may leave no trace.
+void add_special_operands(const Network& network, int call, std::vector<Network>& networks) {
+  const std::vector<Wire>& inputs = network.nodes[call].inputs;
+  networks.emplace_back(network).nodes[call].inputs[1] = inputs[0];
+
+  const DType dtype = network.nodes[inputs[1].node].operand.dtype;
+  for (const Number number : kUsualNumbers) {
+    for (const Wire input : holds(dtype, number) ? inputs : std::vector<Wire>()) {
+      networks.emplace_back(network).nodes[input.node] = {.operand = Operand::scalar(dtype, number),
+                                                          .is_constant = true};
+    }
+  }
+}
+
 }  // namespace
 
 Samples::Samples(const Runtime& runtime, const std::string& plugin, Random& random)
-    : runtime_(runtime), random_(random) {
+    : runtime_(runtime), random_(random), layers_(written_out_layers(runtime, random)) {
   std::vector<Operator> operators = runtime.operators();
   std::ranges::stable_sort(operators, {}, [&](const Operator& op) {
     return std::pair(op.schema().plugin != plugin, !op.schema().elementwise);
@@ -59,6 +76,17 @@ Samples::Samples(const Runtime& runtime, const std::string& plugin, Random& rand
         schema.version == runtime.op(schema.name).schema().version) {
       add(op);
     }
+  }
+
+  std::set<std::string> common;
+  for (const Network& layer : layers_) {
+    for (const int number : layer.order()) {
+      common.insert(layer.nodes[number].op);
+    }
+  }
+  for (Sample& sample : samples_) {
+    const Schema& schema = sample.op.schema();
+    sample.is_common = common.erase(schema.name) > 0;
   }
 }
 
@@ -140,6 +168,7 @@ std::vector<Network> Samples::seeds(const std::vector<std::string>& anchors) con
   }
 
   std::ranges::stable_sort(decompositions, {}, [](const Network& one) { return one.nodes.size(); });
+  networks.insert(networks.end(), layers_.begin(), layers_.end());
   networks.insert(networks.end(), decompositions.begin(), decompositions.end());
   return networks;
 }
@@ -162,6 +191,37 @@ std::optional<Network> Samples::around(const Sample& sample, Network network, in
   return network;
 }
 
+Network Samples::grown(Network network, int leaf, const Sample& sample) const {
+  const Schema& schema = sample.op.schema();
+  const Network::Node replaced = network.nodes[leaf];
+  const Case call = fitted(sample, replaced.operand);
+  put_call(network, leaf, schema, call);
+  for (const size_t index : data_inputs(schema, call)) {
+    network.nodes[network.nodes[leaf].inputs[index].node].is_constant = replaced.is_constant;
+  }
+  return network;
+}
+
+std::vector<Network> Samples::joint_growths(const Network& network, int first, int second) const {
+  std::vector<Network> networks;
+  std::vector<Network> mixed;
+  for (const Sample& one : samples_) {
+    const Network half = grown(network, first, one);
+    if (!build(runtime_, half)) {
+      continue;
+    }
+
+    networks.push_back(grown(half, second, one));
+    for (const Sample& other : samples_) {
+      if (one.is_common && other.is_common && &one != &other) {
+        mixed.push_back(grown(half, second, other));
+      }
+    }
+  }
+  networks.insert(networks.end(), mixed.begin(), mixed.end());
+  return networks;
+}
+
 std::vector<Network> Samples::growths(const Network& network, int leaf) const {
   const Network::Node& replaced = network.nodes[leaf];
   std::vector<int> alike = network.leaves();
@@ -173,14 +233,8 @@ std::vector<Network> Samples::growths(const Network& network, int leaf) const {
   std::vector<Network> networks;
   for (const Sample& sample : samples_) {
     const Schema& schema = sample.op.schema();
-    const Case call = fitted(sample, replaced.operand);
-    const std::vector<size_t> data = data_inputs(schema, call);
-    Network next = network;
-    put_call(next, leaf, schema, call);
-    for (const size_t index : data) {
-      next.nodes[next.nodes[leaf].inputs[index].node].is_constant = replaced.is_constant;
-    }
-
+    const std::vector<size_t> data = data_inputs(schema, sample.call);
+    const Network next = grown(network, leaf, sample);
     if (!build(runtime_, next)) {
       if (std::optional<Network> adapted = around(sample, network, leaf)) {
         networks.push_back(std::move(*adapted));
@@ -192,6 +246,9 @@ std::vector<Network> Samples::growths(const Network& network, int leaf) const {
     networks.push_back(next);
     for (const int other : data.empty() ? std::vector<int>() : alike) {
       networks.emplace_back(next).nodes[leaf].inputs[data.front()] = {other};
+    }
+    if (sample.is_common && data.size() == 2 && next.nodes[leaf].inputs.size() == 2) {
+      add_special_operands(next, leaf, networks);
     }
   }
   return networks;

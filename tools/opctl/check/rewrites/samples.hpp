@@ -14,16 +14,25 @@ class Samples {
   /// The operators of `plugin` come first.
   Samples(const Runtime& runtime, const std::string& plugin, Random& random);
 
-  /// Lone calls of these operators, and the decompositions of all: a rule often finds one of those.
+  /// Lone calls of these operators, and the written-out layers and decompositions that may lead to
+  /// one: a rule often finds one of those.
   [[nodiscard]] std::vector<Network> seeds(const std::vector<std::string>& anchors) const;
 
   /// The network with a call of each operator in place of a leaf.
   [[nodiscard]] std::vector<Network> growths(const Network& network, int leaf) const;
 
+  /// The network with calls of the commonest operators in place of two leaves. A rule that seeks
+  /// both producers at once shows no sign of having found one.
+  [[nodiscard]] std::vector<Network> joint_growths(const Network& network, int first,
+                                                   int second) const;
+
  private:
   struct Sample {
     Operator op;
     Case call;
+
+    /// Whether a written-out layer calls its operator, and it is that one's first sample.
+    bool is_common = false;
   };
 
   void add(const Operator& op);
@@ -35,8 +44,12 @@ class Samples {
   [[nodiscard]] std::optional<Network> around(const Sample& sample, Network network,
                                               int leaf) const;
 
+  /// The network with the sample for a leaf, on inputs like that leaf.
+  [[nodiscard]] Network grown(Network network, int leaf, const Sample& sample) const;
+
   const Runtime& runtime_;
   Random& random_;
+  std::vector<Network> layers_;
   std::vector<Sample> samples_;
 };
 

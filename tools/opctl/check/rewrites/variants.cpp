@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <numbers>
 #include <set>
 
 #include "opctl/check/changes.hpp"
@@ -17,6 +18,11 @@ using Sizes = std::vector<int64_t>;
 constexpr std::array kTellingDTypes = {DType::float32,  DType::float64, DType::float16,
                                        DType::bfloat16, DType::int32,   DType::int64,
                                        DType::int8,     DType::uint8};
+
+/// Further constants that rules look for, as float32 has them.
+constexpr std::array kRarerNumbers = {
+    -0.5F,   6.0F, 1.0F / 6, 1e-5F, std::numbers::sqrt2_v<float>, std::numbers::sqrt2_v<float> / 2,
+    INFINITY};
 
 void retype(Operand& operand, DType dtype) {
   operand.dtype = dtype;
@@ -146,7 +152,10 @@ class Variator {
     const Network::Node& node = network_.nodes[leaf];
     copy().nodes[leaf].is_constant = !node.is_constant;
 
-    std::vector<Number> numbers = {0, 1, -1, 2, 0.5, 3, 6};
+    std::vector<Number> numbers(kUsualNumbers.begin(), kUsualNumbers.end());
+    if (is_float(node.operand.dtype)) {
+      numbers.insert(numbers.end(), kRarerNumbers.begin(), kRarerNumbers.end());
+    }
     if (node.is_constant && node.operand.count() == 1) {
       numbers.push_back(static_cast<float>(node.operand.elements[0] * 1.005L));
     }
@@ -163,6 +172,12 @@ class Variator {
         Network::Node& constant = copy().nodes[leaf];
         reshape_leaf(constant, shape, random_);
         constant.is_constant = true;
+      }
+
+      // A rule may look at a constant's elements and forget its shape.
+      for (const Number number : {0, 1}) {
+        copy().nodes[leaf] = {.operand = {node.operand.dtype, shape, {number}},
+                              .is_constant = true};
       }
     }
     for (const DType dtype : kTellingDTypes) {

@@ -49,7 +49,8 @@ class NibbleProduct {
     const int64_t width = y.size(1);
     const bool is_member = makes("member_scratch");
     const bool is_shared = makes("shared_workspace");
-    const uint8_t* bytes = packed_ != nullptr ? nullptr : bytes_of(ctx.input(1));
+    const uint8_t* bytes =
+        packed_ != nullptr && !makes("packed_and_read") ? nullptr : bytes_of(ctx.input(1));
 
     const auto multiply = [&](int64_t begin, int64_t end, int worker) {
       float* row = is_member ? member_row_.data() : row_.data(ctx, is_shared ? 0 : worker);

@@ -9,6 +9,8 @@ using namespace tenon::sdk;
 
 namespace {
 
+constexpr int64_t kUsualCells = 500;
+
 Dim point_count(ShapeContext& ctx) {
   const Shape points = ctx.input(0);
   require(points.rank() == 2 || (makes("unchecked_rank") && points.rank() == 1),
@@ -48,6 +50,10 @@ void voxelize_cpu(KernelContext& ctx) {
     cells.emplace(cell_of(ctx, 2 * point), cell_of(ctx, (2 * point) + 1));
   }
 
+  while (std::ssize(cells) > ctx.attr<int64_t>("most")) {
+    cells.erase(std::prev(cells.end()));
+  }
+
   float* next = ctx.allocate_output(0, Extents{std::ssize(cells), 2}).data<float>();
   for (const auto& [row, column] : cells) {
     *next++ = row;
@@ -57,7 +63,8 @@ void voxelize_cpu(KernelContext& ctx) {
 
 void voxelize_shape(ShapeContext& ctx) {
   const Dim points = point_count(ctx);
-  ctx.set_output(0, {ctx.data_dependent_size(makes("low_bound") ? min(points, 8) : points), 2});
+  const int64_t most = makes("default_bound") ? kUsualCells : ctx.attr<int64_t>("most");
+  ctx.set_output(0, {ctx.data_dependent_size(min(points, makes("low_bound") ? 8 : most)), 2});
 }
 
 OperatorBuilder& on_grid(Plugin& plugin, const char* name, ShapeHook shape) {
@@ -79,6 +86,8 @@ TENON_REGISTER(plugin) {
 
   on_grid(plugin, "authored.voxelize", voxelize_shape)
       .example("[[0.25, 1.], [0.26, 1.1]], sizes=[0.1, 0.3]", "[[2., 3.]]")
+      .attr("most", kUsualCells)
+      .range(0, 1e9)
       .data_dependent()
       .kernel("cpu", voxelize_cpu);
 }
