@@ -123,6 +123,8 @@ def test_a_case_that_misses_its_target_is_no_pass(opctl, target, case, words):
         ("layer_norm", "[0., 3e19, 0., -3e19], none, [1., 2., 3., 4.]"),
         # The mean of equal numbers is rounded.
         ("layer_norm", "resize([3.3333333], (19,))"),
+        # So is that of two close ones, whose norm no nudge changes.
+        ("layer_norm", "[3.0001, 3.0007002], epsilon=0."),
     ],
 )
 def test_rounding_and_overflow_are_not_blamed_on_a_kernel(opctl, op, case):

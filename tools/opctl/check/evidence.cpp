@@ -47,6 +47,7 @@ void Evidence::add_input(const Operand& operand) {
   weigh_numbers(*this, operand);
   dtypes = dtypes | operand.dtype;
   float_inputs += is_float(operand.dtype) ? 1 : 0;
+  has_pairs |= std::ranges::count(operand.shape, 2) > 0;
   most_elements = std::max(most_elements, operand.count());
 }
 

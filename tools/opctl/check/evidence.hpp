@@ -27,6 +27,10 @@ struct Evidence {
   /// Whether its results may jump, as at a threshold, and must then be right at round numbers.
   bool has_exact_edges = false;
 
+  /// Whether an input has an axis of size 2. A norm of two numbers is the same wherever they lie,
+  /// so no nudge shows how much their difference cancels.
+  bool has_pairs = false;
+
   DTypeSet dtypes = {};
   int float_inputs = 0;
   int64_t most_elements = 1;

@@ -468,8 +468,7 @@ void explore(const Subject& subject, const std::optional<Case>& example, const E
   explorer.sweep(irregular);
   explorer.sweep(*first);
   explorer.try_special_elements(irregular);
-  explorer.uniform(irregular, 4);
-  explorer.try_floats(irregular);
+  explorer.try_floats(explorer.uniform(irregular, 4));
   explorer.try_floats(explorer.uniform(irregular, 16));
   explorer.uniform(irregular, 64);
 

@@ -195,7 +195,8 @@ class Conditioning {
     }
 
     const bool keeps_ties = evidence.largest <= kModerate || evidence.is_elementwise;
-    const bool is_own_standard = evidence.kinship == Kinship::same_formula;
+    const bool is_own_standard = evidence.kinship == Kinship::same_formula ||
+                                 (evidence.has_pairs && !evidence.is_elementwise);
     const Nudge::Options options{leeway.epsilon, keeps_ties, evidence.is_elementwise};
     const Spreads standard(names, expected, options);
     const Spreads own(names, actual, options);

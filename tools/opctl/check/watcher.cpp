@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <span>
 #include <tenon/sdk/tensor_view.hpp>
 
 namespace tenon::opctl::check {
@@ -54,7 +56,13 @@ TenonStatus Watcher::run_without_packed(TenonKernelCall& call, KernelPhase phase
   std::map<int, Pages> zeros;
   std::map<int, void*> originals;
   for (const int input : packed_by_state_.at(call.state)) {
-    const int64_t bytes = sdk::TensorView(*call.operands->inputs[input]).bytes();
+    // Equal constants are one tensor, which it may read as another input.
+    const std::span inputs(call.operands->inputs, call.operands->input_count);
+    if (std::ranges::count(inputs, inputs[input]) > 1) {
+      continue;
+    }
+
+    const int64_t bytes = sdk::TensorView(*inputs[input]).bytes();
     const Pages& pages = zeros.try_emplace(input, bytes, PROT_READ).first->second;
     originals[input] = std::exchange(data_of(input), pages.data());
   }
