@@ -34,6 +34,8 @@ TenonCudaDevice properties_of(int index) {
                        property(cudaDevAttrComputeCapabilityMinor);
   table.multiprocessors = property(cudaDevAttrMultiProcessorCount);
   table.shared_bytes = property(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  table.enter_capture = [] { capture_mutex.lock_shared(); };
+  table.leave_capture = [] { capture_mutex.unlock_shared(); };
   return table;
 }
 
@@ -241,7 +243,9 @@ const void* CudaDevice::find_interface(const char* name) noexcept {
           },
       .end_batch =
           [](TenonDeviceCall* call) {
-            return kCall(call, [](CudaDevice& self) { self.launcher_.end_batch(); });
+            return kCall(call, [=](CudaDevice& self) {
+              self.launcher_.end_batch(sdk::Context(call->context));
+            });
           }};
 
   if (std::string_view(name) == TENON_STREAM_INTERFACE) {

@@ -76,6 +76,11 @@ void LaunchGraphs::enqueue(BatchPlace place, std::vector<StoredLaunch> launches)
   }
 }
 
+std::vector<std::string> LaunchGraphs::take_news() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(news_, {});
+}
+
 bool LaunchGraphs::try_graph(BatchPlace place, std::vector<StoredLaunch>& launches) {
   std::string key = key_of(place, launches);
   const std::scoped_lock lock(mutex_);
@@ -90,11 +95,16 @@ bool LaunchGraphs::try_graph(BatchPlace place, std::vector<StoredLaunch>& launch
     return false;
   }
 
-  if (!(graph.executable == nullptr ? graph.build(launches) : graph.update(launches))) {
-    cudaGetLastError();
+  const bool is_built = graph.executable != nullptr;
+  if (!(is_built ? graph.update(launches) : graph.build(launches))) {
+    news_.push_back(
+        sdk::to_text("a CUDA graph is refused: ", cudaGetErrorString(cudaGetLastError())));
     graph = Graph();
     graph.is_refused = true;
     return false;
+  }
+  if (!is_built) {
+    news_.push_back(sdk::to_text("a CUDA graph is built of ", launches.size(), " kernels"));
   }
   graph.launches = std::move(launches);
   check(cudaGraphLaunch(graph.executable.get(), stream_), "launching a graph");

@@ -52,6 +52,9 @@ class LaunchGraphs {
   /// Does what launching them in turn would.
   void enqueue(BatchPlace place, std::vector<StoredLaunch> launches);
 
+  /// For the log: the graphs that were built or refused since the last call.
+  std::vector<std::string> take_news();
+
  private:
   struct Graph {
     bool build(const std::vector<StoredLaunch>& wanted);
@@ -72,6 +75,7 @@ class LaunchGraphs {
   cudaStream_t stream_;
   std::mutex mutex_;
   std::unordered_map<std::string, Graph> graphs_;
+  std::vector<std::string> news_;
 };
 
 }  // namespace tenon::cuda

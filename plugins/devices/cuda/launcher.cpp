@@ -51,9 +51,12 @@ void Launcher::begin_batch(int64_t place) {
   open_batch = new Batch{.owner = this, .place = {.step = place, .piece = 0}};
 }
 
-void Launcher::end_batch() {
+void Launcher::end_batch(const sdk::Context& ctx) {
   const std::unique_ptr<Batch> batch(std::exchange(open_batch, nullptr));
   graphs_.enqueue(batch->place, std::move(batch->launches));
+  for (const std::string& news : graphs_.take_news()) {
+    ctx.log(sdk::LogLevel::debug, news);
+  }
 }
 
 bool Launcher::has_batch() const { return open_batch != nullptr && open_batch->owner == this; }

@@ -20,7 +20,7 @@ class Launcher {
   void launch(const TenonCudaLaunch& launch);
 
   void begin_batch(int64_t place);
-  void end_batch();
+  void end_batch(const sdk::Context& ctx);
   [[nodiscard]] bool has_batch() const;
 
   /// Enqueues what the batch holds, if there is one.

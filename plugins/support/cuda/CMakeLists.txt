@@ -15,7 +15,7 @@ include(TenonCuda.cmake)
 add_library(tenon_cuda_support STATIC cuda/copy.cpp cuda/gpu.cpp cuda/walk.cpp)
 add_library(Tenon::cuda ALIAS tenon_cuda_support)
 target_include_directories(tenon_cuda_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tenon_cuda_support PUBLIC Tenon::sdk CUDA::cudart)
+target_link_libraries(tenon_cuda_support PUBLIC Tenon::sdk CUDA::cudart PRIVATE ${CMAKE_DL_LIBS})
 target_compile_features(tenon_cuda_support PUBLIC cxx_std_20)
 set_target_properties(tenon_cuda_support PROPERTIES
   POSITION_INDEPENDENT_CODE ON

@@ -1,6 +1,7 @@
 """Exports each network and checks that Tenon's devices agree with each other and with PyTorch."""
 
 import multiprocessing
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,14 @@ TOLERANCES = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 8e-2}
 HEADINGS = ["Model", "Dtype", "GPU against CPU", "GPU against PyTorch", "Allowed", "Verdict"]
 
 
+def export_once(path: Path, export: Callable[[Path], None]) -> None:
+    """A mark tells a whole export from what a killed one has left."""
+    mark = path.with_suffix(".exported")
+    if not mark.exists():
+        export(path)
+        mark.touch()
+
+
 @dataclass(frozen=True)
 class Case:
     network: str
@@ -27,8 +36,7 @@ class Case:
     def build(self) -> torch.nn.Module:
         """The network. Its file is exported unless the folder has it already."""
         module = networks.build(self.network, getattr(torch, self.dtype))
-        if not self.file(".onnx").exists():
-            networks.export(module, self.file(".onnx"))
+        export_once(self.file(".onnx"), lambda path: networks.export(module, path))
         return module
 
 

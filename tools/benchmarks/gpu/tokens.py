@@ -7,35 +7,34 @@ import numpy as np
 import speed
 import torch
 import transformers
-from agreement import TOLERANCES, relative_error
+from agreement import TOLERANCES, export_once, relative_error
 from host import Host
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "models"))
-from zoo import decoders
+from zoo.decoders import CACHE, HEADS, PAST_TOKENS, DecoderStep, export_step
 
-PROMPT = torch.arange(1000, 1000 + decoders.PAST_TOKENS)[None]
+PROMPT = torch.arange(1000, 1000 + PAST_TOKENS)[None]
 TOKEN = torch.tensor([[1000]])
 
 # How many tokens the program's session has had when it writes its scores.
 TIMED_TOKENS = 64
 
 
-def build(folder: Path) -> decoders.DecoderStep:
+def build(folder: Path) -> DecoderStep:
     """The network. Its file is exported unless the folder has it already."""
     torch.manual_seed(0)
     config = transformers.LlamaConfig(
         vocab_size=49152,
         hidden_size=576,
         intermediate_size=1536,
-        num_hidden_layers=len(decoders.CACHE) // 2,
+        num_hidden_layers=len(CACHE) // 2,
         num_attention_heads=9,
-        num_key_value_heads=decoders.HEADS,
+        num_key_value_heads=HEADS,
         tie_word_embeddings=True,
     )
-    step = decoders.DecoderStep(transformers.LlamaForCausalLM(config))
+    step = DecoderStep(transformers.LlamaForCausalLM(config))
     step.eval().requires_grad_(False)
-    if not (folder / "smollm.onnx").exists():
-        decoders.export_step(step, folder / "smollm.onnx")
+    export_once(folder / "smollm.onnx", lambda path: export_step(step, path))
     return step
 
 

@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ SOURCE = HERE.parents[2]
 
 # The checks share the GPU, and end in time for the benchmarks to have it alone.
 CHECKS_SHARE = 0.62
+TIMED_PARTS = ["tokens", "models", "kernels"]
 TEST_SHARDS = {"cuda_gpu_tests": 4, "nn_cuda_tests": 2, "linalg_cuda_tests": 1}
 SANITIZED_TESTS = {
     "cuda_gpu_tests": "*_float16:*decoder_float32",
@@ -103,6 +105,10 @@ def checker_jobs(tenon: Path) -> list[Job]:
         "cuda",
         "--cases",
         "10",
+        "--graphs",
+        "1",
+        "--timeout",
+        "120",
     ]
     return [
         *(Job(f"check-{name}", [*check, name]) for name in families if name != "collective"),
@@ -157,12 +163,26 @@ def main() -> int:
     arguments.folder.mkdir(parents=True, exist_ok=True)
     os.environ.update(TENON_BUILD_FOLDER=str(arguments.tenon), TENON_SOURCE_FOLDER=str(SOURCE))
 
+    # Beside PyTorch, cuDNN may be nowhere but in its Python package.
+    packaged = sorted(Path(sysconfig.get_path("purelib")).glob("nvidia/*/lib"))
+    folders = [os.environ.get("LD_LIBRARY_PATH"), *map(str, packaged)]
+    os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+
     def passes(job: Job, share: float) -> bool:
         if arguments.only not in job.name:
             return True
         verdict = job.run(arguments.folder, start + share * arguments.seconds)
         print(f"{time.monotonic() - start:4.0f} s  {job.name}: {verdict}", flush=True)
         return verdict == "ok"
+
+    # One call shows at once if a driver or a library is missing.
+    opctl = arguments.tenon / "bin" / "opctl"
+    case = ["--op", "softmax", "--case", "[1., 2.]"]
+    if not passes(
+        Job("first-call", [opctl, "check", "nn", "--device", "cuda", *case]), CHECKS_SHARE
+    ):
+        print((arguments.folder / "first-call.log").read_text())
+        return 1
 
     checks = [
         comparison(arguments, "agreement", "--parts", "agreement"),
@@ -171,11 +191,11 @@ def main() -> int:
         *test_jobs(arguments.tenon),
         *checker_jobs(arguments.tenon),
     ]
-    with ThreadPoolExecutor(2 * len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda job: passes(job, CHECKS_SHARE), checks))
 
     for job in (
-        comparison(arguments, "speed", "--parts", "kernels", "tokens", "models"),
+        *(comparison(arguments, f"speed-{part}", "--parts", part) for part in TIMED_PARTS),
         comparison(arguments, "speed-with-capture", "--parts", "models", "--capture"),
     ):
         results.append(passes(job, 1))

@@ -104,6 +104,9 @@ class Trial {
       return cudaStreamEndCapture(gpu_.stream(), graph);
     };
 
+    gpu_.device().enter_capture();
+    const auto leave = [](const TenonCudaDevice* device) { device->leave_capture(); };
+    const std::unique_ptr<const TenonCudaDevice, decltype(leave)> guard(&gpu_.device(), leave);
     check(cudaStreamBeginCapture(gpu_.stream(), cudaStreamCaptureModeRelaxed), kTiming);
     try {
       repeat(method);

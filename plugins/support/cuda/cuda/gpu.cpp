@@ -1,6 +1,7 @@
 #include "cuda/gpu.hpp"
 
 #include <cuda.h>
+#include <dlfcn.h>
 
 #include <map>
 #include <mutex>
@@ -11,6 +12,9 @@ namespace {
 /// What the runtime cannot do with contexts. The driver is not linked, as it may be missing.
 class Contexts {
  public:
+  /// The runtime unloads the driver at exit, which may be before the last device closes.
+  Contexts() { dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE); }
+
   [[nodiscard]] bool is_current(int index) const {
     CUcontext context = nullptr;
     int current = -1;
@@ -87,9 +91,12 @@ std::string_view type_name(sdk::DType dtype) {
 }
 
 CurrentDevice::CurrentDevice(int index) noexcept
-    : has_pushed_(!contexts().is_current(index) && contexts().push(index)) {}
+    : has_pushed_(!contexts().is_current(index) && contexts().push(index)) {
+  cudaThreadExchangeStreamCaptureMode(&mode_);
+}
 
 CurrentDevice::~CurrentDevice() {
+  cudaThreadExchangeStreamCaptureMode(&mode_);
   if (has_pushed_) {
     contexts().pop();
   }

@@ -41,6 +41,7 @@ inline bool is_aligned(const void* address, int64_t bytes) {
 
 /// Makes a GPU the calling thread's current one for a scope, and then restores the host's choice.
 /// Unlike a pair of `cudaSetDevice`, it makes no context on the GPU that it goes back to.
+/// Meanwhile the thread may wait and allocate without spoiling a capture of the host's.
 class CurrentDevice {
  public:
   explicit CurrentDevice(int index) noexcept;
@@ -53,6 +54,7 @@ class CurrentDevice {
 
  private:
   bool has_pushed_ = false;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 /// Whether memory can be allocated in the order of a stream.

@@ -37,6 +37,9 @@ typedef struct TenonCudaDevice {
   TenonStatus (*launch)(void* self, TenonContext* context, const TenonCudaLaunch* launch);
   /* Enqueues what that batch holds, as must be done before any other use of the stream. */
   TenonStatus (*flush)(void* self, TenonContext* context);
+  /* A thread calls these around a capture, to keep the device's own device-wide waits out of it. */
+  void (*enter_capture)(void);
+  void (*leave_capture)(void);
 } TenonCudaDevice;
 
 /* NOLINTEND(modernize-*) */

@@ -100,6 +100,19 @@ TEST_F(CudaExchange, CallsADeleterOnlyWhenItsOwnWorkIsDone) {
   EXPECT_THAT(y.to_vector<int8_t>(), Each(-5));
 }
 
+TEST_F(CudaExchange, WaitsBeforeADeleterWhileTheHostCapturesAStream) {
+  std::memset(memory_, 5, kCount);
+  Tensor x = Tensor::from_dlpack(runtime_, lend());
+  const Tensor y = negated(x);
+
+  cudaGraph_t graph = nullptr;
+  cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal);
+  x = {};
+  cudaStreamEndCapture(stream_, &graph);
+  cudaGraphDestroy(graph);
+  EXPECT_THAT(y.to_vector<int8_t>(), Each(-5));
+}
+
 TEST_F(CudaExchange, LendsOnlyElementsThatAreMade) {
   DLManagedTensorVersioned* loan = negated(counted(gpu_)).to_dlpack();
   EXPECT_THAT(bytes_at(loan->dl_tensor.data), ElementsAre(-1, -2, -3, -4));

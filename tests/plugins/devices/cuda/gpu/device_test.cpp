@@ -67,6 +67,30 @@ TEST_F(CudaOnGpu, ReplaysASortAndAScanOfOneLongLane) {
   }
 }
 
+TEST_F(CudaOnGpu, BuildsOneGraphForAGrowingSessionByDefault) {
+  std::vector<std::string> news;
+  const Runtime own({.log = [&news](LogLevel, std::string_view text) {
+    if (text.starts_with("a CUDA graph")) {
+      news.emplace_back(text);
+    }
+  }});
+
+  GraphBuilder builder(own);
+  const Tensor x = builder.input("x", DType::int64, {1});
+  const Tensor all = own.call("concat", {builder.input("past", DType::int64, {"T"}), x});
+  builder.output("y", own.call("max", {own.call("cumsum", {own.call("square", {all})})}));
+  builder.output("present", all);
+  Session session =
+      own.compile(builder.finish(), {.device = "cuda", .state = {{"past", "present"}}}).session();
+  session.set_state({{"past", own.tensor<int64_t>({1, 2})}});
+
+  for (int64_t n = 3; n < 30; ++n) {
+    EXPECT_EQ(session({{"x", own.tensor<int64_t>({n})}})["y"].item<int64_t>(),
+              n * (n + 1) * ((2 * n) + 1) / 6);
+  }
+  EXPECT_THAT(news, ElementsAre(testing::HasSubstr("is built")));
+}
+
 TEST_F(CudaOnGpu, ServesManyThreadsWithOneFunction) {
   const Function function = mixed_function();
   std::array<std::jthread, 4> threads;

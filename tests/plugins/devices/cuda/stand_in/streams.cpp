@@ -38,6 +38,7 @@ struct CUstream_st {
   std::deque<Job> jobs = {};
   size_t done = 0;
   std::unique_ptr<CUgraph_st> capture = nullptr;
+  bool is_global = false;  ///< Whether that capture forbids other threads to wait.
 };
 
 // NOLINTEND(bugprone-reserved-identifier)
@@ -93,6 +94,8 @@ Job kernel_job(const cudaKernelNodeParams& launch) {
     run(blocks, threads, addresses.data());
   };
 }
+
+constinit thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
 /// What stands between the angle brackets of a launch.
 thread_local std::tuple<dim3, dim3, size_t, cudaStream_t> pending_launch;
@@ -150,7 +153,17 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* index) {
   return answer(index, driver::gpu_of(stream));
 }
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return cudaSuccess;
+}
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  const auto lock = driver::lock();
+  const auto forbids = [](const CUstream_st& other) { return other.capture && other.is_global; };
+  if (capture_mode == cudaStreamCaptureModeGlobal && std::ranges::any_of(streams(), forbids)) {
+    return cudaErrorStreamCaptureUnsupported;
+  }
+
   CUevent_st end;
   cudaEventRecord(&end, stream);
   return cudaEventSynchronize(&end);
@@ -255,9 +268,10 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 blocks, dim3 threads, v
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
   const auto lock = driver::lock();
   ++stand_in().captures;
+  stream->is_global = mode == cudaStreamCaptureModeGlobal;
   stream->capture = std::make_unique<CUgraph_st>();
   return cudaSuccess;
 }
