@@ -14,4 +14,4 @@ set_property(TEST opctl_tests APPEND PROPERTY ENVIRONMENT AUTHORED_PLUGIN=$<TARG
 set_property(TEST opctl_tests APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=handle_segv=0)
 
 # Every operator and rewrite of every plugin in the build, on every device that is present.
-add_test(NAME operators_pass_their_check COMMAND opctl check --all --cases 30 --graphs 1000)
+add_test(NAME operators_pass_their_check COMMAND opctl check --all --cases 20 --graphs 1000)

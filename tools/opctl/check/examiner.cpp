@@ -173,6 +173,9 @@ void Examiner::account_for(const Trial& trial) {
   if (trial.is_compared || trial.is_inconclusive) {
     send_({trial.is_inconclusive ? kInconclusiveMessage : kComparedMessage});
   }
+  if (trial.is_raced && !subject_.kernels.empty()) {
+    send_({kRacedMessage, std::to_string(trial.call.count())});
+  }
   if (trial.has_split) {
     send_({kSplitMessage});
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <ctime>
 #include <map>
 #include <ranges>
@@ -129,6 +130,15 @@ class Explorer {
     return call;
   }
 
+  /// A case like this one with room for enough numbers to cover a range.
+  Case ample(const Case& call) {
+    constexpr int64_t kAmpleElements = 128;
+
+    const std::vector<Axis> axes = axes_of(schema_, call);
+    const bool is_ample = axes.empty() || call.inputs[axes[0].input].count() >= kAmpleElements;
+    return is_ample ? call : stretch(call, axes[0], kAmpleElements).value_or(call);
+  }
+
   /// Tries each kind of floats, in float32 if the operator takes that.
   void try_floats(Case call) {
     const auto is_real = [&](size_t index) { return is_float(call.inputs[index].dtype); };
@@ -173,7 +183,10 @@ class Explorer {
       const Axis axis = axes[(stretched + step) % axes.size()];
       const int64_t size = random_.pick(kMediumSizes);
       if (others_than(medium, axis) * size <= kMostParentElements) {
-        medium = apply(medium, resizing(subject_, medium, axis, size)).value_or(medium);
+        Change change = resizing(subject_, medium, axis, size);
+        const int64_t round_size = std::bit_floor(static_cast<uint64_t>(size));
+        std::ranges::move(resizing(subject_, medium, axis, round_size), std::back_inserter(change));
+        medium = apply(medium, change).value_or(medium);
       }
     }
 
@@ -469,7 +482,7 @@ void explore(const Subject& subject, const std::optional<Case>& example, const E
   explorer.sweep(*first);
   explorer.try_special_elements(irregular);
   explorer.try_floats(explorer.uniform(irregular, 4));
-  explorer.try_floats(explorer.uniform(irregular, 16));
+  explorer.try_floats(explorer.ample(explorer.uniform(irregular, 16)));
   explorer.uniform(irregular, 64);
 
   int found = 0;

@@ -10,6 +10,9 @@ inline constexpr const char* kStepMessage = "step";        ///< What is about to
 inline constexpr const char* kPassMessage = "pass";        ///< Each property that the case had.
 inline constexpr const char* kFindingMessage = "finding";  ///< A property, and how it is violated.
 
+/// The case was tried for races, and has so many elements.
+inline constexpr const char* kRacedMessage = "raced";
+
 /// How many orders of calls there are to try, and a digest of the case's outputs.
 inline constexpr const char* kOrdersMessage = "orders";
 inline constexpr const char* kDigestMessage = "digest";

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <utility>
 
 #include "opctl/check/compare.hpp"
@@ -17,6 +18,14 @@ GraphForm planned_form(const Trial& trial) {
   const std::vector<size_t> data = data_inputs(trial.subject.schema, trial.call);
   return trial.has_packed && data.size() > 1 ? GraphForm{.weights = {data.begin() + 1, data.end()}}
                                              : GraphForm();
+}
+
+/// How long this thread has run.
+int64_t own_nanoseconds() {
+  constexpr int64_t kPerSecond = 1000000000;
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return (time.tv_sec * kPerSecond) + time.tv_nsec;
 }
 
 /// A thread's share in calling one function: its own inputs, and what they gave it alone.
@@ -111,7 +120,15 @@ void require_safe_first_use(const Subject& subject, const Case& call, uint64_t s
   std::array callers = {Caller(subject, function, call),
                         Caller(subject, function, decoy_of(subject.schema, call))};
 
-  run_interleaved(callers.size(), seed, [&](int thread) { callers[thread].call_repeatedly(1); });
+  // Threads in step may both set up the same, so the second comes later with each seed.
+  constexpr int64_t kDelayNanoseconds = 500000;
+  run_interleaved(callers.size(), seed, [&](int thread) {
+    const int64_t start =
+        own_nanoseconds() + (thread * kDelayNanoseconds * static_cast<int64_t>(seed));
+    while (own_nanoseconds() < start) {
+    }
+    callers[thread].call_repeatedly(1);
+  });
   for (Caller& caller : callers) {
     caller.call_alone();
     caller.require_undisturbed("when two threads make the first calls of a kernel");

@@ -15,8 +15,8 @@ constexpr const char* kHang = "hang";
 
 /// What a child has told, with the parts that only guide further children.
 struct Testimony : Result {
-  /// The cases that were tried for races. The first are small, and the last is large.
-  std::vector<std::string> raced = {};
+  /// The cases that were tried for races, by their sizes.
+  std::map<int64_t, std::string> raced = {};
 
   size_t orders = 0;
   std::map<std::string, std::string> digests_by_call = {};
@@ -47,13 +47,12 @@ Testimony supervise(const Request& request, const Target& target,
       ++result.elsewhere;
     } else if (kind == kDigestMessage) {
       result.digests_by_call[*call] = message.at(1);
+    } else if (kind == kRacedMessage) {
+      result.raced.emplace(std::stoll(message.at(1)), *call);
     } else if (kind == kOrdersMessage) {
       result.orders = std::stoul(message.at(1));
     } else if (kind == kPassMessage) {
       ++result.cases;
-      if (std::ranges::count(message, "races") > 0) {
-        result.raced.push_back(*call);
-      }
       std::for_each(message.begin() + 1, message.end(),
                     [&](const std::string& property) { ++result.passes[property]; });
     }
@@ -118,9 +117,9 @@ std::vector<Finding> check_first_use(const Request& request, const Target& targe
   constexpr int kReplayedRaces = 8;
 
   std::vector<Finding> findings;
-  for (int seed = request.only_case ? kReplayedRaces : 1; seed > 0 && findings.empty(); --seed) {
+  for (int seed = request.only_case ? kReplayedRaces : 2; seed > 0 && findings.empty(); --seed) {
     findings = supervise_operator(request, target, [&](Examiner& examiner) {
-                 examiner.race_first(call, seed);
+                 examiner.race_first(call, seed - 1);
                }).findings;
   }
   return findings;
@@ -154,8 +153,8 @@ std::vector<Finding> check_history(const Request& request, const Target& target,
 
 /// The checks that need a process in which the operator has not run.
 std::vector<Finding> check_afresh(const Request& request, const Testimony& search) {
-  const std::vector<std::string>& raced = search.raced;
-  std::vector<Finding> findings = check_first_use(request, search.target, raced.back());
+  const std::map<int64_t, std::string>& raced = search.raced;
+  std::vector<Finding> findings = check_first_use(request, search.target, raced.rbegin()->second);
 
   // Another formula would have shown a stale result.
   const auto count_of = [&](const char* property) {
@@ -163,8 +162,9 @@ std::vector<Finding> check_afresh(const Request& request, const Testimony& searc
   };
   if (findings.empty() &&
       count_of("replacement") + count_of("decomposition") <= count_of("outputs") / 2) {
-    // The first case is the example, whose few numbers may hide a difference.
-    findings = check_history(request, search.target, raced[raced.size() > 1 ? 1 : 0]);
+    // The smallest case has few numbers, which may hide a difference.
+    const auto small = std::next(raced.begin(), raced.size() > 1 ? 1 : 0);
+    findings = check_history(request, search.target, small->second);
   }
   return findings;
 }

@@ -36,10 +36,10 @@ constexpr std::array kLayers = {
     "multiply(multiply(0.5, x), add(1., erf(multiply(x, 0.70710678))))",
     "multiply(x, multiply(add(erf(divide(x, 1.4142135)), 1.), 0.5))",
     "divide(multiply(x, add(1., erf(divide(x, 1.4142135)))), 2.)",
-    ("multiply(multiply(x, 0.5),"
-     "add(tanh(multiply(add(x, multiply(power(x, 3.), 0.044715)), 0.79788456)), 1.))"),
-    ("multiply(multiply(0.5, x), add(1.,"
-     "tanh(multiply(0.79788456, add(x, multiply(0.044715, multiply(multiply(x, x), x)))))))"),
+    R"(multiply(multiply(x, 0.5),
+       add(tanh(multiply(add(x, multiply(power(x, 3.), 0.044715)), 0.79788456)), 1.)))",
+    R"(multiply(multiply(0.5, x), add(1.,
+       tanh(multiply(0.79788456, add(x, multiply(0.044715, multiply(multiply(x, x), x))))))))",
     "multiply(x, sigmoid(multiply(x, 1.702)))",
     "divide(x, add(1., exp(negative(x))))",
     "divide(1., add(exp(negative(x)), 1.))",
@@ -53,10 +53,10 @@ constexpr std::array kLayers = {
     "multiply(multiply(x, sigmoid(x)), other)",
 
     // Norms.
-    ("add(multiply(divide(centred,"
-     "sqrt(add(mean(power(centred, 2.), [-1], keepdims=true), 0.00001))), scale), bias)"),
-    ("add(multiply(divide(centred, sqrt(add(mean(multiply(centred, centred), [-1], keepdims=true),"
-     "0.00001))), scale), bias)"),
+    R"(add(multiply(divide(centred,
+       sqrt(add(mean(power(centred, 2.), [-1], keepdims=true), 0.00001))), scale), bias))",
+    R"(add(multiply(divide(centred, sqrt(add(mean(multiply(centred, centred), [-1], keepdims=true),
+       0.00001))), scale), bias))",
     "multiply(divide(x, root_mean_square), scale)",
     "multiply(divide(x, sqrt(mean_square)), scale)",
     "multiply(scale, multiply(x, divide(1., root_mean_square)))",
@@ -74,8 +74,8 @@ constexpr std::array kLayers = {
     "matmul(softmax(divide(scores, 2.)), values)",
     "attention(query, keys, values)",
     "masked_attention(query, keys, values)",
-    ("add(multiply(x, scale), multiply(concat(negative(slice(x, [2], [4], [-1])),"
-     "slice(x, [0], [2], [-1]), axis=-1), bias))"),
+    R"(add(multiply(x, scale), multiply(concat(negative(slice(x, [2], [4], [-1])),
+       slice(x, [0], [2], [-1]), axis=-1), bias)))",
     "reshape(transpose(reshape(query, [4, 3, 4]), axes=[0, 2, 1]), [1, 4, 4, 3])",
 
     // Convolutions.
