@@ -195,11 +195,17 @@ bool check_races(Trial& trial) {
   }
   if (trial.has_split) {
     Trial in_pieces{subject, trial.call, run_case(subject, trial.call, way), trial.budget};
-    for (const Sharing sharing : racing_ways(trial)) {
-      way.sharing = sharing;
-      ++way.seed;
-      require_agreement("races", in_pieces, way);
-    }
+
+    // The shorter a loop, the likelier that its workers miss each other, so it is raced again.
+    constexpr std::clock_t kLeastTime = CLOCKS_PER_SEC / 50;
+    const std::clock_t end = std::clock() + kLeastTime;
+    do {
+      for (const Sharing sharing : racing_ways(trial)) {
+        way.sharing = sharing;
+        ++way.seed;
+        require_agreement("races", in_pieces, way);
+      }
+    } while (std::clock() < end);
   }
 
   require_safe_callers(trial);
