@@ -35,6 +35,7 @@ Graph running_total(const PartialShape& shape) {
 
 std::vector<std::string> operators_of(const PlanInfo& plan) {
   std::vector<std::string> steps;
+  steps.reserve(plan.steps.size());
   for (const StepInfo& step : plan.steps) {
     steps.push_back(step.ops.empty() ? "a copy" : step.ops[0] + " by " + step.plugin);
   }

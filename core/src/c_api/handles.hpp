@@ -40,6 +40,8 @@ struct Handle {
 /// The handle `Self`, which holds a `Value`.
 template <typename Self, typename Value>
 struct Holder : Handle {
+  // Handles inherit this, and some of their values can only be moved.
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility,performance-unnecessary-value-param)
   explicit Holder(Value held)
       : Handle{.kind = Self::kKind,
                .destroy = [](Handle* handle) { delete static_cast<Self*>(handle); }},

@@ -211,7 +211,7 @@ def test_a_handle_of_another_kind_is_an_error(name):
     room = c.create_string_buffer(256)
     plain = dict.fromkeys(t.SCALARS, 0) | {"TenonDType": t.FLOAT32}
     others = [0 if "Options" in kind else plain.get(kind, room) for kind in t.PARAMETERS[name][1:]]
-    with pytest.raises(Failure, match="must be an? \\w+, but is an error"):
+    with pytest.raises(Failure, match=r"must be an? \w+, but is an error"):
         call(name.removeprefix("tenon_"), wrong, *others)
 
 

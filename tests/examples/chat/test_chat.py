@@ -12,7 +12,8 @@ LETTERS = [*map(chr, range(32, 127)), "\n"]
 # Four heads of 16 features share two heads of keys.
 ATTENTIONS = {
     "Attention": """
-        mixed, present.key, present.value = Attention <q_num_heads = 4, kv_num_heads = 2, is_causal = 1>
+        mixed, present.key, present.value = Attention
+            <q_num_heads = 4, kv_num_heads = 2, is_causal = 1>
             (query, key, value, "", past_key_values.key, past_key_values.value)""",
     "GroupQueryAttention": """
         lengths = ReduceSum <keepdims = 0> (attention_mask, one)
@@ -20,7 +21,8 @@ ATTENTIONS = {
         lasts = Cast <to = 6> (last)
         sizes = Shape <start = 1> (attention_mask)
         total = Cast <to = 6> (sizes)
-        mixed, present.key, present.value = com.microsoft.GroupQueryAttention <num_heads = 4, kv_num_heads = 2>
+        mixed, present.key, present.value = com.microsoft.GroupQueryAttention
+            <num_heads = 4, kv_num_heads = 2>
             (query, key, value, past_key_values.key, past_key_values.value, lasts, total)""",
     "Concat": """
         key_heads = Reshape (key, two_heads)
@@ -48,7 +50,8 @@ def write_decoder(path, attention):
             => (float[batch, ?, ?] logits, float[batch, 2, total, width] present.key,
                 float[batch, 2, total, width] present.value)
         <int64[1] one = {{1}}, int64[1] minus_one = {{-1}}, int64[1] far = {{9999}},
-         int64[4] two_heads = {{0, 0, 2, 16}}, int64[4] grouped = {{0, 2, 2, 16}}, int64[3] joined = {{0, 1, 64}}>
+         int64[4] two_heads = {{0, 0, 2, 16}}, int64[4] grouped = {{0, 2, 2, 16}},
+         int64[3] joined = {{0, 1, 64}}>
         {{
             query = Gather (queries, input_ids)
             key = Gather (keys, input_ids)

@@ -83,5 +83,5 @@ def test_plans_are_made_ahead_bounded_and_dropped(model):
 
 
 def test_a_pair_that_does_not_fit_is_refused_when_compiling(model):
-    with pytest.raises(tenon.InvalidInputError, match="output 'total' cannot be .* input 'past'"):
+    with pytest.raises(tenon.InvalidInputError, match=r"output 'total' cannot be .* input 'past'"):
         tenon.compile(model.graph, state={"past": "total"})

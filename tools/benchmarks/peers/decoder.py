@@ -18,7 +18,8 @@ STATE = {
 COMPARED_TOKENS = 128
 
 # "The quick brown fox jumps over the lazy dog. A journey of a thousand miles begins with a step."
-_WORDS = "504 2365 6354 16438 27003 690 260 23790 2767 30 330 3444 282 253 7557 4158 5634 351 253 1833 30"
+_WORDS = """504 2365 6354 16438 27003 690 260 23790 2767 30
+    330 3444 282 253 7557 4158 5634 351 253 1833 30"""
 SENTENCES = [int(word) for word in _WORDS.split()]
 
 

@@ -14,7 +14,6 @@ from decoder import STATE, Decoder, filled_cache, token_inputs
 from memory import memory_bytes
 from turns import in_process
 
-
 FIRST_TIMED_LENGTH = 128
 
 
