@@ -26,6 +26,7 @@ dependencies:
   - dlpack=1.3
   - libonnx=1.22
   - mpich=4
+  - onnxruntime-cpp=1.24.2=*_cpu  # for its headers
   # The Python package
   - nanobind=2
   - scikit-build-core
@@ -44,3 +45,4 @@ dependencies:
   - mypy
   - pytest
   - hypothesis
+  - libsndfile

@@ -839,6 +839,9 @@ __attribute__((visibility("default"))) TenonStatus tenon_plugin_entry(const Teno
  * choice. `dtypes` are names between commas, and `priority` is a number in quotes. */
 #define TENON_DEFERS_KERNEL(op, device, dtypes, priority) \
   "kernels=" op ":" device ":" dtypes ":" priority "\n"
+/* Since 1.1: each of its kernels and bodies, deferred ones too, has the flag TENON_KERNEL_YIELDS.
+ */
+#define TENON_KERNELS_YIELD "yields=yes\n"
 /* The plugins whose operators it calls, so that an error can name a missing one. */
 #define TENON_USES(plugins) "uses=" plugins "\n"
 

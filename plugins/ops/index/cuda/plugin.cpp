@@ -1,5 +1,4 @@
 #include <tenon/stream_interface.h>
-#include <tenon/yields.h>
 
 #include <tenon/plugin.hpp>
 

@@ -1,5 +1,3 @@
-#include <tenon/yields.h>
-
 #include <tenon/plugin.hpp>
 
 #include "conv/conv.hpp"
