@@ -184,7 +184,8 @@ def built_libtorch_contender(setup: Setup) -> Path:
     flags = ["-std=c++20", "-O2", "-DNDEBUG", f"-isystem{wheel / 'include'}"]
     subprocess.run(["ccache", "g++", *flags, "-c", source, "-o", compiled], check=True)
     libraries = [f"-L{wheel / 'lib'}", f"-Wl,-rpath,{wheel / 'lib'}", "-ltorch_cpu", "-lc10"]
-    subprocess.run(["g++", "-fuse-ld=mold", compiled, *libraries, "-o", program], check=True)
+    link = ["g++", "-fuse-ld=mold", "-pthread"]
+    subprocess.run([*link, compiled, *libraries, "-o", program], check=True)
     return program
 
 

@@ -10,16 +10,12 @@ from turns import Outcome, report_of
 
 FIRST_RESULT = Path(__file__).with_name("onnxruntime_first_result.py")
 LOADS = 3
-# A contender that takes longer loads only once.
-LONG_LOAD_MS = 1000
 
 
 def median_report(command: list[object]) -> dict[str, float]:
     # NumPy's idle threads would spin for the first tenth of a second after its import.
     command = ["env", "OPENBLAS_NUM_THREADS=1", *command]
-    reports = [report_of(command)]
-    if reports[0]["first_result_ms"] < LONG_LOAD_MS:
-        reports += [report_of(command) for _ in range(LOADS - 1)]
+    reports = [report_of(command) for _ in range(LOADS)]
     return {key: statistics.median(report[key] for report in reports) for key in reports[0]}
 
 
