@@ -44,7 +44,8 @@ def table_row(outcome: Outcome | Refusal) -> str:
 def geometric_mean(work: str, outcomes: Sequence[Outcome]) -> Outcome:
     ours = statistics.geometric_mean(outcome.tenon for outcome in outcomes)
     theirs = statistics.geometric_mean(outcome.peer for outcome in outcomes)
-    return Outcome(work, ours, theirs, "the best of each")
+    peers = {outcome.peer_name for outcome in outcomes}
+    return Outcome(work, ours, theirs, peers.pop() if len(peers) == 1 else "the best of each")
 
 
 def conditions(threads: int) -> str:
