@@ -2,6 +2,7 @@
 // scaling, bias and quantisation after it.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -158,14 +159,26 @@ void absorb_quantization(RewriteContext& ctx) {
   call_product(ctx, *product, inputs);
 }
 
-/// Quantising keeps order, so bounds between it and a product can be applied to the bytes.
+/// Whether the float32 inputs of a product are known to keep NaN from its output.
+bool gives_no_nan(const Node& product) {
+  return std::ranges::all_of(std::array{kScale, kBias}, [&](ProductInput input) {
+    const Value value = product.input(input);
+    return !value || (value.is_constant() &&
+                      std::ranges::all_of(value.read().elements<float>(),
+                                          [](float number) { return std::isfinite(number); }));
+  });
+}
+
+/// Quantising keeps order, so bounds between it and a product can be applied to the bytes. A NaN
+/// would pass the bounds and become 0, which they then move.
 void bound_after_quantizing(RewriteContext& ctx) {
   std::optional<Node> bound = ctx.sole_producer(ctx.input(0), "relu");
   if (!bound) {
     bound = ctx.sole_producer(ctx.input(0), "clip");
   }
-  if (!bound || !product_behind(ctx, bound->input(0), DType::float32) ||
-      !quantizes_uniformly(ctx)) {
+  const std::optional<Node> product =
+      bound ? product_behind(ctx, bound->input(0), DType::float32) : std::nullopt;
+  if (!product || !quantizes_uniformly(ctx) || !gives_no_nan(*product)) {
     return;
   }
 

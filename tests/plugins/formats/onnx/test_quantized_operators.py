@@ -185,6 +185,17 @@ def test_dequantised_operands_are_multiplied_as_integers(opctl, dtype):
     assert "linear" not in steps
 
 
+@pytest.mark.parametrize("bound", [("Relu",), ("Clip", np.float32(-0.5), np.float32(1))])
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_a_nan_passes_the_bounds_of_a_product_and_is_quantised_to_zero(opctl, bound, is_constant):
+    m = Quantized(np.uint8)
+    nan = np.array(np.nan, np.float32)
+    x = m.real([m.x(3, 20)[0], nan if is_constant else m.input(nan), np.uint8(3)])
+    y = m.add(bound[0], m.add("MatMul", x, m.real(m.weight((20, 7)))), *bound[1:])
+    m.add("QuantizeLinear", y, np.float32(0.25), np.uint8(100))
+    assert_all_close(m.run(opctl), [np.zeros((3, 7), np.uint8)])
+
+
 def test_scales_along_the_depth_are_not_taken_for_those_of_columns(opctl):
     m = Quantized(np.uint8)
     m.add("MatMul", m.real(m.x(3, 7)), m.real(m.weight((7, 7), 7), axis=0))
