@@ -111,6 +111,11 @@ def test_a_case_that_misses_its_target_is_no_pass(opctl, target, case, words):
     assert words in opctl("check", PLUGIN, target, "--case", case, status=1).stdout
 
 
+def test_the_search_ends_for_a_rule_that_asks_about_each_axis(opctl):
+    report = opctl("check", "quant", "--rewrite=quantized_conv_channels_last", "--cases=0").stdout
+    assert "0 findings" in report
+
+
 @pytest.mark.parametrize(
     ("op", "case"),
     [

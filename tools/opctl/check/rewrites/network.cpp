@@ -252,6 +252,8 @@ std::string text_of(const Network& network) {
 
 std::optional<BuiltNetwork> build(const Runtime& runtime, const Network& network) {
   constexpr int64_t kMostElements = int64_t{1} << 15U;
+  // A rule that asks about each axis would lead the search to ever more of them.
+  constexpr int64_t kHighestRank = 8;
 
   GraphBuilder builder(runtime);
   std::vector<int> input_nodes;
@@ -274,7 +276,7 @@ std::optional<BuiltNetwork> build(const Runtime& runtime, const Network& network
 
       for (const Tensor& value : values[number]) {
         const Shape shape = value.shape();
-        if (shape.count() > kMostElements) {
+        if (shape.count() > kMostElements || shape.rank() > kHighestRank) {
           return std::nullopt;
         }
         types[number].push_back({value.dtype(), {shape.begin(), shape.end()}, {1}});
