@@ -12,10 +12,11 @@ target_link_libraries(opctl PRIVATE
   Tenon::core tenon_schema_text CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
   Threads::Threads rt ${CMAKE_DL_LIBS})
 
-# Only these files include CLI11 and nlohmann_json. They are slow to optimise and quick to run.
-set_source_files_properties(command_line.cpp json.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON
-  COMPILE_OPTIONS -O0)
+# The heavy work is the plugins', and each bundle carries opctl.
+target_compile_options(opctl PRIVATE $<$<CONFIG:Release>:-Os>)
+
+# Only these files include CLI11 and nlohmann_json, which are slow to compile.
+set_source_files_properties(command_line.cpp json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 
