@@ -137,6 +137,12 @@ def test_rounding_and_overflow_are_not_blamed_on_a_kernel(opctl, op, case):
     assert (result["findings"], result["cases"]) == ([], 1)
 
 
+def test_a_decomposition_may_need_more_room_than_an_empty_result(opctl):
+    case = f"resize([], (1, 0, 2, 0)), 2, [1], {2**63 - 1}"
+    (result,) = opctl.json("check", "onnx", "--op", "onnx.settle_rows", "--case", case)["operators"]
+    assert (result["findings"], result["cases"]) == ([], 1)
+
+
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_a_mistake_is_found_and_its_command_replays_it(opctl, mistake):
     target, violated, words = MISTAKES[mistake]

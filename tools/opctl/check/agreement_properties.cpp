@@ -24,6 +24,12 @@ bool has_declined(const Trial& trial, const Way& way, const Outcome& other) {
     return true;
   }
 
+  // A step of a decomposition may be too large for any memory, although the result is empty.
+  if (way.is_decomposed && trial.call.is_extreme() && other.error &&
+      other.error->cause().ends_with("does not fit in 64 bits")) {
+    return true;
+  }
+
   // A decomposition may make an index of a number that has none.
   if (way.is_decomposed && other.failed_with(ErrorCode::invalid_input)) {
     const Evidence evidence = evidence_of(trial.subject.schema, trial.call, kinship_of(way));
