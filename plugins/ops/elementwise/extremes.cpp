@@ -42,7 +42,9 @@ void clip_gradient(GradientContext& ctx) {
   const Value x = ctx.input(0);
   const Value low = ctx.input(1);
   const Value is_low = ctx.call("less", {x, low});
-  const Value is_high = ctx.call("greater", {ctx.call("maximum", {x, low}), ctx.input(2)});
+  const Value high = ctx.input(2);
+  const Value is_high = ctx.call(
+      "logical_or", {ctx.call("greater", {x, high}), ctx.call("greater_equal", {low, high})});
 
   const Value zero = number(ctx, 0);
   const Value unless_high = ctx.call("where", {is_high, zero, ctx.upstream()});

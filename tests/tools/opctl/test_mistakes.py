@@ -137,9 +137,22 @@ def test_rounding_and_overflow_are_not_blamed_on_a_kernel(opctl, op, case):
     assert (result["findings"], result["cases"]) == ([], 1)
 
 
-def test_a_decomposition_may_need_more_room_than_an_empty_result(opctl):
-    case = f"resize([], (1, 0, 2, 0)), 2, [1], {2**63 - 1}"
-    (result,) = opctl.json("check", "onnx", "--op", "onnx.settle_rows", "--case", case)["operators"]
+@pytest.mark.parametrize(
+    ("op", "case"),
+    [
+        # A step is too large for any memory.
+        ("onnx.settle_rows", f"resize([], (1, 0, 2, 0)), 2, [1], {2**63 - 1}"),
+        # The length is invalid, but no kernel runs to see it.
+        ("rnn", "resize([], (0, 1, 0)), resize([], (0, 0)), resize([], (0, 0)), none, none, [1]"),
+    ],
+)
+def test_a_decomposition_may_fail_where_an_empty_result_needs_no_work(opctl, op, case):
+    (result,) = opctl.json("check", "--all", "--op", op, "--case", case)["operators"]
+    assert (result["findings"], result["cases"]) == ([], 1)
+
+
+def test_clip_has_no_slope_between_equal_bounds(opctl):
+    (result,) = opctl.json("check", "--all", "--op", "clip", "--case", "0., 0, 0")["operators"]
     assert (result["findings"], result["cases"]) == ([], 1)
 
 

@@ -17,6 +17,20 @@ Kinship kinship_of(const Way& way) {
   return way.is_decomposed ? Kinship::other_formula : Kinship::same_formula;
 }
 
+/// Whether a way rejects elements that no kernel has seen, as none runs for empty outputs.
+bool rejects_unread_elements(const Trial& trial, const Way& way) {
+  const auto is_empty = [](const Array& output) { return output.count() == 0; };
+  if (!trial.outcome.outputs || !std::ranges::all_of(*trial.outcome.outputs, is_empty)) {
+    return false;
+  }
+
+  Case zeros = trial.call;
+  for (const size_t index : data_inputs(trial.subject.schema, zeros)) {
+    std::ranges::fill(zeros.inputs[index].elements, 0);
+  }
+  return !run_case(trial.subject, zeros, way).error;
+}
+
 /// Whether a way may pass a case over.
 bool has_declined(const Trial& trial, const Way& way, const Outcome& other) {
   if (trial.outcome.failed_with(ErrorCode::out_of_memory) ||
@@ -33,7 +47,7 @@ bool has_declined(const Trial& trial, const Way& way, const Outcome& other) {
   // A decomposition may make an index of a number that has none.
   if (way.is_decomposed && other.failed_with(ErrorCode::invalid_input)) {
     const Evidence evidence = evidence_of(trial.subject.schema, trial.call, kinship_of(way));
-    return evidence.has_nan || evidence.has_infinity;
+    return evidence.has_nan || evidence.has_infinity || rejects_unread_elements(trial, way);
   }
 
   // A device may serve only some dtypes, and a decomposition only some calls.
