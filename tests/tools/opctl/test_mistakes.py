@@ -111,6 +111,21 @@ def test_a_case_that_misses_its_target_is_no_pass(opctl, target, case, words):
     assert words in opctl("check", PLUGIN, target, "--case", case, status=1).stdout
 
 
+def test_a_rewrite_that_the_search_misses_is_checked_on_a_given_graph(opctl):
+    def repeated(name):
+        return f"reshape(broadcast_to({name}, [1, 5, 2, 3, 4]), [1, 5, 6, 4])"
+
+    case = (
+        "q=input(resize([0.5, -1., 2., 0.25, 1.5], (1, 3, 6, 4))), "
+        "k=input(resize([1., -0.5, 0.25, 2., -1., 0.75, 0.5], (1, 5, 2, 1, 4))), "
+        "v=input(resize([1., 2., 3., 5., 8., 13., 21.], (1, 5, 2, 1, 4))), "
+        "visible=input(resize([true, false, true, true], (1, 6, 3, 5))), "
+        f"y=masked_attention(q, {repeated('k')}, {repeated('v')}, none, visible, -1e4), y"
+    )
+    report = opctl("check", "nn", "--rewrite=share_masked_heads", "--case", case).stdout
+    assert "1 case, 1 compared" in report
+
+
 def test_the_search_ends_for_a_rule_that_asks_about_each_axis(opctl):
     report = opctl("check", "quant", "--rewrite=quantized_conv_channels_last", "--cases=0").stdout
     assert "0 findings" in report
