@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <string_view>
 #include <utility>
 
 #include "opctl/check/example.hpp"
@@ -225,8 +226,11 @@ Examiner::Verdict Examiner::examine(const Case& call) {
 
 Reception Examiner::attempt(const Case& call) {
   const Verdict verdict = examine(call);
-  if (verdict.violation) {
+  const bool is_race =
+      verdict.violation && verdict.violation->property() == std::string_view("races");
+  if (verdict.violation && (!is_race || call.count() > largest_race_)) {
     report(*verdict.violation);
+    largest_race_ = is_race ? call.count() : largest_race_;
   }
   return verdict.reception;
 }

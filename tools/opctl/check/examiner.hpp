@@ -60,6 +60,9 @@ class Examiner {
   const std::vector<std::string>& plugins_;
   const Send& send_;
   Budget budget_;
+
+  /// The size of the largest case that has shown a race. Only a larger one is reported after it.
+  int64_t largest_race_ = -1;
   Reach reach_;
 
   /// Whether those plugins merely give some of the host's kernels to another's operator.

@@ -101,14 +101,19 @@ Finding shrunk(const Request& request, const Target& target, Finding finding) {
   return finding;
 }
 
-std::vector<Finding> first_of_each_property(const std::vector<Finding>& findings) {
-  std::vector<Finding> firsts;
+/// The first of each property. Of races it is the last, whose case is the largest, and so the most
+/// likely to show it again.
+std::vector<Finding> one_of_each_property(const std::vector<Finding>& findings) {
+  std::vector<Finding> chosen;
   for (const Finding& finding : findings) {
-    if (std::ranges::count(firsts, finding.property, &Finding::property) == 0) {
-      firsts.push_back(finding);
+    const auto earlier = std::ranges::find(chosen, finding.property, &Finding::property);
+    if (earlier == chosen.end()) {
+      chosen.push_back(finding);
+    } else if (finding.property == "races") {
+      *earlier = finding;
     }
   }
-  return firsts;
+  return chosen;
 }
 
 /// What a kernel sets up on first use may last as long as its process, so each race has a new one.
@@ -178,9 +183,8 @@ Result check_operator(const Request& request, const Target& target) {
     }
   });
 
-  result.findings = first_of_each_property(result.findings);
+  result.findings = one_of_each_property(result.findings);
   for (Finding& finding : result.findings) {
-    // The smallest case of a race is the one least likely to show it again.
     if (!request.only_case && finding.call && finding.property != "example" &&
         finding.property != "races") {
       finding = shrunk(request, target, finding);
@@ -225,7 +229,7 @@ Result check_target(const Request& request, const Target& target) {
   }
 
   result.findings.insert(result.findings.begin(), target.findings.begin(), target.findings.end());
-  result.findings = first_of_each_property(result.findings);
+  result.findings = one_of_each_property(result.findings);
   return result;
 }
 
