@@ -13,5 +13,10 @@ set_property(TEST opctl_tests APPEND PROPERTY ENVIRONMENT AUTHORED_PLUGIN=$<TARG
 # A planted crash must reach opctl as a signal, which ASan would turn into an exit.
 set_property(TEST opctl_tests APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=handle_segv=0)
 
+tenon_add_test(interleaving_tests)
+target_sources(interleaving_tests PRIVATE ${PROJECT_SOURCE_DIR}/tools/opctl/check/interleaving.cpp)
+target_include_directories(interleaving_tests PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(interleaving_tests PRIVATE rt)
+
 # Every operator and rewrite of every plugin in the build, on every device that is present.
 add_test(NAME operators_pass_their_check COMMAND opctl check --all --cases 20 --graphs 1000)

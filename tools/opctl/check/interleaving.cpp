@@ -10,6 +10,7 @@
 #include <chrono>
 #include <csignal>
 #include <ctime>
+#include <latch>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -29,9 +30,12 @@ void run_on_threads(int count, const ThreadTask& task) {
 
 /// Lets one thread run at a time, so its members need no lock. A thread that waits for a lock is
 /// interrupted like any other, and after the last turn all run freely, so none can be stuck.
+/// Starting a thread and deleting a timer may need a lock of `malloc` that a paused thread holds,
+/// so neither happens within a turn.
 class Relay {
  public:
-  Relay(int count, uint64_t seed) : runners_(count), random_(seed), core_(sched_getcpu()) {
+  Relay(int count, uint64_t seed)
+      : runners_(count), ready_(count), random_(seed), core_(sched_getcpu()) {
     for (Runner& runner : runners_) {
       sem_init(&runner.turn, 0, &runner == runners_.data() ? 1 : 0);
     }
@@ -55,6 +59,7 @@ class Relay {
     event.sigev_signo = kSignal;
     event._sigev_un._tid = static_cast<pid_t>(syscall(SYS_gettid));
     runner.has_timer = timer_create(CLOCK_MONOTONIC, &event, &runner.timer) == 0;
+    ready_.arrive_and_wait();
 
     own_number = number;
     own_relay = this;
@@ -63,11 +68,11 @@ class Relay {
     own_relay = nullptr;
 
     runner.is_done = true;
-    if (runner.has_timer) {
-      timer_delete(runner.timer);
-    }
     if (turns_left_ > 0) {
       sem_post(&next_after(number).turn);
+    }
+    if (runner.has_timer) {
+      timer_delete(runner.timer);
     }
   }
 
@@ -130,6 +135,7 @@ class Relay {
   }
 
   std::vector<Runner> runners_;
+  std::latch ready_;
   Random random_;
   int core_;
   std::atomic<int> turns_left_ = kTurns;
