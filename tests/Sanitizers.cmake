@@ -2,6 +2,7 @@
 #
 # Unless TENON_SANITIZE_ALL is set, only the core, the formats and the SDK's test plugins are compiled
 # with them. The rest is compiled as in a plain build, which a compiler cache then has already.
+# So is a target with the property TENON_UNSANITIZED.
 
 # A fuzzer needs many runs, whereas the tests mostly wait for the compiler.
 if(TENON_SANITIZERS MATCHES "fuzzer")
@@ -15,7 +16,8 @@ function(tenon_sanitize_folder folder)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
     get_target_property(type ${target} TYPE)
-    if(type MATCHES "INTERFACE_LIBRARY|UTILITY")
+    get_target_property(is_exempt ${target} TENON_UNSANITIZED)
+    if(is_exempt OR type MATCHES "INTERFACE_LIBRARY|UTILITY")
       continue()
     endif()
 

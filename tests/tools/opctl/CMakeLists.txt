@@ -4,6 +4,9 @@ tenon_add_plugin(planted plugins/planted.cpp)
 file(GLOB authored_sources CONFIGURE_DEPENDS plugins/authored/*.cpp)
 tenon_add_plugin(authored ${authored_sources})
 
+# Its mistakes are for opctl to find. ASan would report a stray read first, and hide a race.
+set_target_properties(authored PROPERTIES TENON_UNSANITIZED ON)
+
 add_test(NAME opctl_tests
   COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(opctl_tests PROPERTIES

@@ -24,6 +24,10 @@ void* operator new(size_t bytes) {
   return std::malloc(bytes);
 }
 
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return operator new(bytes);
+}
+
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 
