@@ -266,17 +266,18 @@ class Lowering {
         return !first->is_body && !next->is_body && takes_strides(next) == takes_strides(first);
       };
       const Choices alike(rest.begin(), std::ranges::find_if_not(rest.subspan(1), is_alike));
-      if (first->is_body ? try_group({id}, first)
-                         : try_step({.kind = Step::Kind::kernel,
-                                     .source = node.source,
-                                     .ops = {node.op},
-                                     .inputs = inputs_for(node, !takes_strides(first))},
-                                    node, alike)) {
+      if (first->is_body ? try_group({id}, first) : try_alike(node, alike, takes_strides(first))) {
         return true;
       }
       rest = rest.subspan(alike.size());
     }
     return false;
+  }
+
+  bool try_alike(const Node& node, Choices kernels, bool takes_strides) {
+    Step step{.kind = Step::Kind::kernel, .source = node.source, .ops = {node.op}};
+    step.inputs = inputs_for(node, !takes_strides);
+    return try_step(std::move(step), node, kernels);
   }
 
   /// `body` is that of a lone node; null takes each node's first choice.

@@ -22,4 +22,6 @@ target_include_directories(interleaving_tests PRIVATE ${PROJECT_SOURCE_DIR}/tool
 target_link_libraries(interleaving_tests PRIVATE rt)
 
 # Every operator and rewrite of every plugin in the build, on every device that is present.
-add_test(NAME operators_pass_their_check COMMAND opctl check --all --cases 20 --graphs 1000)
+# Sanitized and unoptimised, a sound step can outlast the usual time limit.
+add_test(NAME operators_pass_their_check COMMAND opctl check --all --cases 20 --graphs 1000
+  --timeout $<IF:$<BOOL:${TENON_SANITIZE_ALL}>,600,20>)
