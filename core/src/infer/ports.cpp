@@ -162,11 +162,11 @@ void infer_node_dtypes(const GraphBody& graph, const GraphNode& node,
   } catch (...) {
     CallSite site{.op = node.op, .node = node.name};
     for (const int32_t value : node.inputs) {
-      site.inputs.push_back(
-          value == Graph::kAbsent
-              ? CallSite::Input()
-              : CallSite::Input{.type = std::string(name_of(static_cast<DType>(dtypes[value]))),
-                                .origin = graph.origin_of(value)});
+      CallSite::Input& input = site.inputs.emplace_back();
+      if (value != Graph::kAbsent) {
+        input.type = name_of(static_cast<DType>(dtypes[value]));
+        input.origin = graph.origin_of(value);
+      }
     }
     rethrow_at(site);
   }

@@ -175,11 +175,11 @@ Values run_direction(const DecomposeContext& ctx, const RecurrentLayer& layer, i
     return ctx.call("squeeze", {row}, {{"axes", {0}}});
   };
 
-  const Values biases = ctx.input(kBias) ? ctx.add({.op = "split",
-                                                    .inputs = {own(kBias)},
-                                                    .arguments = {{"count", 2}},
-                                                    .output_count = 2})
-                                         : Values(2);
+  Values biases(2);
+  if (ctx.input(kBias)) {
+    biases = ctx.add(
+        {.op = "split", .inputs = {own(kBias)}, .arguments = {{"count", 2}}, .output_count = 2});
+  }
   Values inputs = {ctx.input(kSequence), own(kWeights), own(kRecurrence), biases[0], biases[1],
                    ctx.input(kLengths),  own(kHidden)};
   const bool has_cell = layer.kind == "lstm";
