@@ -4,7 +4,7 @@ tenon_add_plugin(planted plugins/planted.cpp)
 file(GLOB authored_sources CONFIGURE_DEPENDS plugins/authored/*.cpp)
 tenon_add_plugin(authored ${authored_sources})
 
-# Its mistakes are for opctl to find. ASan would report a stray read first, and hide a race.
+# Its mistakes are for opctl to find. ASan would report a stray read first.
 set_target_properties(authored PROPERTIES TENON_UNSANITIZED ON)
 
 add_test(NAME opctl_tests

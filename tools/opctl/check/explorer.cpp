@@ -331,11 +331,12 @@ class Explorer {
       return static_cast<double>(start - before) / CLOCKS_PER_SEC;
     };
     std::optional<Case> large = stretch(call, axis, kThreadedElements / kLastGrowth);
-    if (!large || lap() >= kMostSecondsBeforeGrowth) {
+    if (!large) {
       return large;
     }
 
-    const std::optional<Case> larger = stretch(*large, axis, kThreadedElements);
+    const std::optional<Case> larger =
+        lap() < kMostSecondsBeforeGrowth ? stretch(*large, axis, kThreadedElements) : std::nullopt;
     if (larger && lap() < kLastGrowth * kMostSecondsBeforeGrowth / 2) {
       stretched_.emplace_back(*larger, axis);
     }
